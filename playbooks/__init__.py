@@ -1,0 +1,1 @@
+"""The record, and the rules for changing it. Nothing here calls a language model."""
