@@ -1,0 +1,1 @@
+"""Finds or starts PostgreSQL and Valkey, and supervises the web server and the worker."""

@@ -1,0 +1,140 @@
+"""Django's settings. Everything that an operator may change comes from the environment."""
+
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import environ
+
+from filmroom.runtime import logs, places
+from filmroom.runtime.errors import SetupError
+
+env = environ.Env()
+
+# A wheel carries templates/ and static/ inside the package; a checkout has them beside it.
+_package = Path(__file__).resolve().parent
+BASE_DIR = _package if (_package / "templates").is_dir() else _package.parent
+
+FILMROOM_HOME = places.home()
+FILMROOM_CACHE = places.cache()
+FILMROOM_EMBEDDING_MODEL = env.str("FILMROOM_EMBEDDING_MODEL", "") or "Xenova/all-MiniLM-L6-v2"
+
+SECRET_KEY = places.secret_key()
+DEBUG = env.bool("FILMROOM_DEBUG", False)
+
+# The public address
+
+FILMROOM_URL = env.str("FILMROOM_URL", "").rstrip("/")
+_public = urlsplit(FILMROOM_URL)
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.list("FILMROOM_ALLOWED_HOSTS", default=[])]
+if FILMROOM_URL:
+    if _public.scheme not in ("http", "https") or not _public.hostname or _public.path:
+        raise SetupError(
+            f"FILMROOM_URL must look like https://filmroom.example.com, with no path; it is {FILMROOM_URL!r}."
+        )
+    ALLOWED_HOSTS.append(f"[{_public.hostname}]" if ":" in _public.hostname else _public.hostname)
+    CSRF_TRUSTED_ORIGINS = [FILMROOM_URL]
+if _public.scheme == "https":
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_SSL_HOST = _public.netloc
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+
+# The application
+
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "django.contrib.postgres",
+    "django.contrib.humanize",
+    "django_htmx",
+    "ninja",
+    "playbooks",
+    "agents",
+    "filmroom.runtime",
+]
+
+MIDDLEWARE = [
+    "filmroom.runtime.health.health_check",
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+]
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [BASE_DIR / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    },
+]
+
+ROOT_URLCONF = "filmroom.urls"
+WSGI_APPLICATION = "filmroom.wsgi.application"
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [BASE_DIR / "static"]
+WHITENOISE_USE_FINDERS = True  # Serves the files where they lie: there is no collectstatic step.
+
+LOGIN_URL = "/login/"
+LOGIN_REDIRECT_URL = "/"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+
+DATA_UPLOAD_MAX_MEMORY_SIZE = 32 * 1024 * 1024
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
+
+_log_format = env.str("FILMROOM_LOG_FORMAT", "") or "text"
+if _log_format not in ("text", "json"):
+    raise SetupError(f"FILMROOM_LOG_FORMAT must be text or json; it is {_log_format!r}.")
+LOGGING = logs.configuration(_log_format, (env.str("FILMROOM_LOG_LEVEL", "") or "INFO").upper())
+
+# PostgreSQL
+
+if urlsplit(places.database_url()).scheme not in ("postgres", "postgresql"):
+    raise SetupError("DATABASE_URL must look like postgresql://user:password@host:5432/database.")
+_database = env.db_url_config(places.database_url())
+_database["HOST"] = unquote(_database["HOST"])  # A socket folder, written as libpq wants it.
+_database.setdefault("OPTIONS", {}).setdefault("connect_timeout", 5)
+# One lasting connection a thread, checked before each request, so a restart of PostgreSQL costs no errors.
+DATABASES = {"default": {"CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True, **_database}}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+# Celery. PostgreSQL holds the work and the broker only wakes workers, so a lost message costs one sweep.
+
+REDIS_URL = places.redis_url()  # As redis-py spells it.
+if urlsplit(REDIS_URL).scheme not in ("redis", "rediss", "unix"):
+    raise SetupError("REDIS_URL must look like redis://host:6379/0, rediss://host:6379/0 or unix:///path.")
+CELERY_BROKER_URL = REDIS_URL.replace("unix://", "redis+socket://", 1)
+# Requests publish after they commit: with the broker down they must not wait.
+CELERY_TASK_PUBLISH_RETRY = False
+CELERY_BROKER_TRANSPORT_OPTIONS = {"max_retries": 0, "socket_connect_timeout": 0.4, "socket_timeout": 0.4}
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None  # A worker, though, waits for it for ever.
+CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_POOL = "threads"
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_BEAT_SCHEDULE = {
+    "sweep": {"task": "agents.tasks.sweep", "schedule": 5, "options": {"expires": 5}},
+    "upkeep": {"task": "agents.tasks.schedule_upkeep", "schedule": 3600, "options": {"expires": 3000}},
+}
