@@ -1,0 +1,3 @@
+from filmroom.cli import main
+
+main(prog_name="filmroom")
