@@ -1,0 +1,110 @@
+"""A playbook as a file holds it, whatever the format."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import count
+from typing import Any
+
+import yaml
+
+from playbooks.limits import MAX_KEY_CHARS
+
+KINDS = ("rule", "code", "troubleshooting", "document")
+
+# What can stand both between brackets and as one segment of a URL's path.
+KEY = rf"\w[\w.:-]{{0,{MAX_KEY_CHARS - 1}}}"
+
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)??---[ \t]*(?:\n|\Z)", re.DOTALL)
+_CODE_SECTION = re.compile(r"snippet|\bcode\W+(?:example|template)|^code$", re.IGNORECASE)
+_TROUBLE_SECTION = re.compile(r"troubleshoot|pitfall|mistake|gotcha|known issue", re.IGNORECASE)
+
+
+@dataclass
+class Item:
+    content: str
+    section: str = ""
+    key: str = ""
+    kind: str = "rule"
+    summary: str = ""
+    pinned: bool = False
+    helpful: int = 0
+    harmful: int = 0
+    served: int = 0
+    cited: int = 0
+
+
+@dataclass
+class Outline:
+    format: str = ""
+    sections: list[str] = field(default_factory=list)
+    items: list[Item] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def add_section(self, name: str) -> None:
+        if name and name not in self.sections:
+            self.sections.append(name)
+
+    def add(self, item: Item) -> None:
+        if not item.content.strip():
+            self.warnings.append(f"{item.key or 'An entry'} has no text and was left out.")
+            return
+        if item.key and (key := usable_key(item.key)) != item.key:
+            self.warnings.append(f"The key {item.key!r} cannot stand in a URL; it becomes {key or 'new'}.")
+            item.key = key
+        self.add_section(item.section)
+        self.items.append(item)
+
+    def by_section(self) -> dict[str, list[Item]]:
+        """Every entry, with a key. Those in no section lead, as no heading can introduce them."""
+        groups: dict[str, list[Item]] = {one_line(name): [] for name in ["", *self.sections]}
+        spare = self._spare_keys()
+        for item in self.items:
+            keyed = item if item.key else replace(item, key=next(spare))
+            groups.setdefault(one_line(item.section), []).append(keyed)
+        return groups
+
+    def _spare_keys(self) -> Iterator[str]:
+        taken = {item.key for item in self.items}
+        return (key for number in count(1) if (key := f"misc-{number:05}") not in taken)
+
+
+def usable_key(key: str) -> str:
+    return re.sub(r"[^\w.:-]+", "_", key.strip()).lstrip(".:-")[:MAX_KEY_CHARS]
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def trim(text: str) -> str:
+    """Without the blank lines around it. The first line keeps its indentation, which code needs."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip()
+    indent = len(text) - len(text.lstrip())
+    return text[text.rfind("\n", 0, indent) + 1 :]
+
+
+def infer_kind(section: str, content: str) -> str:
+    section = section.replace("_", " ")
+    if _TROUBLE_SECTION.search(section):
+        return "troubleshooting"
+    if _CODE_SECTION.search(section) or re.search(r"^[ \t]*(```|~~~)", content, re.MULTILINE):
+        return "code"
+    return "rule"
+
+
+def split_front_matter(text: str) -> tuple[dict[str, Any], str]:
+    """The YAML fields that open a Markdown file, and the text after them."""
+    match = _FRONT_MATTER.match(text)
+    if not match:
+        return {}, text
+    block = match[1] or ""
+    try:
+        # BaseLoader keeps every scalar as text, so `name: no` is not False.
+        fields = yaml.load(block, yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError):
+        # Agents accept `description: Use when: …`, which YAML does not, so real skills have it.
+        fields = dict(re.findall(r"^([\w-]+):[ \t]*(.*)$", block, re.MULTILINE))
+    if not fields or not isinstance(fields, dict):
+        return {}, text
+    return {key.lower(): value for key, value in fields.items()}, text[match.end() :]

@@ -1,0 +1,72 @@
+"""Results of tau-bench and tau2.
+
+Both files hold the expected actions and the simulated user's script. A lesson drawn from those would
+be an answer key, so only the conversation and the bare reward are read.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from playbooks.traces.messages import as_text, normalise_messages, normalise_tools, pick
+from playbooks.traces.trace import Outcome, Trace, digest, read_score
+
+
+def is_tau_bench(record: dict[str, Any]) -> bool:
+    return "traj" in record
+
+
+def is_tau2_file(record: dict[str, Any]) -> bool:
+    return isinstance(record.get("simulations"), list)
+
+
+def is_tau2(record: dict[str, Any]) -> bool:
+    return "messages" in record and "reward_info" in record
+
+
+def simulations(results: dict[str, Any]) -> Iterator[Any]:
+    """Each simulation, with what the file says once for all of them."""
+    for simulation in results["simulations"]:
+        shared = {"reward_info": None, "info": results.get("info")}
+        yield shared | simulation if isinstance(simulation, dict) else simulation
+
+
+def read_tau_bench(record: dict[str, Any]) -> Trace:
+    messages = normalise_messages(record["traj"])
+    return Trace(messages, id=_id("tau", record, messages), outcome=_outcome(record.get("reward")))
+
+
+def read_tau2(record: dict[str, Any]) -> Trace:
+    environment = pick(record.get("info"), "environment_info")
+    # In the telecom domain the simulated user has tools of its own, which the agent never sees.
+    seen = [message for message in record["messages"] or [] if not _is_users_tool_use(message)]
+    messages = normalise_messages(seen, pick(environment, "policy") or record.get("policy"))
+    tools = pick(environment, "tool_defs")
+    if isinstance(tools, dict):
+        tools = [
+            {"name": name, "description": pick(tool, "doc"), "parameters": pick(tool, "params")}
+            for name, tool in tools.items()
+        ]
+    return Trace(
+        messages,
+        id=_id("tau2", record, messages),
+        tools=normalise_tools(tools),
+        outcome=_outcome(pick(record["reward_info"], "reward")),
+        model=as_text(pick(pick(record.get("info"), "agent_info"), "llm")),
+    )
+
+
+def _is_users_tool_use(message: Any) -> bool:
+    role = pick(message, "role")
+    return pick(message, "requestor") == "user" or (role == "user" and bool(message.get("tool_calls")))
+
+
+def _id(benchmark: str, record: dict[str, Any], messages: list[Any]) -> str:
+    """Task and trial repeat from one results file to the next; the digest tells those runs apart."""
+    unique = digest(record.get("id"), messages)[:10]
+    return f"{benchmark}-task{record.get('task_id', '')}-trial{record.get('trial') or 0}-{unique}"
+
+
+def _outcome(reward: Any) -> Outcome | None:
+    score = read_score(reward)
+    return None if score is None else Outcome(math.isclose(score, 1, abs_tol=1e-6), "check", score)
