@@ -4,6 +4,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import environ
+from celery.schedules import crontab
 
 from filmroom.runtime import logs, places
 from filmroom.runtime.errors import SetupError
@@ -20,6 +21,18 @@ FILMROOM_EMBEDDING_MODEL = env.str("FILMROOM_EMBEDDING_MODEL", "") or "Xenova/al
 
 SECRET_KEY = places.secret_key()
 DEBUG = env.bool("FILMROOM_DEBUG", False)
+
+
+def _count(name: str, default: int) -> int:
+    value = env.str(name, "") or str(default)
+    if not value.isdecimal() or int(value) < 1:
+        raise SetupError(f"{name} must be a whole number from 1 up; it is {value!r}.")
+    return int(value)
+
+
+FILMROOM_WEB_PROCESSES = _count("FILMROOM_WEB_PROCESSES", 2)
+FILMROOM_WEB_THREADS = _count("FILMROOM_WEB_THREADS", 8)
+FILMROOM_WORKER_THREADS = _count("FILMROOM_WORKER_THREADS", 4)
 
 # The public address
 
@@ -107,7 +120,10 @@ DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
 _log_format = env.str("FILMROOM_LOG_FORMAT", "") or "text"
 if _log_format not in ("text", "json"):
     raise SetupError(f"FILMROOM_LOG_FORMAT must be text or json; it is {_log_format!r}.")
-LOGGING = logs.configuration(_log_format, (env.str("FILMROOM_LOG_LEVEL", "") or "INFO").upper())
+_log_level = (env.str("FILMROOM_LOG_LEVEL", "") or "INFO").upper()
+if _log_level not in ("DEBUG", "INFO", "WARNING", "ERROR"):
+    raise SetupError(f"FILMROOM_LOG_LEVEL must be debug, info, warning or error; it is {_log_level!r}.")
+LOGGING = logs.configuration(_log_format, _log_level)
 
 # PostgreSQL
 
@@ -136,5 +152,10 @@ CELERY_WORKER_POOL = "threads"
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_BEAT_SCHEDULE = {
     "sweep": {"task": "agents.tasks.sweep", "schedule": 5, "options": {"expires": 5}},
-    "upkeep": {"task": "agents.tasks.schedule_upkeep", "schedule": 3600, "options": {"expires": 3000}},
+    # By the clock, so that restarts do not put it off and several workers ask at the same moment.
+    "upkeep": {
+        "task": "agents.tasks.schedule_upkeep",
+        "schedule": crontab(minute="17"),
+        "options": {"expires": 3000},
+    },
 }

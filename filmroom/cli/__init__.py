@@ -21,7 +21,12 @@ class Listed(NamedTuple):
 
 
 COMMANDS = {
+    "serve": Listed("serve:serve", "Start everything: database, worker and web server.", False),
+    "web": Listed("serve:web", "Run only a web server.", False),
+    "worker": Listed("serve:worker", "Run only a worker.", False),
     "migrate": Listed("operations:migrate", "Bring the database up to this version."),
+    "backup": Listed("operations:backup", "Save the whole database to a file."),
+    "restore": Listed("operations:restore", "Replace the database with a backup."),
 }
 
 

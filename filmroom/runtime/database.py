@@ -8,6 +8,8 @@ from django.core.management import call_command
 from django.db import DatabaseError, connection
 from django.db.migrations.executor import MigrationExecutor
 
+from filmroom.runtime import backups
+from filmroom.runtime.embedded import POSTGRES
 from filmroom.runtime.errors import SetupError
 from filmroom.runtime.leases import Lease, servers
 from filmroom.runtime.processes import say
@@ -37,6 +39,8 @@ def migrate() -> list[str]:
         return []
     with schema_lock():
         if pending := pending_migrations():
+            if POSTGRES.is_embedded() and backups.holds_filmroom():
+                say(f"Saved the database as it was to {backups.safety_copy('before-migrating')}")
             say(f"Migrating the database ({len(pending)} steps)")
             try:
                 call_command("migrate", interactive=False, verbosity=0, skip_checks=True)

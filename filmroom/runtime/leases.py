@@ -8,6 +8,7 @@ Each server has three file locks, which the kernel releases however their holder
 """
 
 import fcntl
+import os
 import subprocess
 import time
 from collections.abc import Iterator
@@ -25,7 +26,7 @@ class Lease:
     def __init__(self, server: Server) -> None:
         self.server = server
         self.keeper: subprocess.Popen[bytes] | None = None
-        server.claim_sockets()
+        self.holder = os.getpid()
         self.users = server.lock_file("users").open("a")
         fcntl.flock(self.users, fcntl.LOCK_SH)
 
@@ -38,6 +39,7 @@ class Lease:
                 self.keeper.wait()
             lock.truncate(0)
             self.server.prepare()
+            self.server.claim_sockets()
             with places.log_file(self.server.name).open("ab") as log:
                 self.keeper = subprocess.Popen(
                     python("filmroom.runtime.keeper", self.server.name, str(lock.fileno())),
@@ -59,6 +61,8 @@ class Lease:
 
     def release(self) -> None:
         """The last user to leave returns only when the server has stopped."""
+        if os.getpid() != self.holder:  # A forked web process unwinds its parent's stack as it exits.
+            return
         with self.users, self.server.lock_file("keeper").open("a") as lock:
             if try_lock(self.users):
                 print("stop", file=lock, flush=True)

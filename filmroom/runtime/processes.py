@@ -2,6 +2,7 @@
 
 import ctypes
 import fcntl
+import functools
 import os
 import signal
 import subprocess
@@ -32,19 +33,18 @@ def try_lock(file: IO[Any] | int) -> bool:
     return True
 
 
+def die_with(parent: int, parting: signal.Signals) -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, int(parting))
+    if os.getppid() != parent:
+        os._exit(1)
+
+
 def spawn(
     command: Sequence[str | Path], log: Path | None, parting: signal.Signals, **options: Any
 ) -> "subprocess.Popen[bytes]":
-    """Start a child that is sent `parting` if this process dies (on Linux). Call from the main thread."""
-    prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
-    parent = os.getpid()
-
-    def tie() -> None:
-        if prctl:
-            prctl(PR_SET_PDEATHSIG, int(parting))
-        if os.getppid() != parent:
-            os._exit(1)
-
+    """Start a child that is sent `parting` if this process dies. Call from the main thread."""
+    tie = functools.partial(die_with, os.getpid(), parting)
     # Its own session keeps Ctrl-C from reaching it: the parent decides the order of stopping.
     options |= {"stdin": subprocess.DEVNULL, "start_new_session": True, "preexec_fn": tie}
     if log is None:

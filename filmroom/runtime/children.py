@@ -1,0 +1,58 @@
+"""What the supervisor's child processes run."""
+
+import os
+import sys
+
+import django
+
+from filmroom.runtime import web, worker
+from filmroom.runtime.processes import say
+from playbooks.errors import Refused
+
+
+def load_embedding_model() -> None:
+    from django.conf import settings
+
+    from playbooks import embeddings
+
+    say(f"Loading the embedding model {settings.FILMROOM_EMBEDDING_MODEL} (downloaded the first time)")
+    try:
+        embeddings.load()
+    except Exception as error:  # Whatever the hub or the runtime raised, most pages work without the model.
+        say(f"Warning: the embedding model did not load, and search by meaning needs it: {error}")
+
+
+def prepare(demo: bool) -> None:
+    """Print the path that creates the first admin, if one is needed.
+
+    A process of its own, so that the supervisor does not carry Django and the model for ever.
+    """
+    from filmroom.accounts.people import first_admin_path
+    from filmroom.runtime.database import migrated
+
+    with migrated():
+        load_embedding_model()
+        if demo:
+            from filmroom.sample import load_sample
+
+            say("Loading the sample playbook")
+            load_sample()
+        print(first_admin_path() or "")
+
+
+def main(role: str, *arguments: str) -> None:
+    os.environ["DJANGO_SETTINGS_MODULE"] = "filmroom.settings"
+    django.setup()
+    if role == "web":
+        web.run(int(arguments[0]))
+    elif role == "worker":
+        worker.run()
+    else:
+        prepare(demo="demo" in arguments)
+
+
+if __name__ == "__main__":
+    try:
+        main(*sys.argv[1:])
+    except Refused as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,71 @@
+"""The production web server: gunicorn, with a few processes of several threads each."""
+
+import logging
+import signal
+import socket
+import time
+from typing import Any
+
+from filmroom.runtime.errors import SetupError
+from filmroom.runtime.processes import die_with
+
+logger = logging.getLogger(__name__)
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Claim the port before anything slow happens. Connections queue on it while gunicorn (re)starts."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    deadline = time.monotonic() + 1  # A server that was just killed may not have let go yet.
+    while True:
+        try:
+            return socket.create_server((host, port), family=family, backlog=2048)
+        except OSError as error:
+            if time.monotonic() > deadline:
+                cause = str(error.strerror).partition(" (while")[0]
+                raise SetupError(
+                    f"Cannot listen on {host} port {port}: {cause}. Choose another with --port or --host."
+                ) from error
+            time.sleep(0.1)
+
+
+def _before_first_request(worker: Any) -> None:
+    from playbooks import embeddings
+
+    die_with(worker.ppid, signal.SIGKILL)
+    try:
+        embeddings.load()
+    except Exception:  # Whatever the hub or the runtime raised, most pages work without the model.
+        logger.exception("The embedding model did not load")
+
+
+def run(descriptor: int) -> None:
+    from django.conf import settings
+    from django.urls import get_resolver
+    from gunicorn.app.base import BaseApplication
+
+    from filmroom.wsgi import application
+
+    get_resolver().check()  # Imports every view before the fork, so that the processes share that memory.
+    options = {
+        "bind": f"fd://{descriptor}",
+        "worker_class": "gthread",
+        "workers": settings.FILMROOM_WEB_PROCESSES,
+        "threads": settings.FILMROOM_WEB_THREADS,
+        "keepalive": 75,  # Longer than clients and proxies keep theirs, so we never close one being reused.
+        "timeout": 120,
+        "graceful_timeout": 20,
+        "limit_request_line": 8190,
+        "control_socket_disable": True,
+        "logconfig_dict": settings.LOGGING,
+        "post_worker_init": _before_first_request,
+    }
+
+    class Server(BaseApplication):
+        def load_config(self) -> None:
+            for name, value in options.items():
+                self.cfg.set(name, value)
+
+        def load(self) -> Any:
+            return application
+
+    Server().run()
