@@ -93,7 +93,7 @@ class _Redactor:
             return [self.walk(item) for item in value]
         if isinstance(value, str):
             value = self.text(value)
-            return self.mark("secret", value) if _SECRET_NAME.search(name) and _is_value(value) else value
+            return self.mark("credential", value) if _SECRET_NAME.search(name) and _is_value(value) else value
         if self.personal and isinstance(value, int) and _is_card(str(value)):
             return self.mark("card", str(value))
         return value
@@ -135,7 +135,7 @@ class _Redactor:
         return self.swap(match, "bare") if not match["closed"] and _is_random(match["bare"]) else match[0]
 
     def swap(self, match: re.Match[str], group: str) -> str:
-        return match[0][: match.start(group) - match.start()] + self.mark("secret", match[group])
+        return match[0][: match.start(group) - match.start()] + self.mark("credential", match[group])
 
     def cards(self, text: str) -> str:
         if not any(_is_card(match[0]) for match in _CARD.finditer(text)):

@@ -26,7 +26,7 @@ def read_run(record: dict[str, Any]) -> Trace:
         task=as_text(record.get("task")),
         id=as_text(pick(record, "id", "run_id")),
         tools=normalise_tools(record.get("tools")),
-        outcome=read_outcome(outcome),
+        outcome=None if outcome in (None, {}) else read_outcome(outcome),
         cited=_names(record, "cited"),
         context_id=as_text(record.get("context_id")),
         tags=_names(record, "tags") or [],

@@ -88,9 +88,7 @@ def read_score(value: Any) -> float | None:
     return score / 100 if text.endswith("%") else score
 
 
-def read_outcome(raw: Any) -> Outcome | None:
-    if raw is None or raw == {}:
-        return None
+def read_outcome(raw: Any) -> Outcome:
     fields = raw if isinstance(raw, dict) else {"success": raw}
     success = read_verdict(fields.get("success"))
     if success is None:

@@ -1,0 +1,44 @@
+"""Outcomes for runs that are already stored, from a table."""
+
+from playbooks.errors import Invalid
+from playbooks.files import Problem
+from playbooks.tables import Row, read_rows
+from playbooks.traces.trace import Outcome, read_outcome, read_score, usable_id
+
+ID = ("run_id", "run", "trace_id", "id")
+SUCCESS = ("success", "outcome", "passed", "result", "correct")
+SCORE = ("score", "reward")
+FEEDBACK = ("feedback", "comment", "reason", "notes", "note")
+
+
+def read_outcomes(data: bytes, name: str = "") -> list[tuple[str, Outcome] | Problem]:
+    rows = read_rows(data, name, columns=[*ID, *SUCCESS, *SCORE, *FEEDBACK, "source"])
+    present = {column for row in rows if isinstance(row, Row) for column in row.values}
+    for needed in (ID, SUCCESS + SCORE):
+        if rows and present.isdisjoint(needed):
+            raise Invalid(f"{name or 'The file'} needs one of these columns: {', '.join(needed)}.")
+    return [row if isinstance(row, Problem) else _read_row(row) for row in rows]
+
+
+def _read_row(row: Row) -> tuple[str, Outcome] | Problem:
+    run_id = row.first(*ID)
+    if run_id is None:
+        return Problem(row.where, "The run's id is missing.")
+    try:
+        return usable_id(str(run_id)), _outcome(row)
+    except Invalid as error:
+        return Problem(row.where, str(error))
+
+
+def _outcome(row: Row) -> Outcome:
+    success, score = row.first(*SUCCESS), read_score(row.first(*SCORE))
+    # Any other score would need a threshold, which only the file's author knows.
+    if success is None and score in (0, 1):
+        success = bool(score)
+    fields = {
+        "success": success,
+        "score": score,
+        "feedback": row.first(*FEEDBACK),
+        "source": row.first("source"),
+    }
+    return read_outcome(fields | success if isinstance(success, dict) else fields)
