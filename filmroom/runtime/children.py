@@ -5,7 +5,7 @@ import sys
 
 import django
 
-from filmroom.runtime import web, worker
+from filmroom.runtime import programs, web, worker
 from filmroom.runtime.processes import say
 from playbooks.errors import Refused
 
@@ -40,6 +40,14 @@ def prepare(demo: bool) -> None:
         print(first_admin_path() or "")
 
 
+def download() -> None:
+    """Fetch all that a first start would, for building an image."""
+    from playbooks import embeddings
+
+    programs.program("postgres")
+    embeddings.load()
+
+
 def main(role: str, *arguments: str) -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "filmroom.settings"
     django.setup()
@@ -47,6 +55,8 @@ def main(role: str, *arguments: str) -> None:
         web.run(int(arguments[0]))
     elif role == "worker":
         worker.run()
+    elif role == "download":
+        download()
     else:
         prepare(demo="demo" in arguments)
 

@@ -54,7 +54,7 @@ class Postgres(Server):
 
     @property
     def data(self) -> Path:
-        return places.home() / "postgres"
+        return places.in_home() / "postgres"
 
     @property
     def account(self) -> pwd.struct_passwd:
