@@ -1,12 +1,12 @@
 """Django's settings. Everything that an operator may change comes from the environment."""
 
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 import environ
 from celery.schedules import crontab
 
-from filmroom.runtime import logs, places
+from filmroom.runtime import addresses, logs, places
 from filmroom.runtime.errors import SetupError
 
 env = environ.Env()
@@ -127,11 +127,7 @@ LOGGING = logs.configuration(_log_format, _log_level)
 
 # PostgreSQL
 
-if urlsplit(places.database_url()).scheme not in ("postgres", "postgresql"):
-    raise SetupError("DATABASE_URL must look like postgresql://user:password@host:5432/database.")
-_database = env.db_url_config(places.database_url())
-_database["HOST"] = unquote(_database["HOST"])  # A socket folder, written as libpq wants it.
-_database.setdefault("OPTIONS", {}).setdefault("connect_timeout", 5)
+_database = addresses.django_database(places.database_url())
 # One lasting connection a thread, checked before each request, so a restart of PostgreSQL costs no errors.
 DATABASES = {"default": {"CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True, **_database}}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
@@ -139,9 +135,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 # Celery. PostgreSQL holds the work and the broker only wakes workers, so a lost message costs one sweep.
 
 REDIS_URL = places.redis_url()  # As redis-py spells it.
-if urlsplit(REDIS_URL).scheme not in ("redis", "rediss", "unix"):
-    raise SetupError("REDIS_URL must look like redis://host:6379/0, rediss://host:6379/0 or unix:///path.")
-CELERY_BROKER_URL = REDIS_URL.replace("unix://", "redis+socket://", 1)
+CELERY_BROKER_URL = addresses.celery_broker(REDIS_URL)
 # Requests publish after they commit: with the broker down they must not wait.
 CELERY_TASK_PUBLISH_RETRY = False
 CELERY_BROKER_TRANSPORT_OPTIONS = {"max_retries": 0, "socket_connect_timeout": 0.4, "socket_timeout": 0.4}

@@ -45,6 +45,7 @@ def run(descriptor: int) -> None:
 
     from filmroom.wsgi import application
 
+    logging.captureWarnings(True)  # Or they would be stray lines among the JSON.
     get_resolver().check()  # Imports every view before the fork, so that the processes share that memory.
     options = {
         "bind": f"fd://{descriptor}",

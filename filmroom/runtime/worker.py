@@ -1,5 +1,7 @@
 """The Celery worker, with its schedule."""
 
+import logging
+
 
 def run() -> None:
     from celery.beat import EmbeddedService, Scheduler
@@ -7,6 +9,7 @@ def run() -> None:
 
     from filmroom.celery import app
 
+    logging.captureWarnings(True)  # Or they would be stray lines among the JSON.
     worker = app.Worker(
         concurrency=settings.FILMROOM_WORKER_THREADS,
         quiet=True,
