@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 from django.db import OperationalError, connection
 
-from filmroom.runtime import logs, places
+from filmroom.runtime import addresses, logs, places
+from filmroom.runtime.errors import SetupError
 
 MANAGE = Path(__file__).parents[2] / "manage.py"
 
@@ -23,9 +24,6 @@ def test_help_touches_nothing(make_site):
     ("name", "value"),
     [
         ("FILMROOM_URL", "filmroom.example.com"),
-        ("DATABASE_URL", "sqlite:///db"),
-        ("DATABASE_URL", "postgresql://localhost:port/db"),
-        ("REDIS_URL", "localhost:6379"),
         ("FILMROOM_WEB_THREADS", "many"),
         ("FILMROOM_HOME", "/dev/null/home"),
     ],
@@ -35,6 +33,21 @@ def test_a_bad_setting_is_named_in_one_line(make_site, name, value):
     assert (done.returncode, done.stdout) == (1, "")
     (line,) = done.stderr.splitlines()
     assert name in line
+
+
+@pytest.mark.parametrize("url", ["sqlite:///db", "postgresql://me:hunter2@db:port/db", "localhost:6379"])
+@pytest.mark.parametrize("read", [addresses.django_database, addresses.celery_broker])
+def test_a_malformed_address_is_refused_without_being_repeated(read, url):
+    with pytest.raises(SetupError, match="_URL must look like") as refusal:
+        read(url)
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_addresses_keep_their_passwords_and_options():
+    found = addresses.django_database("postgres://me:p%40ss+w@db:6432/film?sslmode=require")
+    assert (found["PASSWORD"], found["PORT"], found["OPTIONS"]["sslmode"]) == ("p@ss+w", "6432", "require")
+    assert addresses.celery_broker("rediss://cache/1") == "rediss://cache/1?ssl_cert_reqs=required"
+    assert addresses.celery_broker("unix:///run/r?db=2") == "redis+socket:///run/r?virtual_host=2"
 
 
 def test_an_unreachable_database_is_one_line_without_its_password(make_site, tmp_path):
@@ -48,6 +61,7 @@ def test_an_unreachable_database_is_one_line_without_its_password(make_site, tmp
 
 def test_the_deployment_check_is_clean_behind_tls(embedded_servers, monkeypatch):
     monkeypatch.setenv("FILMROOM_URL", "https://filmroom.example.com")
+    monkeypatch.delenv("DJANGO_ALLOW_ASYNC_UNSAFE")
     command = [sys.executable, MANAGE, "check", "--deploy", "--fail-level", "WARNING"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
