@@ -55,6 +55,12 @@ class Outline:
         self.add_section(item.section)
         self.items.append(item)
 
+    def extend(self, other: "Outline") -> None:
+        for name in other.sections:
+            self.add_section(name)
+        self.items += other.items
+        self.warnings += other.warnings
+
     def by_section(self) -> dict[str, list[Item]]:
         """Every entry, with a key. Those in no section lead, as no heading can introduce them."""
         groups: dict[str, list[Item]] = {one_line(name): [] for name in ["", *self.sections]}

@@ -1,7 +1,19 @@
 """Trace files to runs, one module a format. docs/formats.md describes each."""
 
 from playbooks.files import Problem
+from playbooks.traces.otlp import Span, decode_events, decode_spans
 from playbooks.traces.reading import read_traces
+from playbooks.traces.spans import assemble, evaluation_outcome
 from playbooks.traces.trace import Outcome, Trace
 
-__all__ = ["Outcome", "Problem", "Trace", "read_traces"]
+__all__ = [
+    "Outcome",
+    "Problem",
+    "Span",
+    "Trace",
+    "assemble",
+    "decode_events",
+    "decode_spans",
+    "evaluation_outcome",
+    "read_traces",
+]

@@ -50,6 +50,16 @@ _ERROR_TEXT = re.compile(
 
 def normalise_messages(raw: Any, system: Any = None) -> list[Message]:
     """Messages from OpenAI (chat or Responses), Anthropic, Gemini, LangChain or tau2, in one shape."""
+    messages = convert_messages(raw)
+    prompt = as_text(clean(system))
+    if prompt and not any(m["role"] == "system" and m["content"] == prompt for m in messages):
+        messages.insert(0, {"role": "system", "content": prompt})
+    _pair_results(messages)
+    return messages
+
+
+def convert_messages(raw: Any) -> list[Message]:
+    """The same for part of a conversation, whose results cannot yet be paired with their calls."""
     if not isinstance(raw, list):
         raise Invalid("`messages` must be a list of messages.")
     messages: list[Message] = []
@@ -68,10 +78,6 @@ def normalise_messages(raw: Any, system: Any = None) -> list[Message]:
             else:
                 messages.append(message)
         joinable = _label(item) == "reasoning"
-    prompt = as_text(clean(system))
-    if prompt and not any(m["role"] == "system" and m["content"] == prompt for m in messages):
-        messages.insert(0, {"role": "system", "content": prompt})
-    _pair_results(messages)
     return messages
 
 
@@ -227,6 +233,8 @@ def _add_fields(messages: list[Message], role: Role, item: dict[str, Any]) -> No
         message["reasoning"] = reasoning
     if name := pick(item, "name"):
         message["name"] = str(name)
+    if item.get("is_error"):
+        message["is_error"] = True
 
 
 def _is_result(block: Any) -> bool:
@@ -293,6 +301,8 @@ def _result(raw: Any) -> Message:
     if not isinstance(raw, dict):
         raise Invalid("a tool result must be an object.")
     content = pick(raw, "content", "output", "response", "result", "parts")
+    if pick(unwrap_json(content) if "response" in raw else None, "type") == "function_result":
+        content = unwrap_json(content).get("result")
     if content is None and isinstance(raw.get("error"), str | dict):
         content = raw["error"]
     message: Message = {"role": "tool", "content": as_text(content), "tool_call_id": _call_id(raw)}

@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 
 from playbooks.errors import Invalid, Refused
 from playbooks.files import Problem, stream_records
-from playbooks.traces import generic, tau
+from playbooks.traces import atif, claude_code, generic, langfuse, langsmith, otlp, spans, tau
 from playbooks.traces.trace import Trace, complete
 
 # How many unreadable records may open a file before it counts as being in no known format.
@@ -28,6 +28,14 @@ FORMATS = [
     Format("tau-bench", tau.is_tau_bench, tau.read_tau_bench),
     Format("tau2", tau.is_tau2, tau.read_tau2),
     Format("runs with `messages`", generic.is_run, generic.read_run),
+    Format("OTLP", otlp.is_otlp, spans.assemble, otlp.split),
+    Format("Jaeger", otlp.is_jaeger, spans.assemble, otlp.split),
+    Format("Langfuse", langfuse.recognises, langfuse.read_langfuse),
+    Format("LangSmith", langsmith.recognises, langsmith.read_langsmith, langsmith.split),
+    Format("ATIF", atif.recognises, atif.read_atif),
+    Format(
+        "Claude Code transcripts", claude_code.recognises, claude_code.read_claude_code, claude_code.split
+    ),
     Format("a list of messages", generic.is_message, generic.read_messages, lambda record: [("", record)]),
 ]
 KNOWN = f"Known formats, as JSON or JSON Lines: {', '.join(known.name for known in FORMATS)}."
@@ -38,6 +46,7 @@ def read_traces(stream: BinaryIO, name: str = "") -> Iterator[Trace | Problem]:
     pieces: dict[tuple[Format, str], list[Any]] = defaultdict(list)
     held: list[Problem] = []
     recognised = empty_list = False
+    given = 0
     for found in _records(stream):
         if found is None:
             empty_list = True
@@ -47,7 +56,9 @@ def read_traces(stream: BinaryIO, name: str = "") -> Iterator[Trace | Problem]:
             recognised = True
             where, known, record = found
             yield from _drain(held)
-            yield from _guarded(where, known, _take, known, record, pieces)
+            results = _guarded(where, known, _take, known, record, pieces)
+            given += len(results)
+            yield from results
         if recognised:
             yield from _drain(held)
         elif len(held) > PATIENCE:
@@ -55,6 +66,8 @@ def read_traces(stream: BinaryIO, name: str = "") -> Iterator[Trace | Problem]:
     if not recognised and (held or not empty_list):
         cause = f"is in no known trace format ({str(held[0]).rstrip('.')})" if held else "is empty"
         raise Invalid(f"{name or 'The file'} {cause}. {KNOWN}")
+    if recognised and not given and not pieces:
+        yield Problem("the file", "It holds no messages.")
     for (known, run), parts in pieces.items():
         yield from _guarded(f"trace {run}" if run else "the file", known, _assemble, known, parts)
 
@@ -132,4 +145,4 @@ def _recognise(where: str, value: Any) -> tuple[str, Format, Any] | Problem:
     for known in FORMATS:
         if known.recognises(value):
             return where, known, value
-    return Problem(where, "Not a run: it has no `messages`.")
+    return Problem(where, f"No known format has the fields {str(list(value))[:100]}.")

@@ -53,6 +53,8 @@ def complete(trace: Trace) -> Trace:
     trace.id = usable_id(trace.id) or f"run-{digest(trace.task, trace.context_id, trace.messages)}"
     trace.model, trace.context_id = clean(trace.model), clean(trace.context_id)
     trace.tags, trace.cited = clean(trace.tags), clean(trace.cited)
+    if trace.outcome:
+        trace.outcome.feedback = clean(trace.outcome.feedback)
     return trace
 
 

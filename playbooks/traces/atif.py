@@ -1,0 +1,43 @@
+"""The Agent Trajectory Interchange Format."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from playbooks.traces.messages import as_text, normalise_messages, normalise_tools, pick
+from playbooks.traces.trace import Trace, digest
+
+
+def recognises(record: dict[str, Any]) -> bool:
+    return str(record.get("schema_version")).upper().startswith("ATIF")
+
+
+def read_atif(record: dict[str, Any]) -> Trace:
+    messages = normalise_messages([message for step in record["steps"] for message in _messages(step)])
+    agent = record.get("agent")
+    # Several trajectories can share one session.
+    fallback = f"{pick(record, 'session_id') or 'atif'}-{digest(messages)}"
+    return Trace(
+        messages,
+        id=as_text(pick(record, "trajectory_id")) or fallback,
+        tools=normalise_tools(pick(agent, "tool_definitions")),
+        model=as_text(pick(agent, "model_name")),
+    )
+
+
+def _messages(step: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    calls = step.get("tool_calls") or []
+    yield {
+        "role": step.get("source"),
+        "content": step.get("message"),
+        "reasoning": step.get("reasoning_content"),
+        "tool_calls": calls,
+    }
+    results = pick(step.get("observation"), "results") or []
+    for position, result in enumerate(results):
+        content = result.get("content")
+        if content is None and result.get("subagent_trajectory_ref"):
+            content = "[handed to a sub-agent]"
+        if result.get("source_call_id") or position < len(calls):
+            yield {"role": "tool", "tool_call_id": result.get("source_call_id"), "content": content}
+        else:
+            yield {"role": "system", "content": content}
