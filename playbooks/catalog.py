@@ -1,0 +1,121 @@
+"""Creating playbooks and changing their settings."""
+
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db import IntegrityError, transaction
+
+from playbooks import audit, releases
+from playbooks.actors import Actor
+from playbooks.errors import Conflict, Invalid, NotFound
+from playbooks.limits import clean
+from playbooks.models import Playbook, Revision
+
+MODEL_ROLES = ("reflector", "curator", "generator", "judge")
+PROVIDERS = ("anthropic", "openai")
+SETTINGS = (
+    "name",
+    "description",
+    "guidance",
+    "token_budget",
+    "max_entries",
+    "selection",
+    "withhold_rate",
+    "reflect",
+    "models",
+    "forbid_self_approval",
+    "redact_personal",
+    "daily_cap",
+    "retention_days",
+)
+
+
+def get_playbook(slug: str) -> Playbook:
+    playbook = Playbook.objects.filter(slug=clean(slug), parent=None).first()
+    if playbook is None:
+        raise NotFound(f"There is no playbook named {slug!r}.")
+    return playbook
+
+
+def create_playbook(slug: str, actor: Actor, **settings: Any) -> Playbook:
+    actor.require("manage")
+    playbook = Playbook(slug=clean(slug))
+    _assign(playbook, {**settings, "name": settings.get("name") or slug})
+    try:
+        with transaction.atomic():
+            playbook.save()
+            audit.record(playbook, actor, "create", f"Created the playbook {slug}")
+    except IntegrityError:
+        raise Conflict(f"A playbook named {slug!r} exists already.") from None
+    return playbook
+
+
+def ensure_playbook(slug: str, actor: Actor) -> Playbook:
+    try:
+        return create_playbook(slug, actor)
+    except Conflict:
+        return get_playbook(slug)
+
+
+@transaction.atomic
+def configure(playbook: Playbook, actor: Actor, **settings: Any) -> Playbook:
+    actor.require("manage")
+    playbook.lock()
+    changed = {name: value for name, value in settings.items() if getattr(playbook, name) != value}
+    if changed:
+        _assign(playbook, changed)
+        playbook.save(update_fields=list(changed))
+        told = (
+            name if name in ("description", "guidance") else f"{name} to {changed[name]}" for name in changed
+        )
+        audit.record(playbook, actor, "configure", clean("Set " + ", ".join(told)))
+    return playbook
+
+
+@transaction.atomic
+def set_sections(playbook: Playbook, names: list[str], actor: Actor) -> None:
+    """Add, drop or reorder sections. Agents see the order, so a new order is a release."""
+    actor.require("manage")
+    playbook.lock()
+    names = list(dict.fromkeys(filter(None, (" ".join(clean(name).split()) for name in names))))
+    if any(len(name) > 200 for name in names):
+        raise Invalid("A section's name has at most 200 characters.")
+    live = Revision.objects.filter(live_entry__playbook=playbook, rule__isnull=True)
+    used = set(live.values_list("section", flat=True).distinct())
+    if missing := sorted(used - set(names)):
+        raise Invalid(f"The section {missing[0]!r} still has entries. Move them first.")
+    if names == playbook.sections:
+        return
+    reordered = [n for n in names if n in used] != [n for n in playbook.sections if n in used]
+    playbook.sections = names
+    playbook.save(update_fields=["sections"])
+    release = releases.publish(playbook, [], actor, "Reordered the sections") if reordered else None
+    audit.record(playbook, actor, "configure", "Changed the sections", release)
+
+
+@transaction.atomic
+def delete_playbook(playbook: Playbook, actor: Actor) -> None:
+    actor.require("manage")
+    playbook.lock()
+    audit.record(None, actor, "delete", f"Deleted the playbook {playbook.slug}")
+    playbook.delete()
+
+
+def _assign(playbook: Playbook, settings: dict[str, Any]) -> None:
+    for name, value in clean(settings).items():
+        if name not in SETTINGS:
+            raise Invalid(f"A playbook has no setting {name!r}.")
+        if value is None and not Playbook._meta.get_field(name).null:
+            raise Invalid(f"{name}: This cannot be null.")
+        setattr(playbook, name, value)
+    for role, spec in playbook.models.items():
+        if role not in MODEL_ROLES:
+            raise Invalid(f"models: {role!r} is not one of the roles {', '.join(MODEL_ROLES)}.")
+        provider, _, model = str(spec).partition(":")
+        if provider not in PROVIDERS or not model:
+            raise Invalid(f"models: Write the {role}'s model as anthropic:NAME or openai:NAME, not {spec!r}.")
+    try:
+        playbook.clean_fields()
+    except ValidationError as error:
+        name, messages = next(iter(error.message_dict.items()))
+        raise Invalid(f"{name}: {messages[0]}") from None

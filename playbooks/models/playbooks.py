@@ -1,0 +1,49 @@
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+
+
+class Playbook(models.Model):
+    class Selection(models.TextChoices):
+        AUTO = "auto"
+        FULL = "full"
+        PRELOAD = "preload"
+
+    slug = models.SlugField(max_length=64, unique=True)
+    name = models.CharField(max_length=120)
+    description = models.TextField(blank=True)
+    guidance = models.TextField(blank=True)
+    sections = models.JSONField(default=list, blank=True)
+
+    token_budget = models.PositiveIntegerField(default=32_000, validators=[MinValueValidator(1)])
+    max_entries = models.PositiveIntegerField(null=True, blank=True, validators=[MinValueValidator(1)])
+    selection = models.CharField(max_length=8, choices=Selection, default=Selection.AUTO)
+    withhold_rate = models.FloatField(default=0, validators=[MinValueValidator(0), MaxValueValidator(0.5)])
+    reflect = models.BooleanField(default=True)
+    forbid_self_approval = models.BooleanField(default=False)
+    redact_personal = models.BooleanField(default=False)
+    daily_cap = models.FloatField(null=True, blank=True, validators=[MinValueValidator(0)])
+    retention_days = models.PositiveIntegerField(null=True, blank=True, validators=[MinValueValidator(1)])
+
+    # The newest release, kept here so that publishing never has to read the whole playbook.
+    release = models.PositiveIntegerField(default=0)
+    tokens = models.PositiveIntegerField(default=0)
+    entry_count = models.PositiveIntegerField(default=0)
+    next_key = models.PositiveBigIntegerField(default=1)
+
+    # Set on an experiment's private copy, which no door shows and no agent reads.
+    parent = models.ForeignKey("self", models.CASCADE, null=True, blank=True, related_name="copies")
+    is_sample = models.BooleanField(default=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    # Role to `provider:name`. Last, because it hides the module of the same name.
+    models = models.JSONField(default=dict, blank=True)
+
+    def __str__(self) -> str:
+        return self.slug
+
+    def lock(self) -> None:
+        """Wait for other writers, then reload. One lock guards releases, deltas and counters alike.
+
+        It is a weak row lock, so inserts that merely refer to the playbook never wait for it.
+        """
+        self.refresh_from_db(from_queryset=Playbook.objects.select_for_update(no_key=True))

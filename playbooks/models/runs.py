@@ -1,0 +1,138 @@
+import uuid
+
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.utils import timezone
+
+from playbooks.models.entries import Entry, Revision
+from playbooks.models.playbooks import Playbook
+
+VERIFIED = ("label", "check", "human")
+
+
+class Verdict(models.TextChoices):
+    HELPFUL = "helpful"
+    HARMFUL = "harmful"
+    NEUTRAL = "neutral"
+
+
+class Context(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    playbook = models.ForeignKey(Playbook, models.CASCADE, related_name="contexts")
+    release = models.PositiveIntegerField()
+    task = models.TextField(blank=True)
+    served = ArrayField(models.BigIntegerField(), default=list)  # Revisions.
+    withheld = ArrayField(models.BigIntegerField(), default=list)
+    withhold_rate = models.FloatField(default=0)
+    tokens = models.PositiveIntegerField(default=0)
+    mode = models.CharField(max_length=12, blank=True)
+    detail = models.JSONField(default=dict)  # The selector's account of its choice.
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        indexes = [models.Index(fields=["playbook", "created_at"])]
+
+    def __str__(self) -> str:
+        return str(self.id)
+
+
+class Run(models.Model):
+    class Status(models.TextChoices):
+        QUEUED = "queued"
+        REFLECTING = "reflecting"
+        REFLECTED = "reflected"
+        SKIPPED = "skipped"
+        FAILED = "failed"
+
+    playbook = models.ForeignKey(Playbook, models.CASCADE, related_name="runs")
+    public_id = models.CharField(max_length=200)  # The caller's, and the one in answers and URLs.
+    context = models.ForeignKey(Context, models.SET_NULL, null=True, related_name="runs")
+    release = models.PositiveIntegerField(null=True)  # The one it was served, if known.
+    task = models.TextField(blank=True)
+    tags = ArrayField(models.CharField(max_length=120), default=list)
+    model = models.CharField(max_length=200, blank=True)  # The agent's.
+    cited = ArrayField(models.TextField(), null=True)  # None is unknown; [] is "none applied".
+    message_count = models.PositiveIntegerField(default=0)
+
+    success = models.BooleanField(null=True)
+    source = models.CharField(max_length=8, blank=True)
+    score = models.FloatField(null=True)
+    feedback = models.TextField(blank=True)
+
+    status = models.CharField(max_length=12, choices=Status)
+    error = models.TextField(blank=True)
+    # Raised by each request for a new reflection. Work begun for an older version is discarded.
+    version = models.PositiveIntegerField(default=1)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["playbook", "public_id"], name="one_run_per_id"),
+            models.CheckConstraint(
+                name="an_outcome_has_a_source",
+                condition=models.Q(success=None, source="")
+                | models.Q(success__isnull=False, source__in=[*VERIFIED, "model"]),
+            ),
+        ]
+        indexes = [
+            models.Index(fields=["playbook", "-id"]),
+            models.Index(fields=["playbook", "status"]),
+            models.Index(fields=["playbook", "created_at"]),
+        ]
+
+    def __str__(self) -> str:
+        return self.public_id
+
+    @property
+    def is_verified(self) -> bool:
+        return self.source in VERIFIED
+
+
+class Transcript(models.Model):
+    """Apart from its run, so that lists stay light and retention can delete it alone."""
+
+    run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="transcript")
+    messages = models.JSONField()  # playbooks.traces.messages.Message
+    tools = models.JSONField(default=list)
+    search = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return f"transcript of run {self.run_id}"
+
+
+class Reflection(models.Model):
+    """The newest reflection on a run."""
+
+    run = models.OneToOneField(Run, models.CASCADE, related_name="reflection")
+    version = models.PositiveIntegerField()  # The run's, when it was read.
+    diagnosis = models.TextField()
+    lessons = models.JSONField(default=list)  # [{"when", "do", "why", "lines": [message indexes]}]
+    model = models.CharField(max_length=200, blank=True)
+    condensed = models.BooleanField(default=False)
+    created_at = models.DateTimeField(auto_now=True)
+
+    def __str__(self) -> str:
+        return self.diagnosis
+
+
+class Evidence(models.Model):
+    """What one run says about one entry."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="evidence", db_index=False)
+    entry = models.ForeignKey(Entry, models.CASCADE, related_name="evidence", db_index=False)
+    revision = models.ForeignKey(Revision, models.CASCADE, null=True, related_name="+")
+    served = models.BooleanField(default=False)
+    withheld = models.BooleanField(default=False)
+    withhold_rate = models.FloatField(default=0)  # The chance it had of being withheld.
+    cited = models.BooleanField(default=False)
+    verdict = models.CharField(max_length=8, choices=Verdict, blank=True)  # The one that counts.
+    reason = models.TextField(blank=True)  # The Reflector's.
+    model_verdict = models.CharField(max_length=8, choices=Verdict, blank=True)
+    overruled_by = models.CharField(max_length=200, blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run", "entry"], name="a_run_counts_once")]
+        indexes = [models.Index(fields=["entry", "-run"])]
+
+    def __str__(self) -> str:
+        return f"entry {self.entry_id} in run {self.run_id}"

@@ -1,0 +1,134 @@
+"""A reviewer's decisions: approve, reject and delete."""
+
+from collections.abc import Mapping, Sequence
+from copy import copy
+
+from django.db import transaction
+from django.db.models import prefetch_related_objects
+
+from playbooks import applying, audit, proposals, releases
+from playbooks.actors import Actor
+from playbooks.drafts import Draft
+from playbooks.errors import Conflict, Forbidden
+from playbooks.limits import clean
+from playbooks.models import Change, Delta, Event, Origin, Playbook, Release, Status
+from playbooks.text import plural, shorten
+
+Versions = Mapping[int, int] | None  # Delta to the version that the reviewer saw.
+
+
+@transaction.atomic
+def approve(
+    playbook: Playbook, ids: Sequence[int], actor: Actor, versions: Versions = None, *, confirm: bool = False
+) -> Release:
+    """Publish these deltas as one release, all or nothing."""
+    actor.require("review")
+    playbook.lock()
+    deltas = _approvable(playbook, ids, actor, versions)
+    changes = applying.plan(playbook, deltas)
+    applying.store(changes)
+    summary = applying.describe(deltas, changes)
+    # Decided first, or publishing would find them stale against their own changes.
+    event = decide(playbook, deltas, Status.APPROVED, actor, "approve", summary)
+    added = [Delta(pk=c.delta_id, entry=c.entry) for c in changes if c.delta and not c.delta.targets]
+    event.release = releases.publish(playbook, changes, actor, summary, confirm=confirm)
+    event.save(update_fields=["release"])
+    Delta.objects.bulk_update(added, ["entry"], batch_size=500)
+    return event.release
+
+
+def preview(
+    playbook: Playbook, ids: Sequence[int], actor: Actor, versions: Versions = None
+) -> tuple[list[Change], releases.Impact]:
+    """The release that `approve` would make, or the refusal that it would raise."""
+    changes = applying.plan(copy(playbook), _approvable(playbook, ids, actor, versions))
+    return changes, releases.assess(playbook, changes)
+
+
+@transaction.atomic
+def edit_and_approve(
+    playbook: Playbook, delta_id: int, changes: Draft, actor: Actor, version: int, *, confirm: bool = False
+) -> Release:
+    delta = proposals.edit(playbook, delta_id, changes, actor, version)
+    return approve(playbook, [delta.pk], actor, confirm=confirm)
+
+
+@transaction.atomic
+def change_now(playbook: Playbook, draft: Draft, actor: Actor, *, confirm: bool = False) -> Delta:
+    """A person's own change, approved in the same step. It waits if the playbook wants a second person."""
+    actor.require("review")
+    delta = proposals.propose(playbook, draft, actor, Origin.PERSON)
+    if not playbook.forbid_self_approval or delta.status == Status.STALE:
+        approve(playbook, [delta.pk], actor, confirm=confirm)
+        delta.refresh_from_db()
+    return delta
+
+
+@transaction.atomic
+def reject(
+    playbook: Playbook, ids: Sequence[int], actor: Actor, reason: str = "", versions: Versions = None
+) -> Event:
+    """Refuse deltas. The Curator is shown the rejection and its reason when a like lesson comes up."""
+    reason = clean(reason).strip()
+    deltas = _undecided(playbook, ids, actor, versions)
+    summary = f"Rejected {name(deltas)}" + (f" ({shorten(reason)})" if reason else "")
+    return decide(playbook, deltas, Status.REJECTED, actor, "reject", summary, reason=reason)
+
+
+@transaction.atomic
+def delete(playbook: Playbook, ids: Sequence[int], actor: Actor, versions: Versions = None) -> Event:
+    """Clear deltas away without teaching anything."""
+    deltas = _undecided(playbook, ids, actor, versions)
+    return decide(playbook, deltas, Status.DELETED, actor, "delete", f"Deleted {name(deltas)}")
+
+
+def decide(
+    playbook: Playbook,
+    deltas: Sequence[Delta],
+    status: str,
+    actor: Actor,
+    action: str,
+    summary: str,
+    **fields: object,
+) -> Event:
+    """Write a decision and its audit row together. The caller holds the playbook's lock."""
+    event = audit.record(playbook, actor, action, summary)
+    playbook.deltas.filter(pk__in=[delta.pk for delta in deltas]).update(
+        status=status, decision=event, **fields
+    )
+    return event
+
+
+def name(deltas: Sequence[Delta]) -> str:
+    return f"“{shorten(deltas[0].title, 60)}”" if len(deltas) == 1 else plural(len(deltas), "delta")
+
+
+def _undecided(playbook: Playbook, ids: Sequence[int], actor: Actor, versions: Versions) -> list[Delta]:
+    actor.require("review")
+    playbook.lock()
+    return _as_seen(playbook, ids, versions)
+
+
+def _as_seen(playbook: Playbook, ids: Sequence[int], versions: Versions) -> list[Delta]:
+    deltas = proposals.get_deltas(playbook, sorted(ids))
+    for delta in deltas:
+        proposals.require_undecided(delta, (versions or {}).get(delta.pk))
+    return deltas
+
+
+def _approvable(playbook: Playbook, ids: Sequence[int], actor: Actor, versions: Versions) -> list[Delta]:
+    deltas = _as_seen(playbook, ids, versions)
+    prefetch_related_objects(deltas, "batch")
+    for delta in deltas:
+        if delta.status == Status.STALE:
+            raise Conflict(
+                f"Delta {delta.pk} is stale: {', '.join(delta.targets)} changed after it was written.",
+                id=delta.pk,
+            )
+        if playbook.forbid_self_approval and delta.author == actor.name:
+            raise Forbidden(
+                f"You wrote delta {delta.pk}, and {playbook.name} needs someone else to approve it."
+            )
+        if delta.rule and delta.rule["action"] == "score" and not delta.targets:
+            actor.require("manage")
+    return deltas

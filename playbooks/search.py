@@ -1,0 +1,28 @@
+"""Searching live entries by keywords and by meaning."""
+
+import numpy as np
+
+from playbooks import embeddings, snapshots
+from playbooks.limits import clean
+from playbooks.models import Playbook
+from playbooks.text import fold
+
+RELATED = 0.35  # Cosine below which a match by meaning alone is noise.
+MOST_RELATED = 20
+
+
+def search_entries(playbook: Playbook, query: str) -> list[int]:
+    """Entry ids: those with every word of the query, then those near it in meaning; the nearest first."""
+    snapshot = snapshots.current(playbook)
+    query = clean(query)
+    words = fold(query).split()
+    if not snapshot.entries or not words:
+        return []
+    exact = [i for i, text in enumerate(snapshot.folded) if all(word in text for word in words)]
+    closeness = snapshot.closeness(embeddings.embed(query))
+    ranked = sorted(exact, key=lambda index: -closeness[index])
+    # To an English-centred model, all text in another script looks alike.
+    if not exact or fold(query).isascii():
+        nearest = np.argsort(-closeness, kind="stable")[:MOST_RELATED]
+        ranked += [int(index) for index in nearest if closeness[index] >= RELATED]
+    return [snapshot.entries[index].entry_id for index in dict.fromkeys(ranked)]

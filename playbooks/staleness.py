@@ -1,0 +1,31 @@
+"""Whether an undecided delta still fits the live playbook."""
+
+from collections.abc import Collection
+
+from playbooks.models import Delta, Op, Playbook, Status
+
+
+def refresh(playbook: Playbook, keys: Collection[str]) -> None:
+    """Mark deltas stale when their entries moved on, and pending again when an undo moved them back."""
+    if not keys:
+        return
+    deltas = list(
+        playbook.deltas.undecided()
+        .filter(targets__overlap=list(keys))
+        .only("op", "targets", "base", "status")
+    )
+    named = {key for delta in deltas for key in delta.targets}
+    live = dict(playbook.entries.filter(key__in=named).values_list("key", "revision_id"))
+    fitting = {delta.pk for delta in deltas if delta.base == [live[key] for key in delta.targets]}
+    playbook.deltas.filter(pk__in=[d.pk for d in deltas if d.pk not in fitting]).update(status=Status.STALE)
+    for delta in deltas:
+        if delta.pk in fitting and delta.status == Status.STALE and not rival_merge(playbook, delta):
+            playbook.deltas.filter(pk=delta.pk).update(status=Status.PENDING)
+
+
+def rival_merge(playbook: Playbook, delta: Delta) -> Delta | None:
+    """No entry is in two pending merges."""
+    if delta.op != Op.MERGE:
+        return None
+    merges = playbook.deltas.pending().light().filter(op=Op.MERGE, targets__overlap=delta.targets)
+    return merges.exclude(pk=delta.pk).first()
