@@ -37,7 +37,7 @@ _AUTHORIZATION = re.compile(
     r"(?:[Bb]earer|BEARER|[Aa]uthorization[\\\"': =]{1,10}(?:Basic|[Tt]oken)) +(?P<value>[\w.~+/-]{8,}=*)",
     re.ASCII,
 )
-_URL_PASSWORD = re.compile(r"://[^\s:/@\"'\\\[]{0,100}:(?P<value>[^\s/\"'\\?#]{1,200})@")
+_URL_PASSWORD = re.compile(r"://[^\s:/@\"'\\\[]{0,100}:(?P<value>[^\s/\"'\\?#]{1,200})(?=@)")
 _WEBHOOK = re.compile(r"hooks\.slack\.com/services/(?P<value>[A-Za-z0-9/]{20,})")
 
 _NAMES = (
@@ -99,7 +99,7 @@ class _Redactor:
         return value
 
     def text(self, text: str) -> str:
-        text = _PRIVATE_KEY.sub(lambda match: self.mark("private-key", match[0]), text)
+        text = _PRIVATE_KEY.sub(lambda match: self.mark("key", match[0]), text)
         text = _PREFIXED.sub(self.prefixed, text)
         text = _AUTHORIZATION.sub(self.inside(_is_random), text)
         text = _URL_PASSWORD.sub(self.inside(_is_value), text)
@@ -158,7 +158,7 @@ def _is_value(text: str) -> bool:
 
 def _is_random(word: str) -> bool:
     """Whether an unquoted word is a credential rather than a variable's name or a word of prose."""
-    if re.fullmatch(r"(?:[A-Za-z_]+\d?[._])*[A-Za-z_]+\d?\.?", word):
+    if re.fullmatch(r"(?:[A-Za-z_.]++(?:\d(?=[._]|$))?+)++", word):
         return len(re.findall(r"[a-z][A-Z]", word)) > max(4, len(word) // 6)
     return any(character.isdigit() for character in word) and _is_value(word)
 

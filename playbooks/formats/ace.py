@@ -15,7 +15,7 @@ _ENTRY = re.compile(
     re.IGNORECASE,
 )
 _TRAILING_COUNTERS = re.compile(rf" \({COUNTERS}\)$")
-_HEADING = re.compile(r"#{2,6}[ \t]+(\S.*)")
+_HEADING = re.compile(r"#{2,6}\s+(\S.*)")
 _FENCE = re.compile(r"\s*(```|~~~)")
 
 

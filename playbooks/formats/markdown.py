@@ -41,7 +41,8 @@ def read_markdown(text: str) -> Outline:
     if fields:
         outline.warnings.append(f"The front matter was left out: {', '.join(fields)}.")
     lines = text.split("\n")
-    blocks = _blocks(text)
+    # Text pasted from a web page has no-break spaces after `#` and `-`.
+    blocks = _blocks(text.replace("\xa0", " "))
     parents: list[_Block] = []
     entries: list[Item] = []
     section, previous, introduced = "", "", False
@@ -121,7 +122,7 @@ def _belongs_to_previous(block: _Block, previous: str, entries: list[Item]) -> b
 
 def _list_item(source: str, section: str) -> Item:
     first, *rest = source.split("\n")
-    marker = _MARKER.match(first)
+    marker = _MARKER.match(first.replace("\xa0", " "))
     width = marker.end() if marker else 0
     first, rest = first[width:], [re.sub(rf"^ {{1,{max(width, 2)}}}", "", line) for line in rest]
     keyed = _KEYED.fullmatch(first)

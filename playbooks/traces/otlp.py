@@ -116,7 +116,7 @@ def _log_events(document: dict[str, Any]) -> Iterator[tuple[str, Event]]:
 def _jaeger_span(raw: dict[str, Any]) -> Span:
     tags = {tag["key"]: tag.get("value") for tag in raw.get("tags") or []}
     logs = [{field["key"]: field.get("value") for field in log["fields"]} for log in raw.get("logs") or []]
-    parent = next(iter(raw.get("references") or []), {})
+    parent = (raw.get("references") or [{}])[0]
     span: Span = {
         "trace_id": _hex(raw["traceID"], 32),
         "span_id": _hex(raw["spanID"], 16),
