@@ -68,6 +68,7 @@ INSTALLED_APPS = [
     "playbooks",
     "agents",
     "filmroom.runtime",
+    "filmroom.accounts",
 ]
 
 MIDDLEWARE = [

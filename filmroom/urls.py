@@ -1,4 +1,9 @@
-from django.urls import URLPattern, URLResolver
+from django.urls import path
+
+from filmroom.api.root import api, unknown_route
 
 # /healthz is answered by filmroom.runtime.health, ahead of the host check.
-urlpatterns: list[URLPattern | URLResolver] = []
+urlpatterns = [
+    path("api/v1/", api.urls),
+    path("api/v1/<path:rest>", unknown_route),
+]

@@ -1,0 +1,1 @@
+"""People, tokens, and the role that each has in a playbook."""

@@ -1,0 +1,62 @@
+import hashlib
+
+from django.contrib.auth.models import User
+from django.db import models
+
+from playbooks.models import Playbook
+
+PERSON_ROLES = ("viewer", "reviewer", "admin")  # Weakest first.
+
+
+def hash_secret(secret: str) -> str:
+    """Secrets are 256 random bits, so a quick hash protects them as well as a slow one."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+class Membership(models.Model):
+    """A person's role in one playbook or, with no playbook, in all of them."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="memberships")
+    playbook = models.ForeignKey(Playbook, models.CASCADE, null=True, related_name="memberships")
+    role = models.CharField(max_length=8)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["user", "playbook"], name="one_role_per_playbook"),
+            models.UniqueConstraint(fields=["user"], condition=models.Q(playbook=None), name="one_site_role"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.user} as {self.role}"
+
+
+class Token(models.Model):
+    name = models.CharField(max_length=100)
+    role = models.CharField(max_length=8)
+    digest = models.CharField(max_length=64, unique=True)
+    hint = models.CharField(max_length=12)  # Its first characters, to tell tokens apart.
+    # Apart from the list, so that deleting a token's only playbook does not widen it to all.
+    narrowed = models.BooleanField(default=False)
+    playbooks = models.ManyToManyField(Playbook, related_name="api_tokens")
+    author = models.CharField(max_length=200)
+    created_at = models.DateTimeField(auto_now_add=True)
+    expires_at = models.DateTimeField(null=True)
+    revoked_at = models.DateTimeField(null=True)
+    used_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"token {self.name}"
+
+
+class Invitation(models.Model):
+    """A link that works once. The first admin's is one too."""
+
+    digest = models.CharField(max_length=64, unique=True)
+    role = models.CharField(max_length=8)
+    playbook = models.ForeignKey(Playbook, models.CASCADE, null=True, related_name="invitations")
+    is_first_admin = models.BooleanField(default=False)
+    author = models.CharField(max_length=200)
+    expires_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"invitation as {self.role}"

@@ -1,0 +1,1 @@
+"""The HTTP API. Each module parses a request, calls a rule and presents the result."""

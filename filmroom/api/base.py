@@ -1,0 +1,80 @@
+"""What all routes share: authentication, parsing, paging and the shape of errors."""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from django.core.exceptions import RequestDataTooBig
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from ninja import Field, Schema
+from ninja.errors import AuthenticationError, HttpError, ValidationError
+from ninja.parser import Parser
+from ninja.security import HttpBearer
+
+from filmroom.accounts import tokens
+from filmroom.accounts.access import Access
+from playbooks.actors import Ability, Actor
+from playbooks.errors import Invalid, Refused, TooLarge
+from playbooks.limits import MAX_BODY_BYTES, TOO_DEEP, clean, megabytes
+from playbooks.models import Playbook
+
+P = "/playbooks/{slug}"
+
+
+class Bearer(HttpBearer):
+    def authenticate(self, request: HttpRequest, token: str) -> Access:
+        return Access.of_token(tokens.authenticate(token))
+
+
+class CleanJSON(Parser):
+    def parse_body(self, request: HttpRequest) -> Any:
+        try:
+            return clean(json.loads(request.body))
+        except RecursionError:
+            raise Invalid(TOO_DEEP) from None
+        except ValueError as error:
+            raise Invalid(f"The body is not JSON: {error}.") from None
+
+
+class Window(Schema):
+    limit: int = Field(100, ge=1, le=1000)
+    offset: int = Field(0, ge=0, le=10**9)
+
+    def of(self, rows: QuerySet[Any] | Sequence[Any], present: Callable[[Any], Any]) -> dict[str, Any]:
+        count = rows.count() if isinstance(rows, QuerySet) else len(rows)
+        return {
+            "items": [present(row) for row in rows[self.offset : self.offset + self.limit]],
+            "count": count,
+        }
+
+
+def access_of(request: HttpRequest) -> Access:
+    return request.auth  # type: ignore[attr-defined]
+
+
+def enter(request: HttpRequest, slug: str, ability: Ability) -> tuple[Playbook, Actor]:
+    return access_of(request).enter(slug, ability)
+
+
+def answer_error(request: HttpRequest, error: Any) -> HttpResponse:
+    """Every refusal is `{detail}`: one sentence that names the cause."""
+    if isinstance(error.__cause__, Refused):  # Ninja wraps what the parser raises.
+        error = error.__cause__
+    if isinstance(error, RequestDataTooBig):
+        error = TooLarge(f"The request's body is over the limit of {megabytes(MAX_BODY_BYTES)}.")
+    elif isinstance(error, AuthenticationError):
+        error = tokens.Unauthenticated("Send a token in the header `Authorization: Bearer TOKEN`.")
+    elif isinstance(error, ValidationError):
+        error = Invalid("; ".join(_fault(fault) for fault in error.errors[:5]))
+    elif isinstance(error, HttpError):
+        return JsonResponse({"detail": str(error)}, status=error.status_code)
+    facts = {name: fact for name, fact in error.facts.items() if isinstance(fact, str | int | list)}
+    headers = {"WWW-Authenticate": "Bearer"} if error.status == 401 else {}
+    return JsonResponse({**facts, "detail": str(error)}, status=error.status, headers=headers)
+
+
+def _fault(fault: dict[str, Any]) -> str:
+    # A place reads ("body", the view's argument, field, ...) or ("query", field).
+    where, *path = fault["loc"]
+    return f"{'.'.join(map(str, path[1:] if where == 'body' else path)) or where}: {fault['msg']}"

@@ -1,0 +1,183 @@
+from datetime import datetime
+from typing import Any, Literal
+
+from django.http import HttpRequest
+from ninja import Query, Router, Schema
+
+from filmroom.api.base import P, Window, enter
+from playbooks import merging, proposals, review, runs, undoing
+from playbooks.drafts import Draft
+from playbooks.errors import Invalid
+from playbooks.models import Delta, Origin, Playbook
+
+router = Router(tags=["Review"])
+
+DeltaStatus = Literal["pending", "approved", "rejected", "stale", "merged", "deleted"]
+
+
+class Fields(Schema):
+    section: str | None = None
+    kind: Literal["rule", "code", "troubleshooting", "document"] | None = None
+    summary: str | None = None
+    content: str | None = None
+    pinned: bool | None = None
+    tool: str | None = None
+    paths: list[str] | None = None
+    action: Literal["protect", "drop", "score"] | None = None
+    rationale: str | None = None
+
+    def draft(self, op: str = "", targets: list[str] | None = None) -> Draft:
+        return Draft(op, targets or [], **self.dict(include=set(Fields.model_fields), exclude_none=True))
+
+
+class DeltaIn(Fields):
+    op: Literal["add", "revise", "merge", "remove", "field_rule"]
+    targets: list[str] | None = None
+    runs: list[str] | None = None
+
+
+class DeltaPatch(Fields):
+    op: str | None = None
+    targets: list[str] | None = None
+    version: int | None = None
+
+
+class DeltaOut(Fields):
+    id: int
+    op: str
+    targets: list[str]
+    status: DeltaStatus
+    support: int
+    version: int
+    key: str | None
+    origin: str
+    author: str
+    reason: str
+    marks: list[dict[str, str]]
+    contradicts: str | None
+    group: int | None
+    batch: int | None
+    merged_into: int | None
+    created_at: datetime
+
+
+class Deltas(Schema):
+    items: list[DeltaOut]
+    count: int
+
+
+class Chosen(Schema):
+    ids: list[int]
+    versions: list[int] | dict[int, int] | None = None
+
+    def seen(self) -> review.Versions:
+        if not isinstance(self.versions, list):
+            return self.versions
+        if len(self.versions) != len(self.ids):
+            raise Invalid("versions must have one version for each of ids, or map ids to versions.")
+        return dict(zip(self.ids, self.versions, strict=True))
+
+
+class Confirmation(Schema):
+    confirm: bool = False
+
+
+class Approval(Chosen, Confirmation):
+    pass
+
+
+class Rejection(Chosen):
+    reason: str | None = None
+
+
+class Merger(Chosen, Fields):
+    content: str
+    into: str | None = None
+
+
+class Published(Schema):
+    release: int
+
+
+@router.post(P + "/deltas", response=DeltaOut)
+def propose(request: HttpRequest, slug: str, body: DeltaIn) -> dict[str, Any]:
+    """Propose a change, with the ids of any `runs` behind it. An exact repeat returns the earlier delta."""
+    playbook, actor = enter(request, slug, "report")
+    behind = {runs.get_run(playbook, run_id): () for run_id in body.runs or []}
+    return _present(proposals.propose(playbook, body.draft(body.op, body.targets), actor, Origin.API, behind))
+
+
+@router.get(P + "/deltas", response=Deltas)
+def list_deltas(
+    request: HttpRequest, slug: str, window: Query[Window], status: DeltaStatus | None = None
+) -> Any:
+    """Best supported first, then oldest first."""
+    found = enter(request, slug, "read")[0].deltas.light().select_related("entry", "contradicts")
+    return window.of((found.filter(status=status) if status else found).order_by("-rank", "pk"), _present)
+
+
+@router.post(P + "/deltas/approve", response=Published)
+def approve(request: HttpRequest, slug: str, body: Approval) -> dict[str, int]:
+    """Publish deltas as one release, all or nothing."""
+    playbook, actor = enter(request, slug, "review")
+    return {"release": review.approve(playbook, body.ids, actor, body.seen(), confirm=body.confirm).number}
+
+
+@router.post(P + "/deltas/reject", response=Deltas)
+def reject(request: HttpRequest, slug: str, body: Rejection) -> dict[str, Any]:
+    playbook, actor = enter(request, slug, "review")
+    review.reject(playbook, body.ids, actor, body.reason or "", body.seen())
+    rejected = proposals.get_deltas(playbook, body.ids)
+    return {"items": [_present(delta) for delta in rejected], "count": len(rejected)}
+
+
+@router.post(P + "/deltas/merge", response=DeltaOut)
+def merge(request: HttpRequest, slug: str, body: Merger) -> dict[str, Any]:
+    playbook, actor = enter(request, slug, "review")
+    return _present(merging.merge(playbook, body.ids, body.draft(), actor, body.into, body.seen()))
+
+
+@router.get(P + "/deltas/{int:delta_id}", response=DeltaOut)
+def get_delta(request: HttpRequest, slug: str, delta_id: int) -> dict[str, Any]:
+    return _reread(enter(request, slug, "read")[0], delta_id)
+
+
+@router.patch(P + "/deltas/{int:delta_id}", response=DeltaOut)
+def edit(request: HttpRequest, slug: str, delta_id: int, body: DeltaPatch) -> dict[str, Any]:
+    playbook, actor = enter(request, slug, "review")
+    delta = proposals.get_delta(playbook, delta_id)
+    if body.op not in (None, delta.op) or body.targets not in (None, delta.targets):
+        raise Invalid("A delta's op and targets cannot change. Delete it and propose another.")
+    return _present(proposals.edit(playbook, delta_id, body.draft(), actor, body.version))
+
+
+@router.delete(P + "/deltas/{int:delta_id}", response=DeltaOut)
+def delete(request: HttpRequest, slug: str, delta_id: int) -> dict[str, Any]:
+    """Clear a delta away. Unlike a rejection, this teaches the Curator nothing."""
+    playbook, actor = enter(request, slug, "review")
+    review.delete(playbook, [delta_id], actor)
+    return _reread(playbook, delta_id)
+
+
+@router.post(P + "/deltas/{int:delta_id}/undo", response=DeltaOut)
+def undo(request: HttpRequest, slug: str, delta_id: int, body: Confirmation | None = None) -> dict[str, Any]:
+    playbook, actor = enter(request, slug, "review")
+    undoing.undo(playbook, [delta_id], actor, confirm=bool(body and body.confirm))
+    return _reread(playbook, delta_id)
+
+
+def _reread(playbook: Playbook, delta_id: int) -> dict[str, Any]:
+    return _present(proposals.get_delta(playbook, delta_id))
+
+
+def _present(delta: Delta) -> dict[str, Any]:
+    plain = ("id", "op", "targets", "status", "support", "version", "origin", "author", "rationale", "reason")
+    return {
+        **{name: getattr(delta, name) for name in (*plain, "marks", "group", "created_at")},
+        **delta.wording(),
+        **(delta.rule or {}),
+        "key": delta.entry.key if delta.entry else next(iter(delta.targets), delta.key or None),
+        "contradicts": delta.contradicts and delta.contradicts.key,
+        "batch": delta.batch_id,
+        "merged_into": delta.merged_into_id,
+    }

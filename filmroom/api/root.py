@@ -1,0 +1,33 @@
+from django.core.exceptions import RequestDataTooBig
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.csrf import csrf_exempt
+from ninja import NinjaAPI
+from ninja.errors import AuthenticationError, HttpError, ValidationError
+
+from filmroom.api import contexts, deltas, entries, playbooks, releases, runs
+from filmroom.api.base import Bearer, CleanJSON, answer_error
+from playbooks.errors import NotFound, Refused
+
+api = NinjaAPI(
+    title="Filmroom",
+    version="1",
+    description="Agents fetch a context and report runs. People review the lessons before they go live.",
+    auth=Bearer(),
+    parser=CleanJSON(),
+    urls_namespace="api",
+)
+
+for kind in (Refused, RequestDataTooBig, AuthenticationError, ValidationError, HttpError):
+    api.add_exception_handler(kind, answer_error)
+
+api.add_router("", playbooks.router)
+api.add_router("", contexts.router)
+api.add_router("", runs.router)
+api.add_router("", deltas.router)
+api.add_router("", entries.router)
+api.add_router("", releases.router)
+
+
+@csrf_exempt
+def unknown_route(request: HttpRequest, rest: str) -> HttpResponse:
+    return answer_error(request, NotFound(f"The API has no route /{rest}. /api/v1/docs lists them."))

@@ -1,0 +1,126 @@
+from datetime import datetime
+from typing import Any, Literal
+
+from django.http import HttpRequest
+from ninja import Query, Router, Schema
+
+from filmroom.api.base import P, Window, enter
+from playbooks import runs
+from playbooks.models import Reflection, Run, Transcript
+from playbooks.traces import Outcome, Trace
+from playbooks.traces.messages import normalise_messages, normalise_tools
+
+router = Router(tags=["Agents"])
+
+RunStatus = Literal["queued", "reflecting", "reflected", "skipped", "failed"]
+
+
+class OutcomeIO(Schema):
+    success: bool
+    source: Literal["label", "check", "human", "model"]
+    score: float | None = None
+    feedback: str | None = None
+
+    def outcome(self) -> Outcome:
+        return Outcome(self.success, self.source, self.score, self.feedback or "")
+
+
+class RunIn(Schema):
+    id: str | int | None = None
+    context_id: str | None = None
+    task: str | None = None
+    messages: list[Any]
+    system: str | list[Any] | None = None
+    tools: list[Any] | None = None
+    cited: list[str] | None = None
+    outcome: OutcomeIO | None = None
+    tags: list[str] | None = None
+    model: str | None = None
+
+
+class RunOut(Schema):
+    id: str
+    task: str
+    outcome: OutcomeIO | None
+    status: RunStatus
+    error: str | None
+    context_id: str | None
+    cited: list[str] | None
+    tags: list[str]
+    created_at: datetime
+
+
+class RunWhole(RunOut):
+    messages: list[dict[str, Any]]
+    tools: list[dict[str, Any]]
+    reflection: dict[str, Any] | None
+
+
+class Runs(Schema):
+    items: list[RunOut]
+    count: int
+
+
+@router.post(P + "/runs", response=RunOut)
+def report_run(request: HttpRequest, slug: str, body: RunIn) -> dict[str, Any]:
+    """Store one attempt at a task. Repeating an `id` stores nothing new."""
+    playbook, actor = enter(request, slug, "report")
+    trace = Trace(
+        messages=normalise_messages(body.messages, body.system),
+        task=body.task or "",
+        id="" if body.id is None else str(body.id),
+        tools=normalise_tools(body.tools or []),
+        outcome=body.outcome.outcome() if body.outcome else None,
+        cited=body.cited,
+        context_id=body.context_id or "",
+        tags=body.tags or [],
+        model=body.model or "",
+    )
+    return _present(runs.record_run(playbook, trace, actor)[0])
+
+
+@router.get(P + "/runs", response=Runs)
+def list_runs(request: HttpRequest, slug: str, window: Query[Window], status: RunStatus | None = None) -> Any:
+    """Newest first."""
+    found = enter(request, slug, "read")[0].runs.order_by("-pk")
+    return window.of(found.filter(status=status) if status else found, _present)
+
+
+@router.put(P + "/runs/{path:run_id}/outcome", response=RunOut)
+def set_outcome(request: HttpRequest, slug: str, run_id: str, body: OutcomeIO) -> dict[str, Any]:
+    """A late or corrected outcome. It queues a new reflection."""
+    playbook, actor = enter(request, slug, "report")
+    return _present(runs.set_outcome(runs.get_run(playbook, run_id), body.outcome(), actor))
+
+
+@router.post(P + "/runs/{path:run_id}/retry", response=RunOut)
+def retry_run(request: HttpRequest, slug: str, run_id: str) -> dict[str, Any]:
+    """Reflect on a failed, skipped or reflected run again."""
+    playbook, actor = enter(request, slug, "review")
+    runs.request_reflection(playbook, [runs.get_run(playbook, run_id)], actor)
+    return _present(runs.get_run(playbook, run_id))
+
+
+@router.get(P + "/runs/{path:run_id}", response=RunWhole)
+def get_run(request: HttpRequest, slug: str, run_id: str) -> dict[str, Any]:
+    """Messages come back in OpenAI's shape, whichever they arrived in."""
+    run = runs.get_run(enter(request, slug, "read")[0], run_id)
+    transcript = Transcript.objects.filter(run=run).values("messages", "tools").first()
+    reflection = (
+        Reflection.objects.filter(run=run).values("diagnosis", "lessons", "model", "condensed").first()
+    )
+    return {**_present(run), **(transcript or {"messages": [], "tools": []}), "reflection": reflection}
+
+
+def _present(run: Run) -> dict[str, Any]:
+    return {
+        "id": run.public_id,
+        "task": run.task,
+        "outcome": runs.outcome_of(run),
+        "status": run.status,
+        "error": run.error or None,
+        "context_id": run.context_id and str(run.context_id),
+        "cited": run.cited,
+        "tags": run.tags,
+        "created_at": run.created_at,
+    }
