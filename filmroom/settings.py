@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 import environ
 from celery.schedules import crontab
 
+from filmroom import options
 from filmroom.runtime import addresses, logs, places
 from filmroom.runtime.errors import SetupError
 
@@ -22,17 +23,9 @@ FILMROOM_EMBEDDING_MODEL = env.str("FILMROOM_EMBEDDING_MODEL", "") or "Xenova/al
 SECRET_KEY = places.secret_key()
 DEBUG = env.bool("FILMROOM_DEBUG", False)
 
-
-def _count(name: str, default: int) -> int:
-    value = env.str(name, "") or str(default)
-    if not value.isdecimal() or int(value) < 1:
-        raise SetupError(f"{name} must be a whole number from 1 up; it is {value!r}.")
-    return int(value)
-
-
-FILMROOM_WEB_PROCESSES = _count("FILMROOM_WEB_PROCESSES", 2)
-FILMROOM_WEB_THREADS = _count("FILMROOM_WEB_THREADS", 8)
-FILMROOM_WORKER_THREADS = _count("FILMROOM_WORKER_THREADS", 4)
+FILMROOM_WEB_PROCESSES = options.count("FILMROOM_WEB_PROCESSES", 2)
+FILMROOM_WEB_THREADS = options.count("FILMROOM_WEB_THREADS", 8)
+FILMROOM_WORKER_THREADS = options.count("FILMROOM_WORKER_THREADS", 8)
 
 # The public address
 
@@ -125,6 +118,22 @@ _log_level = (env.str("FILMROOM_LOG_LEVEL", "") or "INFO").upper()
 if _log_level not in ("DEBUG", "INFO", "WARNING", "ERROR"):
     raise SetupError(f"FILMROOM_LOG_LEVEL must be debug, info, warning or error; it is {_log_level!r}.")
 LOGGING = logs.configuration(_log_format, _log_level)
+
+# Language models. docs/learning.md explains each.
+
+FILMROOM_MODEL = env.str("FILMROOM_MODEL", "").strip()
+ANTHROPIC_API_KEY = env.str("ANTHROPIC_API_KEY", "").strip()
+ANTHROPIC_BASE_URL = env.str("ANTHROPIC_BASE_URL", "").strip()
+OPENAI_API_KEY = env.str("OPENAI_API_KEY", "").strip()
+OPENAI_BASE_URL = env.str("OPENAI_BASE_URL", "").strip()
+FILMROOM_PROMPTS = options.choice("FILMROOM_PROMPTS", "auto", "full", "compact")
+FILMROOM_EFFORT = options.choice("FILMROOM_EFFORT", "", "low", "medium", "high", "xhigh", "max")
+FILMROOM_PRICES = options.prices("FILMROOM_PRICES")
+FILMROOM_DAILY_CAP = options.dollars("FILMROOM_DAILY_CAP")
+FILMROOM_TRACE_BUDGET = options.count("FILMROOM_TRACE_BUDGET", 0)  # 0: as suits the model.
+FILMROOM_MODEL_TIMEOUT = options.count("FILMROOM_MODEL_TIMEOUT", 600)
+FILMROOM_LOCAL_CALLS = options.count("FILMROOM_LOCAL_CALLS", 1)
+FILMROOM_JOB_TRIES = options.count("FILMROOM_JOB_TRIES", 12)
 
 # PostgreSQL
 

@@ -1,0 +1,42 @@
+"""The one way to ask a language model. The vendors' SDKs are imported on the first call, not here."""
+
+from agents.llm.asking import Conversation, ask, check_connection
+from agents.llm.choice import ROLES, Model, model_for, parse_model, what_is_missing
+from agents.llm.errors import (
+    BadReply,
+    CapReached,
+    ContextOverflow,
+    ModelError,
+    Paused,
+    PermanentFailure,
+    TemporaryFailure,
+)
+from agents.llm.scopes import scope
+from agents.llm.shapes import Reply, Tool, ToolCall, estimate_tokens
+from agents.llm.spending import spent_on, spent_today, why_waiting
+
+__all__ = [
+    "ROLES",
+    "BadReply",
+    "CapReached",
+    "ContextOverflow",
+    "Conversation",
+    "Model",
+    "ModelError",
+    "Paused",
+    "PermanentFailure",
+    "Reply",
+    "TemporaryFailure",
+    "Tool",
+    "ToolCall",
+    "ask",
+    "check_connection",
+    "estimate_tokens",
+    "model_for",
+    "parse_model",
+    "scope",
+    "spent_on",
+    "spent_today",
+    "what_is_missing",
+    "why_waiting",
+]

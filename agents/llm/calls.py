@@ -1,0 +1,90 @@
+"""One call to a model, with all that must surround it: redaction, replay, caps and the record."""
+
+import hashlib
+import json
+import time
+from contextlib import nullcontext
+from dataclasses import asdict, replace
+from importlib import import_module
+
+from django.conf import settings
+
+from agents.llm.choice import Model
+from agents.llm.errors import Paused
+from agents.llm.prices import cost_of
+from agents.llm.scopes import Scope, current_scope
+from agents.llm.shapes import Reply, Request, Tool, Usage, estimate_tokens
+from agents.llm.spending import check_hard_cap, daily_cap_notice
+from agents.locks import wait_for_lock
+from agents.models import ModelCall
+from playbooks.models import Playbook, Run
+from playbooks.privacy import scrub
+
+ADAPTERS = {"anthropic": "agents.llm.claude", "openai": "agents.llm.compatible"}
+
+
+def call(
+    model: Model, request: Request, playbook: Playbook | None, run: Run | None
+) -> tuple[Reply, ModelCall]:
+    """Keep this out of transactions: it is slow, and a rollback would erase the record of money spent."""
+    terms = current_scope()
+    if terms.before_call:
+        terms.before_call()
+    request = _redacted(request, playbook or Playbook())
+    wording = json.dumps([str(model), terms.step, asdict(request)], sort_keys=True)
+    fingerprint = hashlib.sha256(wording.encode()).hexdigest() if terms.replay else ""
+    if fingerprint:
+        earlier = ModelCall.objects.filter(label=terms.label, fingerprint=fingerprint).exclude(reply="")
+        if record := earlier.order_by("pk").first():
+            return Reply.from_dict(json.loads(record.reply)), record
+
+    send = import_module(ADAPTERS[model.provider]).send
+    # A local server works on one request at a time; the others would time out in its queue.
+    with wait_for_lock("local-model", settings.FILMROOM_LOCAL_CALLS) if model.local else nullcontext():
+        if notice := daily_cap_notice(playbook):
+            raise Paused(notice)
+        # What an experiment's private copy spends, its playbook spends.
+        payer = playbook and (playbook.parent or playbook)
+        record = ModelCall(playbook=payer, run=run, role=request.role, fingerprint=fingerprint)
+        _open(record, model, terms, Usage(estimate_tokens(wording), request.max_tokens))
+        started = time.monotonic()
+        try:
+            reply: Reply = send(model, request)
+        except Exception as error:
+            _close(record, model, Usage(), started, error=scrub(Playbook(), str(error)))
+            raise
+        _close(record, model, reply.usage, started, reply=json.dumps(asdict(reply)) if fingerprint else "")
+    return reply, record
+
+
+def _redacted(request: Request, playbook: Playbook) -> Request:
+    return replace(
+        request,
+        system=tuple(scrub(playbook, text) for text in request.system),
+        turns=tuple(replace(turn, text=scrub(playbook, turn.text)) for turn in request.turns),
+        tools=tuple(Tool(**scrub(playbook, vars(tool))) for tool in request.tools),
+    )
+
+
+def _open(record: ModelCall, model: Model, terms: Scope, worst: Usage) -> None:
+    """The row comes first, so that a call cut short by a crash still shows."""
+    record.model, record.label, record.step = str(model), terms.label, terms.step
+    if terms.cap is None:
+        record.save()
+        return
+    record.reserved = cost_of(model, replace(worst, cache_write_tokens=worst.input_tokens))
+    with wait_for_lock(f"cap:{terms.label}"):
+        if record.reserved is not None:
+            check_hard_cap(terms.label, terms.cap, record.reserved)
+        record.save()
+
+
+def _close(record: ModelCall, model: Model, usage: Usage, started: float, **more: str) -> None:
+    # An update, not save(): the run may have been erased while the model was thinking.
+    ModelCall.objects.filter(pk=record.pk).update(
+        **asdict(usage), seconds=time.monotonic() - started, cost=cost_of(model, usage), reserved=None, **more
+    )
+
+
+def mark_unusable(record: ModelCall, why: str) -> None:
+    ModelCall.objects.filter(pk=record.pk).update(error=scrub(Playbook(), why))

@@ -1,0 +1,76 @@
+"""Which model plays a role, and what is missing when none can."""
+
+from dataclasses import dataclass
+
+from django.conf import settings
+
+from agents.llm.errors import Paused
+from playbooks.errors import Invalid
+from playbooks.models import Playbook
+
+ROLES = ("reflector", "curator", "generator", "judge")
+DEFAULT_MODEL = "anthropic:claude-sonnet-5-5"
+
+
+@dataclass(frozen=True)
+class Model:
+    provider: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.provider}:{self.name}"
+
+    @property
+    def local(self) -> bool:
+        """Served by an OpenAI-compatible server other than OpenAI's own."""
+        url = settings.OPENAI_BASE_URL
+        return self.provider == "openai" and bool(url) and not url.startswith("https://api.openai.com/")
+
+    @property
+    def compact(self) -> bool:
+        """Whether it gets the short prompts, written for small models with small windows."""
+        return settings.FILMROOM_PROMPTS == "compact" or (settings.FILMROOM_PROMPTS != "full" and self.local)
+
+
+def parse_model(spec: str) -> Model:
+    provider, _, name = spec.strip().partition(":")
+    if provider not in ("anthropic", "openai") or not name.strip():
+        raise Invalid(f"“{spec}” does not name a model. Write anthropic:NAME or openai:NAME.")
+    return Model(provider, name.strip())
+
+
+def usable_model(spec: str) -> Model:
+    try:
+        model = parse_model(spec)
+    except Invalid as error:
+        raise Paused(str(error)) from error
+    if model.provider == "anthropic" and not settings.ANTHROPIC_API_KEY:
+        raise Paused(f"Set ANTHROPIC_API_KEY to use {model}.")
+    if model.provider == "openai" and not (settings.OPENAI_BASE_URL or settings.OPENAI_API_KEY):
+        raise Paused(f"Set OPENAI_BASE_URL, or OPENAI_API_KEY, to use {model}.")
+    return model
+
+
+def model_for(playbook: Playbook | None, role: str) -> Model:
+    """The playbook's choice for the role, else the site's. Raises `Paused`, saying what to set."""
+    owners = [playbook, playbook.parent] if playbook else []
+    chosen = (owner.models.get(role) for owner in owners if owner)
+    spec = next(filter(None, chosen), settings.FILMROOM_MODEL)
+    if spec or settings.ANTHROPIC_API_KEY:
+        return usable_model(spec or DEFAULT_MODEL)
+    if settings.OPENAI_BASE_URL:
+        raise Paused("Set FILMROOM_MODEL=openai:NAME to name the model that OPENAI_BASE_URL serves.")
+    raise Paused(
+        "No model is configured. Set ANTHROPIC_API_KEY for Claude, "
+        "or OPENAI_BASE_URL and FILMROOM_MODEL=openai:NAME for a local model."
+    )
+
+
+def what_is_missing(playbook: Playbook | None = None, *roles: str) -> str:
+    """What to set before these roles (by default, those that learn) can work; empty when nothing."""
+    try:
+        for role in roles or ("reflector", "curator"):
+            model_for(playbook, role)
+    except Paused as reason:
+        return str(reason)
+    return ""

@@ -1,0 +1,109 @@
+"""Claude, through the `anthropic` SDK."""
+
+from functools import lru_cache
+from typing import Any
+
+import anthropic
+from django.conf import settings
+
+from agents.llm.choice import Model
+from agents.llm.errors import TemporaryFailure, failure_from_status
+from agents.llm.shapes import Reply, Request, Stop, ToolCall, Turn, Usage
+
+CACHE = {"type": "ephemeral"}
+STOPS: dict[str, Stop] = {
+    "end_turn": "done",
+    "stop_sequence": "done",
+    "tool_use": "tools",
+    "max_tokens": "cut_off",
+    "model_context_window_exceeded": "overflow",
+    "refusal": "refused",
+}
+
+
+@lru_cache(maxsize=4)
+def _client(key: str, url: str, seconds: float) -> anthropic.Anthropic:
+    # The SDK's own retries would go unrecorded, and it sleeps for as long as retry-after says.
+    timeout = anthropic.Timeout(seconds, connect=min(seconds, 10))
+    return anthropic.Anthropic(api_key=key, base_url=url, timeout=timeout, max_retries=0)
+
+
+def send(model: Model, request: Request) -> Reply:
+    url = settings.ANTHROPIC_BASE_URL or "https://api.anthropic.com"
+    client = _client(settings.ANTHROPIC_API_KEY, url, settings.FILMROOM_MODEL_TIMEOUT)
+    try:
+        response = client.messages.with_raw_response.create(
+            **_parameters(model, request), extra_headers={"X-Filmroom-Role": request.role}
+        )
+    except anthropic.APIStatusError as error:
+        raise failure_from_status(
+            str(model), error.status_code, error.body, error.response.headers
+        ) from error
+    except anthropic.APITimeoutError as error:
+        raise TemporaryFailure(f"{model} did not answer in time.") from error
+    except anthropic.APIConnectionError as error:
+        raise TemporaryFailure(f"{model} could not be reached ({error.__cause__ or error}).") from error
+    try:
+        return _reply(response.http_response.json())
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return Reply("", "garbled", detail="the server's answer is not a message")
+
+
+def _parameters(model: Model, request: Request) -> dict[str, Any]:
+    parameters: dict[str, Any] = {
+        "model": model.name,
+        "max_tokens": request.max_tokens,
+        "messages": _messages(request.turns),
+    }
+    if request.system:
+        # A request may hold four breakpoints; the last is kept for a growing conversation.
+        parameters["system"] = [
+            {"type": "text", "text": text} | ({"cache_control": CACHE} if position < 3 else {})
+            for position, text in enumerate(request.system)
+        ]
+    if request.tools:
+        parameters["tools"] = [
+            {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+            for tool in request.tools
+        ]
+        # Only with tools is the history likely to be read again, which repays the dearer cache write.
+        parameters["cache_control"] = CACHE
+    output: dict[str, Any] = {"effort": settings.FILMROOM_EFFORT} if settings.FILMROOM_EFFORT else {}
+    if request.schema:
+        output["format"] = {"type": "json_schema", "schema": anthropic.transform_schema(request.schema)}
+    if output:
+        parameters["output_config"] = output
+    return parameters
+
+
+def _messages(turns: tuple[Turn, ...]) -> list[dict[str, Any]]:
+    messages: list[dict[str, Any]] = []
+    for turn in turns:
+        blocks: list[dict[str, Any]] = turn.native or [{"type": "text", "text": turn.text or "(empty)"}]
+        if turn.role == "tool":
+            result = {"tool_use_id": turn.call_id, "content": turn.text, "is_error": turn.is_error}
+            blocks = [{"type": "tool_result", **result}]
+        role = "assistant" if turn.role == "assistant" else "user"
+        # The results of parallel calls must come back in one message.
+        if messages and messages[-1]["role"] == role:
+            messages[-1]["content"] += blocks
+        else:
+            messages.append({"role": role, "content": list(blocks)})
+    return messages
+
+
+def _reply(message: dict[str, Any]) -> Reply:
+    blocks, used = message["content"], message.get("usage") or {}
+    read, written = used.get("cache_read_input_tokens") or 0, used.get("cache_creation_input_tokens") or 0
+    stop = STOPS.get(message["stop_reason"], "garbled")
+    detail = (message.get("stop_details") or {}).get("category") or ""
+    return Reply(
+        text="".join(block["text"] for block in blocks if block["type"] == "text"),
+        stop=stop,
+        usage=Usage(
+            (used.get("input_tokens") or 0) + read + written, used.get("output_tokens") or 0, read, written
+        ),
+        tool_calls=[ToolCall(b["id"], b["name"], b["input"]) for b in blocks if b["type"] == "tool_use"],
+        native=blocks,
+        detail=f"it stopped with {message['stop_reason']}" if stop == "garbled" else detail,
+    )

@@ -1,0 +1,87 @@
+"""llama.cpp, Ollama, vLLM and anything else that speaks OpenAI's chat completions."""
+
+import json
+from functools import lru_cache
+from typing import Any
+
+import openai
+from django.conf import settings
+
+from agents.llm.choice import Model
+from agents.llm.errors import TemporaryFailure, failure_from_status
+from agents.llm.shapes import Reply, Request, Stop, ToolCall, Turn, Usage
+
+STOPS: dict[str, Stop] = {"length": "cut_off", "content_filter": "refused"}
+
+
+@lru_cache(maxsize=4)
+def _client(key: str, url: str, seconds: float) -> openai.OpenAI:
+    timeout = openai.Timeout(seconds, connect=min(seconds, 10))
+    return openai.OpenAI(api_key=key, base_url=url, timeout=timeout, max_retries=0)
+
+
+def send(model: Model, request: Request) -> Reply:
+    url = settings.OPENAI_BASE_URL or "https://api.openai.com/v1"
+    # The SDK insists on a key; local servers seldom do.
+    client = _client(settings.OPENAI_API_KEY or "none", url, settings.FILMROOM_MODEL_TIMEOUT)
+    try:
+        response = client.chat.completions.with_raw_response.create(
+            **_parameters(model, request), extra_headers={"X-Filmroom-Role": request.role}
+        )
+    except openai.APIStatusError as error:
+        raise failure_from_status(
+            str(model), error.status_code, error.body, error.response.headers
+        ) from error
+    except openai.APITimeoutError as error:
+        raise TemporaryFailure(f"{model} did not answer in time.") from error
+    except openai.APIConnectionError as error:
+        raise TemporaryFailure(f"{model} could not be reached ({error.__cause__ or error}).") from error
+    try:
+        return _reply(response.http_response.json())
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return Reply("", "garbled", detail="the server's answer is not a chat completion")
+
+
+def _parameters(model: Model, request: Request) -> dict[str, Any]:
+    system = [{"role": "system", "content": "\n\n".join(request.system)}] if request.system else []
+    parameters: dict[str, Any] = {"model": model.name, "messages": [*system, *map(_message, request.turns)]}
+    if model.local:
+        # Greedy at first, so that results repeat; warmer afterwards, or the same mistake would too.
+        parameters |= {"max_tokens": request.max_tokens, "temperature": 0.5 if request.attempt else 0}
+    else:
+        # OpenAI's reasoning models reject both of those.
+        parameters["max_completion_tokens"] = request.max_tokens
+    if request.schema:
+        schema = {"name": request.schema.get("title", "reply"), "schema": request.schema}
+        parameters["response_format"] = {"type": "json_schema", "json_schema": schema}
+    if request.tools:
+        parameters["tools"] = [{"type": "function", "function": vars(tool)} for tool in request.tools]
+    return parameters
+
+
+def _message(turn: Turn) -> dict[str, Any]:
+    if turn.role == "tool":
+        return {"role": "tool", "tool_call_id": turn.call_id, "content": turn.text}
+    return turn.native or {"role": turn.role, "content": turn.text}
+
+
+def _reply(completion: dict[str, Any]) -> Reply:
+    choice, used = completion["choices"][0], completion.get("usage") or {}
+    message = choice["message"]
+    cached = (used.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
+    usage = Usage(used.get("prompt_tokens") or 0, used.get("completion_tokens") or 0, cached)
+    text, asked = message.get("content") or "", message.get("tool_calls") or []
+    stop = "refused" if message.get("refusal") else STOPS.get(choice.get("finish_reason"))
+    if stop:
+        return Reply(text, stop, usage, detail=message.get("refusal") or "")
+    try:
+        calls = [
+            ToolCall(
+                call["id"], call["function"]["name"], {**json.loads(call["function"]["arguments"] or "{}")}
+            )
+            for call in asked
+        ]
+    except (ValueError, TypeError):
+        return Reply(text, "garbled", usage, detail="a tool call's arguments are not a JSON object")
+    native = {"role": "assistant", "content": text} | ({"tool_calls": asked} if asked else {})
+    return Reply(text, "tools" if calls else "done", usage, calls, native)

@@ -1,0 +1,32 @@
+"""What a call costs, in US dollars."""
+
+from dataclasses import asdict
+from decimal import Decimal
+
+from django.conf import settings
+
+from agents.llm.choice import Model
+from agents.llm.shapes import Usage
+
+
+def cost_of(model: Model, usage: Usage) -> Decimal | None:
+    """None for a model with no known price, which is not the same as free."""
+    if price := settings.FILMROOM_PRICES.get(str(model)) or settings.FILMROOM_PRICES.get(model.name):
+        fresh = usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens
+        parts = [
+            (fresh, price["input"]),
+            (usage.output_tokens, price["output"]),
+            (usage.cache_read_tokens, price.get("cache_read", price["input"])),
+            (usage.cache_write_tokens, price.get("cache_write", price["input"] * 1.25)),
+        ]
+        return sum(tokens * Decimal(str(rate)) for tokens, rate in parts) / Decimal(1_000_000)
+
+    import genai_prices  # Its table is large, and most web processes never need it.
+
+    try:
+        found = genai_prices.calc_price(
+            genai_prices.Usage(**asdict(usage)), model.name, provider_id=model.provider
+        )
+    except (LookupError, ValueError):  # ValueError: the server's token counts do not add up.
+        return None
+    return found.total_price

@@ -1,0 +1,61 @@
+"""What has been spent, and the caps on it."""
+
+from decimal import Decimal
+
+from django.conf import settings
+from django.db.models import QuerySet, Sum
+from django.utils import timezone
+
+from agents.llm.choice import what_is_missing
+from agents.llm.errors import CapReached
+from agents.models import ModelCall
+from playbooks.models import Playbook
+
+
+def _total(calls: QuerySet[ModelCall]) -> Decimal:
+    return calls.aggregate(total=Sum("cost"))["total"] or Decimal(0)
+
+
+def spent_on(label: str) -> Decimal:
+    return _total(ModelCall.objects.filter(label=label))
+
+
+def spent_today(playbook: Playbook | None = None) -> Decimal:
+    """Dollars since midnight UTC, by one playbook or by all."""
+    midnight = timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
+    calls = ModelCall.objects.filter(created_at__gte=midnight)
+    return _total(calls.filter(playbook=playbook) if playbook else calls)
+
+
+def daily_cap_notice(playbook: Playbook | None) -> str:
+    caps: list[tuple[Playbook | None, float | None, str]]
+    caps = [(None, settings.FILMROOM_DAILY_CAP, "The daily spending cap (FILMROOM_DAILY_CAP)")]
+    if playbook:
+        payer = playbook.parent or playbook
+        caps.append((payer, payer.daily_cap, "This playbook's daily spending cap"))
+    for spender, cap, name in caps:
+        if cap is not None and (spent := spent_today(spender)) >= Decimal(str(cap)):
+            return (
+                f"{name} of ${cap:,.2f} is reached, with ${spent:,.2f} spent. "
+                "Work that needs a model resumes at midnight UTC, or when the cap is raised."
+            )
+    return ""
+
+
+def why_waiting(playbook: Playbook | None = None, *roles: str) -> str:
+    """Why work for these roles (by default, those that learn) cannot go on now; empty when it can."""
+    return what_is_missing(playbook, *roles) or daily_cap_notice(playbook)
+
+
+def check_hard_cap(label: str, cap: Decimal, next_call: Decimal) -> None:
+    """Calls in flight count at their worst case, so parallel calls cannot overshoot together."""
+    # One statement, or a call that ended between two would be in neither sum.
+    sums = ModelCall.objects.filter(label=label).aggregate(
+        spent=Sum("cost", default=0), in_flight=Sum("reserved", default=0)
+    )
+    spent = sums["spent"]
+    if spent + sums["in_flight"] + next_call > cap:
+        raise CapReached(
+            f"Stopped at the spending cap of ${cap:,.2f}: ${spent:,.4f} is spent, "
+            f"and the next call could cost ${next_call:,.4f}."
+        )
