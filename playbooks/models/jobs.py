@@ -20,6 +20,7 @@ class Job(models.Model):
     parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="children")
     status = models.CharField(max_length=8, choices=Status, default=Status.QUEUED)
     attempts = models.PositiveIntegerField(default=0)
+    crashes = models.PositiveIntegerField(default=0)  # Times that its worker died while running it.
     run_after = models.DateTimeField(default=timezone.now)
     error = models.TextField(blank=True)
     result = models.JSONField(default=dict)

@@ -1,0 +1,42 @@
+"""The kinds of job, and what handles each. A job of a kind that is not listed here stays queued."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class JobKind:
+    # The dotted path of `handle(job) -> dict | None`, imported on first use. It must be safe to run twice.
+    # What it returns becomes the job's result. Jobs it enqueues with `parent=job` are waited for.
+    handler: str
+    # The job waits while one of these roles has no model, or today's spending cap is reached.
+    roles: tuple[str, ...] = ()
+    # Slow jobs share a part of each worker's threads (see LANES), so that quick ones never wait for them.
+    lane: Literal["", "learning", "long"] = ""
+    # Jobs with the same key never overlap. This extends that to all of a playbook's jobs of the kind.
+    one_per_playbook: bool = False
+    # The dotted path of `report(job)`, called in the transaction that puts it back in the queue or fails it.
+    on_setback: str = ""
+
+
+# The part of a worker's threads that each lane may take.
+LANES = {"learning": 1 / 2, "long": 1 / 4}
+
+# Earlier kinds are claimed first.
+KINDS: dict[str, JobKind] = {
+    "embed": JobKind("agents.learning.embed_job"),
+    # Before "reflect", so that runs finish one by one and each Curator sees the deltas of the last.
+    "curate": JobKind(
+        "agents.learning.curate_job",
+        roles=("curator",),
+        lane="learning",
+        one_per_playbook=True,
+        on_setback="agents.learning.show_setback",
+    ),
+    "reflect": JobKind(
+        "agents.learning.reflect_job",
+        roles=("reflector",),
+        lane="learning",
+        on_setback="agents.learning.show_setback",
+    ),
+}

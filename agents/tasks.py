@@ -1,0 +1,66 @@
+"""Celery's part. Its messages carry no work: they only tell a worker to look at the job table."""
+
+import logging
+import threading
+import time
+from typing import Any
+
+from celery import shared_task, signals
+from django.db import close_old_connections
+
+from agents import worker
+from playbooks import jobs
+from playbooks.models import Playbook
+
+log = logging.getLogger(__name__)
+
+_wanted = threading.Event()
+_starting = threading.Lock()
+_publisher: threading.Thread | None = None
+
+
+@shared_task
+def work() -> None:
+    close_old_connections()
+    # Each claim wakes one more thread, so a backlog spreads as far as the lanes allow.
+    worker.drain(on_claim=wake)
+
+
+@shared_task
+def sweep() -> None:
+    """Picks up what no message announces: a lost wake-up, a pause that is over, a dead worker's job."""
+    work()
+
+
+@shared_task
+def schedule_upkeep() -> None:
+    close_old_connections()
+    jobs.prune()
+    for playbook in Playbook.objects.filter(parent=None):
+        jobs.enqueue("upkeep", playbook)
+
+
+@signals.worker_shutting_down.connect
+def stop_claiming(**_: Any) -> None:
+    worker.stopping.set()
+
+
+def wake(**_: Any) -> None:
+    """Returns at once: another thread talks to the broker, which may be slow or down."""
+    global _publisher
+    _wanted.set()
+    with _starting:
+        if _publisher is None or not _publisher.is_alive():
+            _publisher = threading.Thread(target=_publish, name="wake-workers", daemon=True)
+            _publisher.start()
+
+
+def _publish() -> None:
+    while _wanted.wait():
+        _wanted.clear()
+        try:
+            work.apply_async(expires=60)
+        except Exception as error:
+            log.info("No worker was woken, so the next sweep will find the job: %s", error)
+            time.sleep(5)
+        time.sleep(0.05)  # A burst of jobs shares one message.
