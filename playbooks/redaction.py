@@ -129,7 +129,9 @@ class _Redactor:
     def field(self, match: re.Match[str]) -> str:
         if match["quoted"]:
             # In `"Password: " + name + "!"` the quote closes a string and opens no value.
-            is_secret = _is_value(match["quoted"]) and not re.match(r"[\s,)}\]]", match["quoted"])
+            is_field = match["closed"] == match["escape"] + match["quote"]
+            opens = is_field or not re.match(r"[\s,:)}\]]|\\+[nrt]", match["quoted"])
+            is_secret = opens and _is_value(match["quoted"])
             return self.swap(match, "quoted") if is_secret else match[0]
         # After a quoted name, a bare word is a variable or a JSON number.
         return self.swap(match, "bare") if not match["closed"] and _is_random(match["bare"]) else match[0]

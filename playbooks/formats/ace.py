@@ -27,6 +27,8 @@ def is_numbered(key: str) -> bool:
 def recognises(text: str, name: str) -> bool:
     lines = [line for line in split_front_matter(text)[1].split("\n") if line.strip() and line[0] != "#"]
     markdown = name.lower().removesuffix(".gz").endswith((".md", ".mdc", ".markdown"))
+    if not lines:
+        return text.startswith("## ") and not markdown
     # `- [key] text` without counters is a Markdown list, and is read as one.
     entries = [
         bool(match and (match["helpful"] or not match["bullet"] or _TRAILING_COUNTERS.search(line)))

@@ -8,7 +8,8 @@ from typing import Any
 
 import yaml
 
-from playbooks.limits import MAX_KEY_CHARS
+from playbooks.errors import Invalid
+from playbooks.limits import MAX_KEY_CHARS, MAX_SECTIONS
 
 KINDS = ("rule", "code", "troubleshooting", "document")
 
@@ -43,6 +44,8 @@ class Outline:
 
     def add_section(self, name: str) -> None:
         if name and name not in self.sections:
+            if len(self.sections) == MAX_SECTIONS:
+                raise Invalid(f"The playbook has more than the limit of {MAX_SECTIONS:,} sections.")
             self.sections.append(name)
 
     def add(self, item: Item) -> None:

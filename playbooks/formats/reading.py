@@ -8,7 +8,7 @@ from playbooks.files import parse_json, read_text
 from playbooks.formats import ace, folders, kayba, skills
 from playbooks.formats.markdown import read_markdown
 from playbooks.formats.outline import Outline
-from playbooks.limits import MAX_ENTRY_CHARS, clean
+from playbooks.limits import MAX_ENTRY_CHARS, MAX_SECTION_CHARS, clean
 
 KNOWN = (
     "Known formats: ACE text, Kayba skillbook JSON, Markdown such as AGENTS.md or CLAUDE.md, "
@@ -80,6 +80,15 @@ def _checked(outline: Outline) -> Outline:
                 f"The entry {entry} has {len(item.content):,} characters; the limit is {MAX_ENTRY_CHARS:,}."
             )
         # JSON and YAML escapes can spell a NUL that the file's own text did not hold.
-        item.summary, item.section = clean(item.summary), clean(item.section)
-    outline.sections = clean(outline.sections)
+        item.summary, item.section = clean(item.summary), _section(item.section)
+    for name in outline.sections:
+        if len(name) > MAX_SECTION_CHARS:
+            outline.warnings.append(
+                f"A section's name was cut to {MAX_SECTION_CHARS} characters: {clean(name)}"
+            )
+    outline.sections = list(dict.fromkeys(map(_section, outline.sections)))
     return outline
+
+
+def _section(name: str) -> str:
+    return clean(name[:MAX_SECTION_CHARS].rstrip())

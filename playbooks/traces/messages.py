@@ -269,8 +269,8 @@ def _piece(role: Role, block: Any) -> Message:
     elif label.endswith(("tool_use", "_call")):
         piece["tool_calls"] = [_call(block)]
     elif label in ("thinking", "reasoning", "redacted_thinking") or pick(block, "thought"):
-        if thought := pick(block, "thinking", "text", "content") or pick(block, "summary"):
-            piece["reasoning"] = as_text(thought)
+        if thought := as_text(pick(block, "thinking", "text", "content") or pick(block, "summary") or None):
+            piece["reasoning"] = thought
     elif label != "mcp_list_tools":
         piece["content"] = _block_text(block)
     return piece

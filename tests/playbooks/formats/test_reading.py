@@ -164,3 +164,9 @@ def test_an_archive_is_known_by_its_top_level_format():
 def test_no_break_spaces_from_a_pasted_page_hide_no_heading(text):
     [item] = read_playbook(text.encode(), "pasted.md").items
     assert (item.section, item.content) == ("Rules", "Check.")
+
+
+def test_a_heading_too_long_to_store_is_cut_with_a_warning():
+    outline = read_playbook(b"# " + b"a" * 201 + b"\ntext")
+    assert outline.sections == [outline.items[0].section] == ["a" * 200]
+    assert "cut to 200" in outline.warnings[0]
