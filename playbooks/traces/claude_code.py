@@ -3,7 +3,8 @@
 from typing import Any
 
 from playbooks.errors import Invalid
-from playbooks.traces.messages import Message, as_text, convert_messages, join_turn, normalise_messages, pick
+from playbooks.traces.content import as_text, pick
+from playbooks.traces.messages import Message, convert_messages, join_turn, normalise_messages
 from playbooks.traces.trace import Trace
 
 # What Claude Code itself writes in the user's name.

@@ -5,7 +5,8 @@ from typing import Any
 
 from playbooks.errors import Invalid
 from playbooks.files import unwrap_json
-from playbooks.traces.messages import ROLES, Message, as_text, convert_messages, normalise_tools, pick
+from playbooks.traces.content import as_text, pick
+from playbooks.traces.messages import ROLES, Message, convert_messages, normalise_tools
 
 
 @dataclass

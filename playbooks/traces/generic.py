@@ -3,7 +3,8 @@
 from typing import Any
 
 from playbooks.errors import Invalid
-from playbooks.traces.messages import as_text, normalise_messages, normalise_tools, pick
+from playbooks.traces.content import as_text, pick
+from playbooks.traces.messages import normalise_messages, normalise_tools
 from playbooks.traces.trace import Trace, read_outcome
 
 FIELDS = {"id", "task", "messages", "system", "tools", "outcome", "cited", "context_id", "tags", "model"}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from playbooks.traces.messages import as_text, pick
+from playbooks.traces.content import as_text, pick
 from playbooks.traces.steps import Kind, Step, stitch
 from playbooks.traces.trace import Trace
 

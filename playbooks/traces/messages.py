@@ -7,6 +7,7 @@ from typing import Any, Literal, NotRequired, TypedDict
 from playbooks.errors import Invalid
 from playbooks.files import unwrap_json
 from playbooks.limits import clean
+from playbooks.traces.content import as_text, block_text, paragraphs, pick, type_of
 
 Role = Literal["system", "user", "assistant", "tool"]
 
@@ -40,7 +41,6 @@ ROLES: dict[str, Role] = {
 }
 UNKNOWN_TOOL = "unknown"
 
-_MEDIA = re.compile(r"image|audio|video|file|document|screenshot|blob|uri")
 _ERROR_TEXT = re.compile(
     r"\s*(?:<tool_use_error>|traceback \(most recent|execution failed|an error occurred"
     r"|(?:error|exception|fatal|failed)\b(?![ _-](?:rate|count|log)s?\b)|[\w.]*(?:error|exception):)",
@@ -70,14 +70,14 @@ def convert_messages(raw: Any) -> list[Message]:
         except Invalid as error:
             raise Invalid(f"Message {number}: {error}") from error
         # The Responses API spreads one turn over several items: reasoning, text, then each call.
-        is_fragment = not item.get("role") and _label(item) not in ROLES
+        is_fragment = not item.get("role") and type_of(item) not in ROLES
         for message in converted:
             last = messages[-1] if messages else None
             if last and last["role"] == message["role"] == "assistant" and (is_fragment or joinable):
                 join_turn(last, message)
             else:
                 messages.append(message)
-        joinable = _label(item) == "reasoning"
+        joinable = type_of(item) == "reasoning"
     return messages
 
 
@@ -128,74 +128,17 @@ def first_user_text(messages: list[Message]) -> str:
 
 def join_turn(turn: Message, more: Message) -> None:
     """Add a later piece of an assistant's turn to its first piece."""
-    turn["content"] = _paragraphs([turn["content"], more["content"]])
+    turn["content"] = paragraphs([turn["content"], more["content"]])
     if "reasoning" in more:
-        turn["reasoning"] = _paragraphs([turn.get("reasoning", ""), more["reasoning"]])
+        turn["reasoning"] = paragraphs([turn.get("reasoning", ""), more["reasoning"]])
     if "tool_calls" in more:
         turn.setdefault("tool_calls", []).extend(more["tool_calls"])
-
-
-def pick(source: Any, *names: str) -> Any:
-    """The first of these fields that has a value: providers name one thing in several ways."""
-    if not isinstance(source, dict):
-        return None
-    return next((source[name] for name in names if source.get(name) not in (None, "")), None)
-
-
-def as_text(content: Any) -> str:
-    """Content blocks as text, with a placeholder for media; any other data as JSON."""
-    if content is None or isinstance(content, str):
-        return content or ""
-    if isinstance(content, list) and content and all(map(_is_block, content)):
-        return _paragraphs([_block_text(block) for block in content])
-    return json.dumps(content, ensure_ascii=False)
-
-
-def _label(item: dict[str, Any]) -> str:
-    return str(item.get("type") or "").lower().replace("-", "_")
-
-
-def _paragraphs(texts: list[str]) -> str:
-    return "\n\n".join(filter(None, texts))
-
-
-def _is_block(block: Any) -> bool:
-    """A tool may return records that have a `type` too, such as a folder's files: those are data."""
-    if not isinstance(block, dict):
-        return False
-    if _label(block).endswith("text"):
-        return block.keys() <= {
-            "type",
-            "text",
-            "content",
-            "annotations",
-            "citations",
-            "cache_control",
-            "meta",
-        }
-    carriers = {"source", "image_url", "input_audio", "file", "file_data", "file_id", "data"}
-    return bool(_MEDIA.search(_label(block)) and carriers & block.keys())
-
-
-def _block_text(block: Any) -> str:
-    if not isinstance(block, dict):
-        return as_text(block)
-    label = _label(block)
-    if label == "document" and pick(block.get("source"), "type") == "text":
-        return as_text(block["source"].get("data"))
-    if media := _MEDIA.search(label):
-        return f"[{block.get('modality') or media[0]}]"
-    if pick(block, "inline_data", "inlineData"):
-        return "[file]"
-    if "text" in block or label.endswith("text") or label == "refusal":
-        return as_text(pick(block, "text", "content", "refusal"))
-    return as_text(block)
 
 
 def _convert(item: Any) -> list[Message]:
     if not isinstance(item, dict):
         raise Invalid("expected an object with `role` and `content`.")
-    label = _label(item)
+    label = type_of(item)
     named = item.get("role") or (label if label in ROLES else None)
     if named is None:
         if label.endswith("_output") or label == "mcp_approval_response":
@@ -239,7 +182,7 @@ def _add_fields(messages: list[Message], role: Role, item: dict[str, Any]) -> No
 
 def _is_result(block: Any) -> bool:
     return isinstance(block, dict) and (
-        _label(block).endswith(("tool_result", "tool_call_response"))
+        type_of(block).endswith(("tool_result", "tool_call_response"))
         or bool(pick(block, "function_response", "functionResponse"))
     )
 
@@ -263,7 +206,7 @@ def _from_blocks(role: Role, blocks: list[Any]) -> list[Message]:
 
 def _piece(role: Role, block: Any) -> Message:
     piece: Message = {"role": role, "content": ""}
-    label = _label(block) if isinstance(block, dict) else ""
+    label = type_of(block) if isinstance(block, dict) else ""
     if call := pick(block, "function_call", "functionCall"):
         piece["tool_calls"] = [_call(call)]
     elif label.endswith(("tool_use", "_call")):
@@ -272,7 +215,7 @@ def _piece(role: Role, block: Any) -> Message:
         if thought := as_text(pick(block, "thinking", "text", "content") or pick(block, "summary") or None):
             piece["reasoning"] = thought
     elif label != "mcp_list_tools":
-        piece["content"] = _block_text(block)
+        piece["content"] = block_text(block)
     return piece
 
 
@@ -282,7 +225,7 @@ def _call(raw: Any) -> ToolCall:
         raise Invalid("a tool call must be an object.")
     inner = pick(raw, "function", "custom")
     inner = inner if isinstance(inner, dict) else raw
-    built_in = _label(raw).removesuffix("_call") if _label(raw).endswith("_call") else ""
+    built_in = type_of(raw).removesuffix("_call") if type_of(raw).endswith("_call") else ""
     name = pick(inner, "name", "function_name", "toolName") or built_in
     if name in ("", "function", "tool"):
         raise Invalid("a tool call has no name.")

@@ -8,7 +8,7 @@ from typing import Any, TypedDict, TypeVar
 from playbooks.errors import Invalid
 from playbooks.files import parse_json, read_text, unpack
 from playbooks.limits import clean
-from playbooks.traces.messages import pick
+from playbooks.traces.content import pick
 
 T = TypeVar("T")
 

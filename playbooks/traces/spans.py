@@ -9,7 +9,7 @@ from typing import Any
 from playbooks.errors import Invalid
 from playbooks.files import unwrap_json
 from playbooks.limits import MAX_NESTING
-from playbooks.traces.messages import as_text, pick
+from playbooks.traces.content import as_text, pick
 from playbooks.traces.otlp import Event, Span
 from playbooks.traces.steps import Kind, Step, stitch
 from playbooks.traces.trace import Outcome, Trace, complete, read_outcome, read_score, read_verdict

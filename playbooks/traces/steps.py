@@ -11,16 +11,15 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from playbooks.files import unwrap_json
+from playbooks.traces.content import as_text, pick
 from playbooks.traces.exchanges import Exchange, read_exchange
 from playbooks.traces.messages import (
     Message,
     ToolCall,
-    as_text,
     convert_messages,
     first_user_text,
     join_turn,
     normalise_messages,
-    pick,
 )
 from playbooks.traces.trace import Trace
 

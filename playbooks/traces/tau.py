@@ -8,7 +8,8 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from playbooks.traces.messages import as_text, normalise_messages, normalise_tools, pick
+from playbooks.traces.content import as_text, pick
+from playbooks.traces.messages import normalise_messages, normalise_tools
 from playbooks.traces.trace import Outcome, Trace, digest, read_score
 
 

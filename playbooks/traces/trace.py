@@ -9,7 +9,8 @@ from typing import Any
 
 from playbooks.errors import Invalid, TooLarge
 from playbooks.limits import MAX_RUN_BYTES, MAX_RUN_ID_CHARS, clean, megabytes
-from playbooks.traces.messages import Message, as_text, first_user_text, pick
+from playbooks.traces.content import as_text, pick
+from playbooks.traces.messages import Message, first_user_text
 
 SOURCES = ("label", "check", "human", "model")
 
