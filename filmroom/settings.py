@@ -27,6 +27,13 @@ FILMROOM_WEB_PROCESSES = options.count("FILMROOM_WEB_PROCESSES", 2)
 FILMROOM_WEB_THREADS = options.count("FILMROOM_WEB_THREADS", 8)
 FILMROOM_WORKER_THREADS = options.count("FILMROOM_WORKER_THREADS", 8)
 
+# Jev, for playbooks that choose it as the gate's scorer. Its version is pinned, as thresholds depend on it.
+
+TYPESAFE_API_KEY = env.str("TYPESAFE_API_KEY", "")
+TYPESAFE_BASE_URL = env.str("TYPESAFE_BASE_URL", "")
+FILMROOM_JEV_MODEL = env.str("TYPESAFE_DEFAULT_MODEL", "") or "jev-1.14.0"
+FILMROOM_JEV_TIMEOUT = options.count("FILMROOM_JEV_TIMEOUT_MS", 2000) / 1000
+
 # The public address
 
 FILMROOM_URL = env.str("FILMROOM_URL", "").rstrip("/")
@@ -60,6 +67,7 @@ INSTALLED_APPS = [
     "ninja",
     "playbooks",
     "agents",
+    "agents.gate",
     "filmroom.runtime",
     "filmroom.accounts",
 ]

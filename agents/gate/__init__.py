@@ -1,5 +1,14 @@
 """Deciding what enters an agent's context."""
 
-from playbooks.selection import whole_or_nearest as select
+from typing import TYPE_CHECKING
 
-__all__ = ["select"]
+if TYPE_CHECKING:
+    from playbooks.selection import Request, Selection
+
+
+def select(request: "Request") -> "Selection":
+    """The selector behind every context."""
+    # Django imports this package before models may be.
+    from playbooks.selection import whole_or_nearest
+
+    return whole_or_nearest(request)
