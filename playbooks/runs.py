@@ -62,6 +62,7 @@ def record_run(
         playbook=playbook,
         public_id=public_id,
         context=context,
+        draw=context.pk if context else None,
         release=context.release if context else None,
         task=task,
         tags=list(dict.fromkeys(clean(trace.tags))),

@@ -47,6 +47,7 @@ class Run(models.Model):
     playbook = models.ForeignKey(Playbook, models.CASCADE, related_name="runs")
     public_id = models.CharField(max_length=200)  # The caller's, and the one in answers and URLs.
     context = models.ForeignKey(Context, models.SET_NULL, null=True, related_name="runs")
+    draw = models.UUIDField(null=True)  # The context's id, kept after it expires: its runs shared one draw.
     release = models.PositiveIntegerField(null=True)  # The one it was served, if known.
     task = models.TextField(blank=True)
     tags = ArrayField(models.CharField(max_length=120), default=list)
@@ -132,7 +133,12 @@ class Evidence(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["run", "entry"], name="a_run_counts_once")]
-        indexes = [models.Index(fields=["entry", "-run"])]
+        indexes = [
+            models.Index(fields=["entry", "-run"]),
+            models.Index(
+                fields=["entry", "verdict", "-run"], condition=~models.Q(verdict=""), name="judged_evidence"
+            ),
+        ]
 
     def __str__(self) -> str:
         return f"entry {self.entry_id} in run {self.run_id}"
