@@ -32,6 +32,7 @@ COMMANDS = {
     "migrate": Listed("operations:migrate", "Bring the database up to this version."),
     "backup": Listed("operations:backup", "Save the whole database to a file."),
     "restore": Listed("operations:restore", "Replace the database with a backup."),
+    "doctor": Listed("operations:doctor", "Say what is wrong, and how to mend it."),
 }
 
 

@@ -46,3 +46,20 @@ def restore(file: Path, yes: bool) -> None:
         if saved:
             click.echo(f"What it replaced is saved in {saved}")
         database.migrate()
+
+
+@click.command()
+def doctor() -> None:
+    """Check the installation, and say how to mend what is wrong. Exits with 1 on a fault."""
+    from filmroom.runtime.doctor import examine
+
+    faults = []
+    for finding in examine():
+        colour = {"ok": "green", "warning": "yellow", "fault": "red"}[finding.level]
+        click.echo(f"{click.style(f'{finding.level:8}', fg=colour)}{finding.subject:12}{finding.text}")
+        if finding.cure:
+            click.echo(f"{'':20}{finding.cure}")
+        if finding.level == "fault":
+            faults.append(f"{finding.subject}: {finding.text}")
+    if faults:
+        raise click.ClickException(faults[0])

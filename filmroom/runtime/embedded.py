@@ -73,7 +73,7 @@ class Postgres(Server):
         return options
 
     def _run(self, folder: Path, name: str, *arguments: str, sql: str = "") -> None:
-        command = [programs.program(name), *arguments]
+        command: list[str | Path] = [programs.program(name), *arguments]
         try:
             done = subprocess.run(command, input=sql, capture_output=True, text=True, **self._inside(folder))
         except PermissionError as error:

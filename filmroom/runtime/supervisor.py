@@ -46,9 +46,13 @@ class Child:
         if now >= self.restart_at:
             self.start()
 
-    def stop(self) -> None:
-        self.process.terminate()
-        finish(self.process, STOP_SECONDS)
+
+def _stop(children: list[Child]) -> None:
+    deadline = time.monotonic() + STOP_SECONDS
+    for child in children:
+        child.process.terminate()
+    for child in children:
+        finish(child.process, max(deadline - time.monotonic(), 0))
 
 
 def _claim_home() -> IO[str]:
@@ -139,8 +143,7 @@ def serve(host: str, port: int, demo: bool, announce: Callable[[str, str], None]
         leases = stack.enter_context(servers())
         admin_path = _prepare(demo)
         children = [Child("web", listener.fileno()), Child("worker")]
-        for child in children:
-            stack.callback(child.stop)
+        stack.callback(_stop, children)
         _await_health(WILDCARDS.get(host, host), listener.getsockname()[1], children)
         announce(address, admin_path)
         _watch(leases, children)

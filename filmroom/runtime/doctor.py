@@ -1,0 +1,156 @@
+"""Look over an installation. Each finding says what is wrong and how to mend it."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+import redis
+from django.conf import settings
+from django.db import Error, connection
+from django.db.migrations.loader import MigrationLoader
+
+from agents import llm
+from filmroom.accounts.people import has_admin
+from filmroom.runtime import places
+from filmroom.runtime.database import pending_migrations
+from filmroom.runtime.embedded import POSTGRES, VALKEY, Server
+from filmroom.runtime.errors import SetupError
+from filmroom.runtime.leases import servers
+from playbooks import embeddings
+from playbooks.models import Job, Run
+
+LOW_DISK_BYTES = 1e9
+
+
+class Finding(NamedTuple):
+    level: Literal["ok", "warning", "fault"]  # A warning leaves Filmroom usable.
+    subject: str
+    text: str
+    cure: str = ""
+
+
+def _one_line(error: Exception) -> str:
+    return " ".join(str(error).split())
+
+
+def _kind(server: Server) -> str:
+    return "embedded" if server.is_embedded() else f"from {server.variable}"
+
+
+def _disk() -> Iterator[Finding]:
+    free = shutil.disk_usage(places.in_home()).free
+    text = f"{places.home()}, {free / 1e9:.1f} GB free"
+    if free < LOW_DISK_BYTES:
+        yield Finding("warning", "Home", text, "Free some space; its backups folder may hold old copies.")
+    else:
+        yield Finding("ok", "Home", text)
+
+
+def _postgres() -> Iterator[Finding]:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT current_setting('server_version'), current_setting('server_encoding')")
+        version, encoding = cursor.fetchone()
+        yield Finding("ok", "PostgreSQL", f"{version}, {_kind(POSTGRES)}")
+
+        recreate = "Back up, create a database with ENCODING UTF8 and a UTF-8 LOCALE, and restore into it."
+        if encoding != "UTF8":
+            yield Finding("fault", "PostgreSQL", f"The database's encoding is {encoding}.", recreate)
+        else:
+            cursor.execute("SELECT upper('é') = 'É'")
+            if not cursor.fetchone()[0]:
+                yield Finding("warning", "PostgreSQL", "Search ignores case in ASCII only.", recreate)
+
+        cursor.execute(
+            "SELECT name, coalesce(installed_version, default_version) FROM pg_available_extensions"
+        )
+        versions = dict(cursor.fetchall())
+    for name, package in (("vector", "pgvector"), ("pg_trgm", "PostgreSQL's contrib package")):
+        if name not in versions:
+            yield Finding("fault", "PostgreSQL", f"It lacks the extension {name}.", f"Install {package}.")
+    if "vector" in versions and [int(part) for part in versions["vector"].split(".")[:2]] < [0, 8]:
+        cure = "Install 0.8 or later, then run ALTER EXTENSION vector UPDATE."
+        yield Finding("fault", "PostgreSQL", f"pgvector {versions['vector']} is too old.", cure)
+
+
+def _schema() -> Iterator[Finding]:
+    loader = MigrationLoader(connection)
+    if unknown := sorted(set(loader.applied_migrations) - set(loader.graph.nodes)):
+        text = f"A newer Filmroom has migrated this database ({'.'.join(unknown[0])})."
+        yield Finding("fault", "Schema", text, "Upgrade, or restore a backup made by this version.")
+    elif pending := pending_migrations():
+        yield Finding(
+            "warning", "Schema", f"{len(pending)} migrations are pending.", "Run `filmroom migrate`."
+        )
+    else:
+        yield Finding("ok", "Schema", "Up to date")
+        yield from _contents()
+
+
+def _contents() -> Iterator[Finding]:
+    if not has_admin():
+        cure = "Open the link that `filmroom serve` prints, or run `filmroom user create NAME --role admin`."
+        yield Finding("warning", "People", "There is no admin.", cure)
+    failed = Run.objects.filter(status="failed")
+    if latest := failed.order_by("pk").last():
+        text = f"{failed.count()} failed; the latest because: {' '.join(latest.error.split())[:200]}"
+        yield Finding("warning", "Runs", text, "Mend the cause, then retry them from the runs page.")
+    jobs = Job.objects.filter(status=Job.Status.QUEUED)
+    if troubled := jobs.exclude(error="").order_by("run_after").last():
+        text = f"{jobs.count()} queued; one was set back: {' '.join(troubled.error.split())[:200]}"
+        yield Finding("warning", "Jobs", text, "They are tried again unasked. The worker's log has more.")
+    else:
+        yield Finding("ok", "Jobs", f"{jobs.count()} queued")
+
+
+def _broker() -> Iterator[Finding]:
+    with redis.Redis.from_url(settings.REDIS_URL, socket_timeout=3, socket_connect_timeout=3) as broker:
+        broker.ping()
+        yield Finding("ok", "Valkey", f"Answers, {_kind(VALKEY)}")
+        with suppress(redis.ResponseError):  # Managed servers may forbid the question.
+            ours = str(broker.get_connection_kwargs().get("db", 0))
+            clients: list[dict[str, str]] = broker.client_list()  # type: ignore[assignment]
+            if idle := sum(client["cmd"] == "brpop" and client["db"] == ours for client in clients):
+                yield Finding("ok", "Workers", f"{idle} listening")
+            else:
+                cure = "Start `filmroom serve` or `filmroom worker`. If one is running, read its log."
+                yield Finding("warning", "Workers", "None is listening, so jobs wait.", cure)
+
+
+def _models() -> Iterator[Finding]:
+    try:
+        size = len(embeddings.embed("Is the model there?"))
+    except Exception as error:  # The hub, the tokenizer and the runtime share no base class.
+        cure = "Let this machine reach huggingface.co once, or set FILMROOM_EMBEDDING_MODEL to a folder."
+        yield Finding("fault", "Embeddings", f"{embeddings.model_name()}: {_one_line(error)}", cure)
+    else:
+        yield Finding("ok", "Embeddings", f"{embeddings.model_name()}, {size} dimensions")
+    if missing := llm.what_is_missing():
+        yield Finding("warning", "Model", "Runs are stored, but nothing is learned from them.", missing)
+    else:
+        yield Finding("ok", "Model", f"{llm.model_for(None, 'reflector')} (configured; not called)")
+
+
+def _through(server: Server, *checks: Callable[[], Iterator[Finding]]) -> Iterator[Finding]:
+    try:
+        with servers(server):
+            for check in checks:
+                yield from check()
+    except (SetupError, Error, redis.RedisError) as error:
+        if server.is_embedded():
+            cure = f"Read {places.log_file(server.name)}."
+        else:
+            cure = f"Check {server.variable} and that its server is up, or unset it to use the embedded one."
+        yield Finding("fault", server.title, _one_line(error), cure)
+
+
+def examine() -> Iterator[Finding]:
+    yield from _disk()
+    yield from _through(POSTGRES, _postgres, _schema)
+    yield from _through(VALKEY, _broker)
+    yield from _models()
+    if settings.DEBUG:
+        yield Finding("warning", "Settings", "Error pages show internals.", "Unset FILMROOM_DEBUG.")
+    if settings.FILMROOM_URL.startswith("http://"):
+        cure = "Put a TLS proxy in front, and make FILMROOM_URL its https address."
+        yield Finding("warning", "Settings", "Passwords and tokens travel unencrypted.", cure)

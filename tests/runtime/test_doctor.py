@@ -1,0 +1,27 @@
+from click.testing import CliRunner
+from django.db import connection
+from django.db.migrations.recorder import MigrationRecorder
+
+from filmroom.cli import main
+
+
+def test_an_unfinished_installation_gets_advice_and_passes(db):
+    result = CliRunner().invoke(main, ["doctor"])
+    assert result.exit_code == 0, result.output
+    for advice in ("user create", "ANTHROPIC_API_KEY", "filmroom worker"):
+        assert advice in result.stdout
+
+
+def test_each_fault_is_named_with_its_cure(db, settings, monkeypatch, tmp_path):
+    settings.REDIS_URL = f"unix://{tmp_path}/gone"
+    monkeypatch.setenv("REDIS_URL", settings.REDIS_URL)
+    settings.FILMROOM_EMBEDDING_MODEL = str(tmp_path)
+    MigrationRecorder(connection).record_applied("playbooks", "9999_future")
+
+    result = CliRunner().invoke(main, ["doctor"])
+
+    assert result.exit_code == 1
+    faults = [line.split()[1] for line in result.stdout.splitlines() if line.startswith("fault")]
+    assert faults == ["Schema", "Valkey", "Embeddings"]
+    for cure in ("Upgrade", "Check REDIS_URL", "FILMROOM_EMBEDDING_MODEL"):
+        assert cure in result.stdout
