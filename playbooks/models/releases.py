@@ -36,3 +36,8 @@ class Change(models.Model):
 
     def __str__(self) -> str:
         return f"{self.entry} in {self.release}"
+
+    @property
+    def kind(self) -> str:
+        revision = self.after or self.before
+        return revision.kind if revision else ""

@@ -1,0 +1,122 @@
+"""What every view shares: signing in, reaching a playbook, reading a form and answering it."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.contrib import messages
+from django.contrib.auth.models import User
+from django.contrib.auth.views import redirect_to_login
+from django.core.paginator import Page, Paginator
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed, HttpResponseRedirect, QueryDict
+from django.urls import reverse
+from django_htmx.http import HttpResponseClientRedirect
+
+from filmroom.accounts.access import Access
+from filmroom.accounts.tokens import Unauthenticated
+from playbooks.actors import Ability, Actor
+from playbooks.drafts import Draft
+from playbooks.errors import Invalid
+from playbooks.limits import clean
+from playbooks.models import Playbook
+
+View = Callable[..., HttpResponse]
+
+
+@dataclass
+class Visit:
+    """Who is looking at what. Templates see it as `visit`, `playbook` and `actor`."""
+
+    access: Access
+    playbook: Playbook | None = None
+    actor: Actor | None = None
+    tab: str = ""
+
+
+def is_partial(request: HttpRequest) -> bool:
+    """Whether htmx wants a fragment. Restoring history, it wants the whole page."""
+    return "HX-Request" in request.headers and "HX-History-Restore-Request" not in request.headers
+
+
+def site_page(*, post: bool = False) -> Callable[[View], View]:
+    """The view gets (request, access). It takes POST alone if `post`, otherwise GET alone."""
+
+    def decorate(view: View) -> View:
+        @functools.wraps(view)
+        def guarded(request: HttpRequest, **kwargs: Any) -> HttpResponse:
+            if not isinstance(request.user, User):
+                if is_partial(request):  # A redirect would lose what was typed.
+                    raise Unauthenticated("You are signed out. Sign in again in another tab, then retry.")
+                return redirect_to_login(request.get_full_path())
+            allowed = ["POST"] if post else ["GET", "HEAD"]
+            if request.method not in allowed:
+                return HttpResponseNotAllowed(allowed)
+            access = Access.of_user(request.user)
+            request.visit = Visit(access)  # type: ignore[attr-defined]
+            return view(request, access, **clean(kwargs))
+
+        return guarded
+
+    return decorate
+
+
+def playbook_page(ability: Ability = "read", *, tab: str = "", post: bool = False) -> Callable[[View], View]:
+    """The view gets (request, playbook, actor) in place of the URL's slug."""
+
+    def decorate(view: View) -> View:
+        @site_page(post=post)
+        @functools.wraps(view)
+        def guarded(request: HttpRequest, access: Access, slug: str, **kwargs: Any) -> HttpResponse:
+            playbook, actor = access.enter(slug, "read")
+            request.visit = Visit(access, playbook, actor, tab)  # type: ignore[attr-defined]
+            actor.require(ability)
+            return view(request, playbook, actor, **kwargs)
+
+        return guarded
+
+    return decorate
+
+
+def access_of(request: HttpRequest) -> Access:
+    return request.visit.access  # type: ignore[attr-defined]
+
+
+def url(name: str, playbook: Playbook, *args: Any, **query: Any) -> str:
+    return reverse(name, args=[playbook.slug, *args], query={k: v for k, v in query.items() if v} or None)
+
+
+def done(request: HttpRequest, to: str, message: str = "") -> HttpResponse:
+    """Answer a form that succeeded, however it was sent. One that failed raises, and stays as typed."""
+    if message:
+        messages.success(request, message)
+    return HttpResponseClientRedirect(to) if is_partial(request) else HttpResponseRedirect(to)
+
+
+def paged(request: HttpRequest, rows: QuerySet[Any] | Sequence[Any], size: int = 50) -> Page[Any]:
+    """For `parts/pager.html`."""
+    return Paginator(rows, size).get_page(request.GET.get("page"))
+
+
+def text(form: QueryDict, name: str, default: str = "") -> str:
+    return clean(form.get(name, default))
+
+
+def integer(value: str | None, name: str) -> int:
+    if not (value and value.isascii() and value.isdigit() and len(value) < 19):
+        raise Invalid(f"{name} must be a whole number, not {value!r}.")
+    return int(value)
+
+
+def confirmed(request: HttpRequest) -> bool:
+    """Whether this request comes from the collapse guard's dialog."""
+    return "confirm" in request.POST
+
+
+def draft_from(form: QueryDict, op: str = "", targets: Sequence[str] = ()) -> Draft:
+    """Read `parts/wording_fields.html`."""
+    stated = {name: form.get(name) for name in ("section", "kind", "summary", "content")}
+    base = [integer(pk, "base") for pk in text(form, "base").split()] if "base" in form else None
+    pinned = "pinned" in form if "kind" in form else None  # An unticked box sends nothing.
+    return Draft(op, targets, pinned=pinned, base=base, **stated)  # type: ignore[arg-type]

@@ -1,0 +1,20 @@
+"""Where the gate, evidence and experiments add their panels to the delta card and the run page."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from django.http import HttpRequest
+from django.template.loader import render_to_string
+from django.utils.safestring import SafeString
+
+# A template, and a function from (request, delta or run) to its context, or to None for no panel.
+Panel = tuple[str, Callable[[HttpRequest, Any], dict[str, Any] | None]]
+
+DELTA_BODY: list[Panel] = []  # Below the diff.
+DELTA_ASIDE: list[Panel] = []
+RUN_ASIDE: list[Panel] = []
+
+
+def render_panels(panels: Sequence[Panel], request: HttpRequest, subject: Any) -> list[SafeString]:
+    contexts = ((template, provide(request, subject)) for template, provide in panels)
+    return [render_to_string(template, context, request) for template, context in contexts if context is not None]

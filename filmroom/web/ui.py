@@ -1,0 +1,70 @@
+"""Filters and tags that every template has."""
+
+import json
+from datetime import datetime
+from typing import Any
+
+from django import template
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.timesince import timesince
+
+from playbooks import diffs, text
+from playbooks.traces.messages import looks_like_error
+
+register = template.Library()
+
+TONES = {
+    "ok": ("add", "approved", "reflected", "helpful", "helps", "done"),
+    "bad": ("remove", "rejected", "failed", "harmful", "hurts"),
+    "warn": ("stale", "field_rule"),
+    "info": ("revise", "merge", "merged", "reflecting", "running"),
+}
+
+register.filter("shorten", text.shorten)
+register.filter("plural", lambda count, noun: text.plural(count or 0, *noun.split(",")))
+register.filter("is_error", looks_like_error)
+
+
+@register.filter
+def tone(word: str) -> str:
+    """The colour class for an op, a status or a verdict."""
+    return next((name for name, words in TONES.items() if word in words), "")
+
+
+@register.filter
+def ago(moment: datetime | None) -> str:
+    if moment is None:
+        return "never"
+    said = "just now" if (timezone.now() - moment).total_seconds() < 60 else f"{timesince(moment, depth=1)} ago"
+    return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), f"{moment:%Y-%m-%d %H:%M} UTC", said)
+
+
+@register.filter
+def num(value: Any) -> str:
+    return f"{value:,}" if isinstance(value, int) else str(value)
+
+
+@register.filter
+def signed(value: int) -> str:
+    return f"{value:+,}".replace("-", "−")
+
+
+@register.filter
+def dollars(value: Any) -> str:
+    return "unknown" if value is None else f"${value:,.2f}" if abs(value) >= 1 or not value else f"${value:.4f}"
+
+
+@register.filter
+def pretty_json(value: Any) -> str:
+    """Indented if it is JSON, and otherwise as it is."""
+    try:
+        data = json.loads(value) if isinstance(value, str) else value
+        return json.dumps(data, indent=2, ensure_ascii=False) if isinstance(data, dict | list) else str(value)
+    except (ValueError, RecursionError):
+        return str(value)
+
+
+@register.inclusion_tag("parts/diff.html")
+def diff(before: str | None, after: str | None, kind: str = "") -> dict[str, Any]:
+    return {"pieces": diffs.compare(before or "", after or ""), "kind": kind, "whole": not (before and after)}

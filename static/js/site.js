@@ -1,0 +1,97 @@
+// Keys, focus, dialogs and failed requests, on every page. Markup opts in through data attributes.
+
+const dialog = document.getElementById("dialog");
+const shown = (element) => element.checkVisibility() && !element.disabled;
+const isTyping = (element) => element.matches("textarea, select, input:not([type=checkbox], [type=radio])");
+
+function showError(source, message) {
+  const slot = source.closest("form")?.querySelector("[data-error]");
+  if (slot?.parentElement.checkVisibility()) {
+    slot.textContent = message;
+    slot.scrollIntoView({ block: "nearest" });
+    return;
+  }
+  const toast = Object.assign(document.createElement("p"), { className: "toast bad", textContent: message });
+  document.getElementById("toasts").replaceChildren(toast);
+}
+
+// A refusal is swapped in only where the server says so. Otherwise the form stays as typed.
+document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+  if (detail.xhr.status >= 400 && detail.xhr.getResponseHeader("HX-Retarget")) {
+    Object.assign(detail, { shouldSwap: true, isError: false });
+  }
+});
+document.addEventListener("htmx:beforeRequest", ({ detail }) => {
+  if (!detail.elt.matches("[data-quiet]")) detail.elt.closest("form")?.querySelector("[data-error]")?.replaceChildren();
+});
+document.addEventListener("htmx:responseError", ({ detail: { elt, xhr } }) => {
+  const plain = xhr.getResponseHeader("Content-Type")?.startsWith("text/plain");
+  showError(elt, plain ? xhr.responseText : `The server answered ${xhr.status} ${xhr.statusText}. Try again.`);
+});
+document.addEventListener("htmx:sendError", ({ detail: { elt } }) => {
+  if (!elt.matches("[data-quiet]")) showError(elt, "Filmroom could not be reached. Your text is kept: try again.");
+});
+document.addEventListener("htmx:afterSwap", ({ target }) => {
+  if (target === dialog && !dialog.open) dialog.showModal();
+});
+document.addEventListener("htmx:xhr:progress", ({ target, detail }) => {
+  const bar = target.querySelector("progress");
+  if (bar && detail.loaded < detail.total) bar.value = detail.loaded / detail.total;
+  else bar?.removeAttribute("value");
+});
+
+document.addEventListener("click", ({ target }) => {
+  for (const menu of document.querySelectorAll(".menu[open]")) if (!menu.contains(target)) menu.open = false;
+  const button = target.closest("button");
+  if (!button) return;
+  if ("close" in button.dataset) button.closest("dialog").close();
+  if ("open" in button.dataset) document.getElementById(button.dataset.open).showModal();
+  if ("copy" in button.dataset) {
+    const text = button.parentElement.querySelector("pre");
+    getSelection().selectAllChildren(text); // Without HTTPS there is no clipboard, but Ctrl+C then works.
+    navigator.clipboard?.writeText(text.textContent).then(() => (button.textContent = "Copied"));
+  }
+  if ("themeToggle" in button.dataset) {
+    const root = document.documentElement;
+    const dark = (root.dataset.theme || (matchMedia("(prefers-color-scheme: dark)").matches && "dark")) === "dark";
+    root.dataset.theme = dark ? "light" : "dark";
+    document.cookie = `theme=${root.dataset.theme}; path=/; max-age=31536000; samesite=lax`;
+  }
+});
+
+document.addEventListener("change", ({ target }) => {
+  if (target.matches("[data-shortcuts]")) localStorage.shortcuts = target.checked ? "on" : "off";
+  if (target.matches("[data-submit]")) target.form.requestSubmit();
+  if (target.matches("[data-select-all]")) {
+    for (const box of document.getElementsByName(target.dataset.selectAll)) box.checked = target.checked;
+  }
+});
+for (const box of document.querySelectorAll("[data-shortcuts]")) box.checked = localStorage.shortcuts !== "off";
+document.querySelector(".top [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+
+// A key presses the first visible control that names it in data-key.
+function press(key) {
+  const scope = [...document.querySelectorAll("dialog[open]")].pop() ?? document;
+  const control = [...scope.querySelectorAll("[data-key]")].find((each) => each.dataset.key === key && shown(each));
+  if (control && isTyping(control)) control.focus();
+  else control?.click();
+  return Boolean(control);
+}
+
+document.addEventListener("keydown", (event) => {
+  const { key, target } = event;
+  if (event.isComposing) return;
+  if (key === "Enter" && (event.ctrlKey || event.metaKey)) {
+    const scope = target.closest("form, dialog") ?? document;
+    const primary = [...scope.querySelectorAll("[data-primary]")].find(shown);
+    if (primary) event.preventDefault();
+    primary?.click();
+  } else if (key === "Escape") {
+    for (const menu of document.querySelectorAll(".menu[open]")) menu.open = false;
+    if (!document.querySelector("dialog[open]") && !press(key) && isTyping(target)) target.blur();
+  } else if (!(event.ctrlKey || event.metaKey || event.altKey || isTyping(target) || localStorage.shortcuts === "off")) {
+    // A page may take the key first. A held key repeats only there, so it never decides twice.
+    const free = document.dispatchEvent(new CustomEvent("shortcut", { detail: event, cancelable: true }));
+    if (!free || (!event.repeat && press(key))) event.preventDefault();
+  }
+});
