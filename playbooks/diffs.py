@@ -7,7 +7,9 @@ from itertools import groupby
 
 Piece = tuple[str, str]  # "same", "del" or "ins", and the text.
 
-_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+[ \t]*|\s+|.[ \t]*", re.DOTALL)
+_WORD = re.compile(
+    r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+[ \t]*|\s+|.[ \t]*", re.DOTALL
+)
 MOST_PAIRS = 1_500_000  # Matching words is quadratic. Past this, match lines; past it again, match nothing.
 
 

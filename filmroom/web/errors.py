@@ -21,11 +21,15 @@ def refused(request: HttpRequest, error: Refused) -> HttpResponse:
     context = {"impact": error.facts["impact"], "sent": sent}
     if not is_partial(request):
         return render(request, "confirm.html", context, status=409)
-    return reswap(retarget(render(request, "parts/confirm.html", context, status=409), "#dialog"), "innerHTML")
+    return reswap(
+        retarget(render(request, "parts/confirm.html", context, status=409), "#dialog"), "innerHTML"
+    )
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
-    return _answer(request, 400, "The request could not be read, or it used a host name that FILMROOM_URL lacks.")
+    return _answer(
+        request, 400, "The request could not be read, or it used a host name that FILMROOM_URL lacks."
+    )
 
 
 def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
@@ -33,7 +37,9 @@ def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def csrf_failed(request: HttpRequest, reason: str = "") -> HttpResponse:
-    return _answer(request, 403, f"The form could not be verified. Copy your text and reload the page. {reason}")
+    return _answer(
+        request, 403, f"The form could not be verified. Copy your text and reload the page. {reason}"
+    )
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
@@ -41,7 +47,9 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
-    return _answer(request, 500, "The server failed. Its log has the cause, and `filmroom doctor` may tell more.")
+    return _answer(
+        request, 500, "The server failed. Its log has the cause, and `filmroom doctor` may tell more."
+    )
 
 
 def _answer(request: HttpRequest, status: int, message: str) -> HttpResponse:
@@ -51,5 +59,7 @@ def _answer(request: HttpRequest, status: int, message: str) -> HttpResponse:
         return HttpResponse(message, status=status, content_type="text/plain; charset=utf-8")
     context = {"status": status, "title": TITLES.get(status, HTTPStatus(status).phrase), "message": message}
     # Without the request, the page needs no database, which may be what failed.
-    page = render_to_string("error.html", context, request if status < 500 and hasattr(request, "user") else None)
+    page = render_to_string(
+        "error.html", context, request if status < 500 and hasattr(request, "user") else None
+    )
     return HttpResponse(page, status=status)

@@ -17,4 +17,6 @@ RUN_ASIDE: list[Panel] = []
 
 def render_panels(panels: Sequence[Panel], request: HttpRequest, subject: Any) -> list[SafeString]:
     contexts = ((template, provide(request, subject)) for template, provide in panels)
-    return [render_to_string(template, context, request) for template, context in contexts if context is not None]
+    return [
+        render_to_string(template, context, request) for template, context in contexts if context is not None
+    ]

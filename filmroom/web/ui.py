@@ -36,8 +36,12 @@ def tone(word: str) -> str:
 def ago(moment: datetime | None) -> str:
     if moment is None:
         return "never"
-    said = "just now" if (timezone.now() - moment).total_seconds() < 60 else f"{timesince(moment, depth=1)} ago"
-    return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), f"{moment:%Y-%m-%d %H:%M} UTC", said)
+    said = (
+        "just now" if (timezone.now() - moment).total_seconds() < 60 else f"{timesince(moment, depth=1)} ago"
+    )
+    return format_html(
+        '<time datetime="{}" title="{}">{}</time>', moment.isoformat(), f"{moment:%Y-%m-%d %H:%M} UTC", said
+    )
 
 
 @register.filter
@@ -52,7 +56,9 @@ def signed(value: int) -> str:
 
 @register.filter
 def dollars(value: Any) -> str:
-    return "unknown" if value is None else f"${value:,.2f}" if abs(value) >= 1 or not value else f"${value:.4f}"
+    return (
+        "unknown" if value is None else f"${value:,.2f}" if abs(value) >= 1 or not value else f"${value:.4f}"
+    )
 
 
 @register.filter
