@@ -123,13 +123,10 @@ AUTH_PASSWORD_VALIDATORS = [
 DATA_UPLOAD_MAX_MEMORY_SIZE = 32 * 1024 * 1024
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
 
-_log_format = env.str("FILMROOM_LOG_FORMAT", "") or "text"
-if _log_format not in ("text", "json"):
-    raise SetupError(f"FILMROOM_LOG_FORMAT must be text or json; it is {_log_format!r}.")
-_log_level = (env.str("FILMROOM_LOG_LEVEL", "") or "INFO").upper()
-if _log_level not in ("DEBUG", "INFO", "WARNING", "ERROR"):
-    raise SetupError(f"FILMROOM_LOG_LEVEL must be debug, info, warning or error; it is {_log_level!r}.")
-LOGGING = logs.configuration(_log_format, _log_level)
+LOGGING = logs.configuration(
+    options.choice("FILMROOM_LOG_FORMAT", "text", "json"),
+    options.choice("FILMROOM_LOG_LEVEL", "info", "debug", "warning", "error").upper(),
+)
 
 # Language models. docs/learning.md explains each.
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import click
 
-from playbooks.errors import Refused
+from filmroom.runtime.errors import cause_of
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -52,20 +52,6 @@ def with_database(command: Callable[P, R]) -> Callable[P, R]:
     return wrapper
 
 
-def _cause(error: Exception) -> str | None:
-    """What to tell the user, or None for a bug, which keeps its traceback."""
-    import psycopg
-    from django.db import InterfaceError, OperationalError
-
-    if isinstance(error, Refused):
-        return str(error)
-    if isinstance(error, OperationalError | InterfaceError | psycopg.OperationalError):
-        return f"The database failed: {error}. `filmroom doctor` may tell more."
-    if isinstance(error, OSError) and not isinstance(error, BrokenPipeError):
-        return f"{error.filename}: {error.strerror}" if error.filename else str(error)
-    return None
-
-
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -90,9 +76,9 @@ class Commands(click.Group):
         except (click.ClickException, click.exceptions.Exit, click.Abort):
             raise
         except Exception as error:
-            if (cause := _cause(error)) is None:
+            if (cause := cause_of(error)) is None:
                 raise
-            raise click.ClickException(" ".join(line.strip() for line in cause.splitlines())) from error
+            raise click.ClickException(cause) from error
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

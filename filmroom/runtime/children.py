@@ -6,8 +6,8 @@ import sys
 import django
 
 from filmroom.runtime import programs, web, worker
+from filmroom.runtime.errors import cause_of
 from filmroom.runtime.processes import say
-from playbooks.errors import Refused
 
 
 def load_embedding_model() -> None:
@@ -64,5 +64,7 @@ def main(role: str, *arguments: str) -> None:
 if __name__ == "__main__":
     try:
         main(*sys.argv[1:])
-    except Refused as error:
-        sys.exit(f"Error: {error}")
+    except Exception as error:
+        if cause := cause_of(error):
+            sys.exit(f"Error: {cause}")
+        raise

@@ -52,8 +52,8 @@ def test_addresses_keep_their_passwords_and_options():
 
 def test_an_unreachable_database_is_one_line_without_its_password(make_site, tmp_path):
     site = make_site(DATABASE_URL=f"postgresql://me:hunter2@/db?host={tmp_path}")
-    done = site.run("migrate", check=False)
-    (line,) = done.stderr.splitlines()
+    done = site.run("serve", "--port", 0, check=False)
+    _starting, line = done.stderr.splitlines()
     assert done.returncode == 1
     assert "The database failed" in line
     assert "hunter2" not in line
