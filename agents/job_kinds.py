@@ -39,4 +39,5 @@ KINDS: dict[str, JobKind] = {
         lane="learning",
         on_setback="agents.learning.show_setback",
     ),
+    "upkeep": JobKind("agents.upkeep.upkeep_job", lane="learning", one_per_playbook=True),
 }

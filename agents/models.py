@@ -36,3 +36,32 @@ class ModelCall(models.Model):
 
     def __str__(self) -> str:
         return f"{self.role} call to {self.model}"
+
+
+class Judgement(models.Model):
+    """How one model said two texts relate, kept so that a pair is paid for once."""
+
+    playbook = models.ForeignKey("playbooks.Playbook", models.CASCADE, related_name="judgements")
+    pair = models.CharField(max_length=32)  # A digest of the model's name and both texts.
+    verdict = models.CharField(max_length=12)
+    reason = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["playbook", "pair"], name="a_pair_is_judged_once")]
+
+    def __str__(self) -> str:
+        return self.verdict
+
+
+class Checkpoint(models.Model):
+    """What a piece of upkeep last worked from. While that is unchanged, the work is skipped."""
+
+    playbook = models.ForeignKey("playbooks.Playbook", models.CASCADE, related_name="checkpoints")
+    name = models.CharField(max_length=40)
+    stamp = models.CharField(max_length=32)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["playbook", "name"], name="one_checkpoint_per_name")]
+
+    def __str__(self) -> str:
+        return self.name

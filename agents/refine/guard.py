@@ -1,0 +1,129 @@
+"""Rules that keep two texts apart, however near their embeddings are and whatever a model says."""
+
+from functools import lru_cache
+
+from agents.refine import lexicon
+from agents.refine.claims import Claim, read
+from agents.refine.lexicon import stem
+from playbooks import embeddings
+from playbooks.text import terms
+
+NEARLY_THE_SAME = 0.7  # The overlap from which any one differing word is likely to be the point.
+SYNONYMOUS = 0.55  # The cosine below which a replaced word is taken to change the subject.
+EMBEDDED_CHARS = 1000  # About what an embedding reads.
+
+
+def overlap(one: str, other: str) -> float:
+    """The share of their meaningful words that two texts have in common."""
+    return _overlap(read(one), read(other))
+
+
+@lru_cache(maxsize=100_000)
+def clash(one: str, other: str) -> str:
+    """Why two texts on one subject cannot both be followed; empty when the rules see no reason."""
+    a, b = read(one), read(other)
+    ours, theirs = a.numbers.keys() - b.numbers.keys(), b.numbers.keys() - a.numbers.keys()
+    if ours and theirs:
+        return f"one says {a.numbers[min(ours)]} where the other says {b.numbers[min(theirs)]}"
+    if _forbids(a, b) or _forbids(b, a):
+        return "one forbids what the other asks for"
+    if _steps_swapped(a, b) or _words_exchanged(a, b):
+        return "they put the same things in a different order"
+    if _opposed(a, b):
+        return "they use words of opposite meaning"
+    return ""
+
+
+@lru_cache(maxsize=100_000)
+def doubt(one: str, other: str) -> str:
+    """Why nearness alone is not enough to show two texts as one lesson. An able judge may overrule this."""
+    if reason := clash(one, other):
+        return reason
+    a, b = read(one), read(other)
+    if _names_missing(a, b) and _names_missing(b, a):
+        return "they name different things"
+    shared = _overlap(a, b)
+    if shared < 0.6 and not (_embeds_well(one) and _embeds_well(other)):
+        return "they share few words"
+    if shared >= 0.6 and ((_only_forbids(a) and not b.negations) or (_only_forbids(b) and not a.negations)):
+        return "only one of them forbids something"
+    ours, theirs = a.words - b.words, b.words - a.words
+    if ours and theirs and len(ours) + len(theirs) <= 3 and _shared_in_order(a, b):
+        replaced, replacement = (embeddings.embed(" ".join(sorted(words))) for words in (ours, theirs))
+        if replaced @ replacement < SYNONYMOUS:
+            return "they say the same about different things"
+    return ""
+
+
+def _overlap(a: Claim, b: Claim) -> float:
+    return 2 * len(a.words & b.words) / (len(a.words) + len(b.words)) if a.words or b.words else 1.0
+
+
+def _shared_in_order(a: Claim, b: Claim) -> bool:
+    """Whether one text is the other with a few words replaced, as opposed to a rewording."""
+    ours, theirs = set(a.tokens), set(b.tokens)
+    kept = [token for token in a.tokens if token in theirs]
+    return len(ours ^ theirs) <= 4 and kept == [token for token in b.tokens if token in ours]
+
+
+def _forbids(a: Claim, b: Claim) -> bool:
+    if (a.forbidden - a.affirmed) & (b.affirmed - b.negated):
+        return True
+    # The same words, with one negation more. That covers what the reading of clauses misses.
+    return a.words == b.words and (a.negations - b.negations) % 2 == 1 and _shared_in_order(a, b)
+
+
+def _only_forbids(claim: Claim) -> bool:
+    return claim.negations > 0 and len(claim.negated) >= len(claim.affirmed)
+
+
+def _steps_swapped(a: Claim, b: Claim) -> bool:
+    for first, second in a.steps[:30]:
+        first, second = first - second, second - first
+        for earlier, later in b.steps[:30]:
+            earlier, later = earlier - later, later - earlier
+            crossed = len(first & later), len(second & earlier)
+            if all(crossed) and sum(crossed) > len(first & earlier) + len(second & later):
+                return (first, second) not in ((x - y, y - x) for x, y in b.steps)
+    return False
+
+
+def _words_exchanged(a: Claim, b: Claim) -> bool:
+    """Two stretches have traded places around unchanged words: “from A to B” and “from B to A”."""
+    if a.tokens == b.tokens or sorted(a.tokens) != sorted(b.tokens):
+        return False
+    differing = [at for at, (x, y) in enumerate(zip(a.tokens, b.tokens, strict=True)) if x != y]
+    ours, theirs = (claim.tokens[differing[0] : differing[-1] + 1] for claim in (a, b))
+    # One clause moved from the end to the front says the same. Moved within the text, it may not.
+    is_rotation = " ".join(theirs) in " ".join(ours * 2)
+    return not (is_rotation and any(token in lexicon.FILLERS for token in (ours[0], theirs[0])))
+
+
+def _opposed(a: Claim, b: Claim) -> bool:
+    ours, theirs = set(a.tokens) - set(b.tokens), set(b.tokens) - set(a.tokens)
+    is_close = _overlap(a, b) >= NEARLY_THE_SAME and len(ours) + len(theirs) <= 6
+    if is_close and (
+        ({"before"} <= ours and {"after"} <= theirs) or ({"after"} <= ours and {"before"} <= theirs)
+    ):
+        return _shared_in_order(a, b)
+    for word in ours:
+        opposites = set(lexicon.OPPOSITES.get(word, ())) | {"<": {">"}, ">": {"<"}}.get(word, set())
+        for prefix in lexicon.NEGATING_PREFIXES:
+            opposites |= {form for form in (prefix + word, word.removeprefix(prefix)) if len(word) > 3}
+        for opposite in opposites & theirs:
+            if not is_close and {word, opposite} & lexicon.WEAK_OPPOSITES:
+                continue
+            if (word in a.negated) == (opposite in b.negated):  # “Do not include” agrees with “exclude”.
+                return True
+    return False
+
+
+def _names_missing(a: Claim, b: Claim) -> bool:
+    """Whether `a` has a name that `b` does not even spell out in words."""
+    spelled = {stem(part) for token in b.tokens for part in terms(token)}
+    return any(not spelled.issuperset(map(stem, terms(name))) for name in a.names.keys() - b.names.keys())
+
+
+def _embeds_well(text: str) -> bool:
+    """The default embedding model finds all texts in another script alike, and reads only an opening."""
+    return len(text) <= EMBEDDED_CHARS and 2 * len(text.encode("ascii", "ignore")) > len(text)
