@@ -66,6 +66,7 @@ INSTALLED_APPS = [
     "django_htmx",
     "ninja",
     "playbooks",
+    "playbooks.insight",
     "agents",
     "agents.gate",
     "filmroom.runtime",

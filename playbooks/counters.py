@@ -65,6 +65,12 @@ def lineage(entry: Entry) -> list[int]:
     return [entry.pk, *(pk for pk in merged if pk != entry.pk and entry.pk in _heirs(pk, merged))]
 
 
+def heirs(playbook: Playbook) -> dict[int, int]:
+    """For each entry that was merged away, the one that carries its evidence now."""
+    merged = _merges(playbook)
+    return {pk: [*_heirs(pk, merged)][-1] for pk in merged}
+
+
 def _merges(playbook: Playbook) -> dict[int, int]:
     return dict(playbook.entries.filter(merged_into__isnull=False).values_list("id", "merged_into_id"))
 

@@ -1,4 +1,4 @@
-"""Measuring what each entry does to verified outcomes, from the runs where chance decided if it was served."""
+"""Measuring what each entry does to verified outcomes, from runs where chance decided if it was served."""
 
 from collections import Counter
 from collections.abc import Iterator

@@ -1,0 +1,1 @@
+"""What the runs add up to: task groups, summaries and trends. All of it can be derived again."""

@@ -1,0 +1,26 @@
+"""Task groups as pages name them: `tag:NAME`, `like:ID`, `other` (like no group) or `waiting`."""
+
+from collections.abc import Iterable
+
+from django.db.models import QuerySet
+
+from playbooks.models import Playbook, Run
+
+CATCH_ALL = {"other": "Other tasks", "waiting": "Not grouped yet"}
+
+
+def labels(playbook: Playbook, keys: Iterable[str]) -> dict[str, str]:
+    known = {f"like:{pk}": label for pk, label in playbook.task_groups.values_list("pk", "label")} | CATCH_ALL
+    return {key: key[4:] if key.startswith("tag:") else known.get(key, "A former group") for key in keys}
+
+
+def narrow(runs: QuerySet[Run], key: str) -> QuerySet[Run]:
+    """The runs of one group. A key that names none matches nothing."""
+    kind, _, name = key.partition(":")
+    if kind == "tag":
+        return runs.filter(tags__contains=[name])
+    if kind == "like" and name.isascii() and name.isdigit() and len(name) < 19:
+        return runs.filter(placement__group_id=int(name))
+    if key == "other":
+        return runs.filter(placement__isnull=False, placement__group=None)
+    return runs.filter(tags=[], placement=None) if key == "waiting" else runs.none()

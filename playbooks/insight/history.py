@@ -1,0 +1,52 @@
+"""One entry's record across runs, with that of the entries merged into it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db.models import Count, Q, QuerySet
+
+from playbooks.insight.periods import Period
+from playbooks.models import Evidence, Run, Verdict
+
+TREND_ROWS = 5000
+
+
+@dataclass(frozen=True)
+class Step:
+    start: datetime
+    used: int
+    cited: int
+    helpful: int
+    harmful: int
+
+
+def judged(lineage: Sequence[int]) -> dict[str, int]:
+    rows = Evidence.objects.filter(entry__in=lineage).exclude(verdict="")
+    return dict.fromkeys(Verdict.values, 0) | dict(rows.values_list("verdict").annotate(Count("*")))
+
+
+def with_verdict(lineage: Sequence[int], verdict: str) -> QuerySet[Evidence]:
+    """Newest first. With no verdict: the runs that had the entry, and that nobody has judged."""
+    rows = _used(lineage).filter(verdict=verdict)
+    return rows.select_related("run", "entry").defer("run__feedback").order_by("-run_id", "pk")
+
+
+def trend(lineage: Sequence[int]) -> tuple[Period, list[Step]] | None:
+    """Of its newest `TREND_ROWS` uses."""
+    newest = list(_used(lineage).order_by("-run_id").values_list("run_id", flat=True)[:TREND_ROWS])
+    if not newest:
+        return None
+    period = Period.covering(Run.objects.filter(pk__in=[newest[0], newest[-1]]))
+    rows = _used(lineage).filter(run__gte=newest[-1], run__id__gte=newest[-1])
+    steps = rows.values_list(period.start_of("run__created_at")).annotate(
+        uses=Count("*"),
+        citations=Count("pk", filter=Q(cited=True)),
+        helpful=Count("pk", filter=Q(verdict="helpful")),
+        harmful=Count("pk", filter=Q(verdict="harmful")),
+    )
+    return period, [Step(*step) for step in sorted(steps)]
+
+
+def _used(lineage: Sequence[int]) -> QuerySet[Evidence]:
+    return Evidence.objects.filter(Q(served=True) | Q(cited=True), entry__in=lineage)

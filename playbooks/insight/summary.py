@@ -1,0 +1,152 @@
+"""Entries against task groups. Small playbooks are summed on the spot, large ones by upkeep."""
+
+from collections import Counter, defaultdict
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from django.db import connection
+from django.db.models import Count, Q
+from django.utils import timezone
+
+from playbooks import counters
+from playbooks.insight import groups
+from playbooks.insight.models import Summary
+from playbooks.models import VERIFIED, Entry, Evidence, Playbook
+
+COLUMNS = 24
+LIVE_RUNS, LIVE_ROWS = 2000, 40_000  # What a page may sum while someone waits.
+
+_GROUPED = """
+WITH grouped AS MATERIALIZED (
+    SELECT r.id, r.source = ANY(%(verified)s) AS verified, r.success, unnest(CASE
+        WHEN r.tags <> '{}' THEN ARRAY(SELECT 'tag:' || tag FROM unnest(r.tags) tag)
+        WHEN p.run_id IS NULL THEN ARRAY['waiting']
+        ELSE ARRAY[coalesce('like:' || p.group_id, 'other')] END) AS key
+    FROM playbooks_run r LEFT JOIN insight_placement p ON p.run_id = r.id
+    WHERE r.playbook_id = %(playbook)s AND r.id >= %(first)s
+)"""
+_GROUPS = f"{_GROUPED} SELECT key, count(*), count(*) OVER () FROM grouped GROUP BY 1 ORDER BY 2 DESC, 1"
+# A run that had two entries which were later merged is one run of the entry that survived.
+_CELLS = f"""{_GROUPED},
+heir AS (SELECT * FROM unnest(%(merged)s::bigint[], %(heirs)s::bigint[]) AS h (entry_id, heir_id)),
+used AS NOT MATERIALIZED (
+    SELECT entry_id, run_id, verdict = 'helpful' AS helpful, verdict = 'harmful' AS harmful
+    FROM playbooks_evidence WHERE (served OR cited) AND run_id >= %(first)s AND entry_id = ANY(%(entries)s)
+),
+pair AS (
+    SELECT * FROM used WHERE entry_id NOT IN (SELECT entry_id FROM heir)
+    UNION ALL
+    SELECT heir_id, run_id, bool_or(helpful), bool_or(harmful)
+    FROM used JOIN heir USING (entry_id) GROUP BY 1, 2
+)
+SELECT entry_id, key, count(*), count(*) FILTER (WHERE helpful), count(*) FILTER (WHERE harmful),
+    count(*) FILTER (WHERE verified), count(*) FILTER (WHERE verified AND success)
+FROM pair JOIN grouped ON grouped.id = pair.run_id WHERE key = ANY(%(keys)s) GROUP BY 1, 2"""
+
+
+class Cell(NamedTuple):
+    runs: int = 0  # That were given the entry, or cited it.
+    helpful: int = 0
+    harmful: int = 0
+    verified: int = 0
+    successes: int = 0
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Shaped as JSON keeps it, so entries' ids are strings."""
+
+    runs: int
+    citing_runs: int  # Those that said what they cited. The others say nothing either way.
+    groups: list[tuple[str, str, int]]  # Key, label and runs; largest first.
+    group_count: int
+    cells: dict[str, dict[str, list[int]]]
+    passed_over: dict[str, int]  # For entries that nobody cites: the citing runs that were given them.
+
+    def row(self, entry: Entry) -> dict[str, Cell]:
+        return {key: Cell(*counts) for key, counts in self.cells.get(str(entry.pk), {}).items()}
+
+
+@dataclass(frozen=True)
+class Reading:
+    figures: Figures
+    whole: bool  # Otherwise, of the newest runs only.
+    stored: bool  # Otherwise, summed just now.
+    upkeep_at: datetime | None
+
+
+def refresh(playbook: Playbook) -> None:
+    started = timezone.now()
+    fields = {"figures": asdict(add_up(playbook)), "computed_at": started}
+    Summary.objects.update_or_create(playbook=playbook, defaults=fields)
+
+
+def read(playbook: Playbook, entry: Entry | None = None) -> Reading:
+    """The best figures that can be had quickly. With `entry`, other entries may be left out."""
+    summary = Summary.objects.filter(playbook=playbook).defer("figures").first()
+    upkeep_at = summary.computed_at if summary else None
+    first = _window(playbook)
+    if first and summary and (stored := Figures(**summary.figures)).runs:
+        return Reading(stored, True, True, upkeep_at)
+    return Reading(add_up(playbook, first, entry), not first, False, upkeep_at)
+
+
+def add_up(playbook: Playbook, first: int = 0, entry: Entry | None = None) -> Figures:
+    """Of the runs from id `first` on."""
+    heirs = counters.heirs(playbook)
+    live = [entry.pk] if entry else list(playbook.entries.live().values_list("pk", flat=True))
+    if entry:  # It may itself be merged away, and its page still tells its story.
+        lineage = counters.lineage(entry)
+        heirs = dict.fromkeys(lineage[1:], entry.pk)
+    heirs |= {heir: heir for heir in heirs.values()}
+    given: dict[str, Any] = {
+        "playbook": playbook.pk,
+        "first": first,
+        "verified": list(VERIFIED),
+        "merged": list(heirs),
+        "heirs": list(heirs.values()),
+        "entries": [*live, *heirs],
+    }
+    cells: defaultdict[str, dict[str, list[int]]] = defaultdict(dict)
+    with connection.cursor() as cursor:
+        cursor.execute(f"{_GROUPS} LIMIT {COLUMNS}", given)
+        largest = cursor.fetchall()
+        keys = [key for key, _, _ in largest]
+        cursor.execute(_CELLS, {**given, "keys": keys})
+        for entry_id, key, *counts in cursor.fetchall():
+            cells[str(entry_id)][key] = counts
+    names = groups.labels(playbook, keys)
+    largest.sort(key=lambda group: group[0] in groups.CATCH_ALL)
+    runs = playbook.runs.filter(pk__gte=first)
+    return Figures(
+        **runs.aggregate(runs=Count("pk"), citing_runs=Count("pk", filter=Q(cited__isnull=False))),
+        groups=[(key, names[key], size) for key, size, _ in largest],
+        group_count=largest[0][2] if largest else 0,
+        cells=dict(cells),
+        passed_over={} if entry else _passed_over(playbook, first, heirs),
+    )
+
+
+def _passed_over(playbook: Playbook, first: int, heirs: dict[int, int]) -> dict[str, int]:
+    rows = Evidence.objects.filter(
+        entry__playbook=playbook,
+        entry__cited=0,
+        served=True,
+        run_id__gte=first,
+        run__playbook=playbook,
+        run__cited__isnull=False,
+    )
+    counts: Counter[str] = Counter()
+    for entry_id, count in rows.values_list("entry_id").annotate(Count("pk")):
+        counts[str(heirs.get(entry_id, entry_id))] += count
+    return dict(counts)
+
+
+def _window(playbook: Playbook) -> int:
+    """The id of the oldest run that a page can afford to read, or 0 if it can read them all."""
+    newest = list(playbook.runs.order_by("-pk").values_list("pk", flat=True)[: LIVE_RUNS + 1])
+    sample = newest[:: max(1, len(newest) // 20)]
+    rows_a_run = Evidence.objects.filter(run__in=[0, *sample]).count() / max(1, len(sample))
+    affordable = min(LIVE_RUNS, max(1, int(LIVE_ROWS / max(1, rows_a_run))))
+    return newest[affordable - 1] if len(newest) > affordable else 0
