@@ -1,0 +1,121 @@
+"""Series against two axes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from django.template.loader import render_to_string
+
+from filmroom.web.charts.scales import Axis, Scale, Value
+
+MOST_DOTS = 60
+LABEL_GAP = 12  # Percent of the width that a marker's label needs on a phone.
+
+
+class Point(NamedTuple):
+    x: Value
+    y: float
+    note: str = ""
+    low: float | None = None  # With `high`, a band around the line.
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    points: Sequence[Point | tuple[Any, ...]]
+    tone: str = ""  # good, bad, warn or muted; otherwise the next colour of the palette.
+    style: str = "line"  # Or dashed, steps, dots.
+
+
+@dataclass(frozen=True)
+class Marker:
+    """A labelled line across the chart."""
+
+    at: Value
+    label: str
+    note: str = ""
+
+
+def lines(
+    title: str,
+    series: Sequence[Series],
+    *,
+    x: Axis,
+    y: Axis,
+    markers: Sequence[Marker] = (),
+    levels: Sequence[Marker] = (),
+) -> str:
+    """`markers` stand on the x axis and `levels` lie on the y axis. Empty if there is nothing to draw."""
+    filled = [(one, [Point(*point) for point in one.points]) for one in series if one.points]
+    every = [point for _, points in filled for point in points]
+    if not every:
+        return ""
+    across = Scale(x, [*(point.x for point in every), *(marker.at for marker in markers)])
+    heights = [value for point in every for value in (point.y, point.low, point.high) if value is not None]
+    up = Scale(y, [*heights, *(level.at for level in levels)])
+    drawing = {
+        "title": title,
+        "x": x,
+        "y": y,
+        "x_ticks": across.ticks(),
+        "y_ticks": [(round(100 - at, 2), label) for at, label in up.ticks()],
+        "series": [_trace(one, points, index, across, up) for index, (one, points) in enumerate(filled)],
+        "markers": _spaced(markers, across),
+        "levels": [(round(100 - up.at(level.at), 2), level.label) for level in levels],
+        "table": _table(filled, across, up),
+    }
+    return render_to_string("charts/lines.html", drawing)
+
+
+def _trace(series: Series, points: list[Point], index: int, across: Scale, up: Scale) -> dict[str, Any]:
+    def place(x: Value, y: float) -> tuple[float, float]:
+        return across.at(x), round(100 - up.at(y), 2)
+
+    def path(places: list[tuple[float, float]]) -> str:
+        return " ".join(f"{x},{y}" for x, y in places)
+
+    line = places = [place(point.x, point.y) for point in points]
+    if series.style == "steps":
+        corners = [corner for a, b in pairwise(places) for corner in (a, (b[0], a[1]))]
+        line = [*corners, places[-1], (100, places[-1][1])]
+    upper = [place(point.x, point.high) for point in points if point.high is not None]
+    lower = [place(point.x, point.low) for point in points if point.low is not None]
+    dotted = series.style == "dots" or len(points) <= (1 if series.style == "dashed" else MOST_DOTS)
+    return {
+        "name": series.name,
+        "classes": f"tone-{series.tone or index % 6} is-{series.style}",
+        "line": "" if series.style == "dots" else path(line),
+        "band": path(upper + lower[::-1]),
+        "dots": [
+            (*at, f"{series.name}, {across.show(point.x)}: {_reading(point, up)}")
+            for at, point in zip(places, points, strict=True)
+            if dotted
+        ],
+    }
+
+
+def _spaced(markers: Sequence[Marker], across: Scale) -> list[dict[str, Any]]:
+    """Every marker has a line. Where labels would collide, the later one has its label."""
+    spaced, taken = [], 100.0 + LABEL_GAP
+    for marker in sorted(markers, key=lambda marker: marker.at, reverse=True):
+        at = across.at(marker.at)
+        labelled = taken - at >= LABEL_GAP
+        taken = at if labelled else taken
+        spaced.append({"at": at, "labelled": labelled, "marker": marker, "where": across.show(marker.at)})
+    return spaced[::-1]
+
+
+def _table(filled: list[tuple[Series, list[Point]]], across: Scale, up: Scale) -> list[tuple[str, list[str]]]:
+    rows: dict[Any, list[list[str]]] = {}
+    for column, (_, points) in enumerate(filled):
+        for point in points:
+            rows.setdefault(point.x, [[] for _ in filled])[column].append(_reading(point, up))
+    return [(across.show(x), ["; ".join(cell) for cell in rows[x]]) for x in sorted(rows)]
+
+
+def _reading(point: Point, up: Scale) -> str:
+    band = "" if point.low is None or point.high is None else f"{up.show(point.low)} to {up.show(point.high)}"
+    detail = ", ".join(filter(None, (band, point.note)))
+    return up.show(point.y) + (f" ({detail})" if detail else "")
