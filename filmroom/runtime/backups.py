@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import psycopg
+from django.contrib.auth.models import User
 from django.db import connection
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
@@ -35,6 +36,14 @@ AND oid NOT IN (SELECT objid FROM pg_depend WHERE classid = 'pg_proc'::regclass 
 
 def holds_filmroom() -> bool:
     return MARKER_TABLE in connection.introspection.table_names()
+
+
+def _holds_something_else() -> bool:
+    """Django's own tables, left with no users by a first migration that failed, do not count."""
+    tables = set(connection.introspection.table_names())
+    if tables - {"django_migrations", *connection.introspection.django_table_names()}:
+        return True
+    return User._meta.db_table in tables and User.objects.exists()
 
 
 def _client(name: str, *arguments: str | Path, **options: Any) -> "subprocess.Popen[bytes]":
@@ -124,7 +133,8 @@ def _right_of_way() -> Iterator[None]:
 def restore(path: Path) -> Path | None:
     """Replace the database in one transaction. Return where its former contents were saved."""
     tables = ", ".join(map(connection.ops.quote_name, connection.introspection.table_names()))
-    if tables and not holds_filmroom():
+    in_use = holds_filmroom()
+    if not in_use and _holds_something_else():
         raise SetupError("The database holds tables that are not Filmroom's. Restore into an empty one.")
     saved = None
     # In the home: the script is as large as the data, and /tmp may be memory.
@@ -137,12 +147,13 @@ def restore(path: Path) -> Path | None:
         with _right_of_way(), suppress(BrokenPipeError), psql:
             opening = f"SET application_name = '{RESTORER}'; SET client_min_messages = error; BEGIN;\n"
             psql.stdin.write(opening.encode())
-            if tables:
+            if in_use:
                 # Writers wait from here on, so that the safety copy misses nothing that was acknowledged.
                 psql.stdin.write(f"LOCK {tables} IN EXCLUSIVE MODE;\n\\echo locked\n".encode())
                 psql.stdin.flush()
                 if psql.stdout.readline():
                     saved = safety_copy("before-restoring")
+            if tables:
                 psql.stdin.write(f"DROP TABLE {tables} CASCADE;{DROP_FUNCTIONS}".encode())
             # Servers before PostgreSQL 17 do not know this setting, which is in the script's first lines.
             psql.stdin.write(script.read(4096).replace(b"SET transaction_timeout = 0;", b"", 1))

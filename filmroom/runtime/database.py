@@ -8,7 +8,6 @@ from django.core.management import call_command
 from django.db import DatabaseError, connection
 from django.db.migrations.executor import MigrationExecutor
 
-from filmroom.runtime import backups
 from filmroom.runtime.embedded import POSTGRES
 from filmroom.runtime.errors import SetupError
 from filmroom.runtime.leases import Lease, servers
@@ -35,6 +34,8 @@ def schema_lock() -> Iterator[None]:
 
 def migrate() -> list[str]:
     """Apply what is pending, and return its names."""
+    from filmroom.runtime import backups  # It imports models, so Django must be set up first.
+
     if not pending_migrations():
         return []
     with schema_lock():
@@ -45,7 +46,7 @@ def migrate() -> list[str]:
             try:
                 call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
             except DatabaseError as error:
-                raise SetupError(f"Migrating failed: {error}. `filmroom doctor` may tell more.") from error
+                raise SetupError(f"Migrating failed: {error} (`filmroom doctor` may tell more)") from error
         return pending
 
 

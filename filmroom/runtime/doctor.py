@@ -65,6 +65,10 @@ def _postgres() -> Iterator[Finding]:
             "SELECT name, coalesce(installed_version, default_version) FROM pg_available_extensions"
         )
         versions = dict(cursor.fetchall())
+        cursor.execute("SELECT to_regtype('vector') IS NULL AND current_setting('is_superuser') = 'off'")
+        if cursor.fetchone()[0] and "vector" in versions:
+            text = "pgvector is not enabled in this database, and that may take a superuser."
+            yield Finding("warning", "PostgreSQL", text, "Have one run CREATE EXTENSION vector in it.")
     for name, package in (("vector", "pgvector"), ("pg_trgm", "PostgreSQL's contrib package")):
         if name not in versions:
             yield Finding("fault", "PostgreSQL", f"It lacks the extension {name}.", f"Install {package}.")

@@ -1,6 +1,7 @@
 import itertools
 import threading
 
+import psycopg
 import pytest
 from django.db import Error, connection, transaction
 from django.db.migrations.recorder import MigrationRecorder
@@ -116,3 +117,20 @@ def test_the_embedded_database_is_saved_before_it_is_migrated():
     backups.restore(max(places.in_home("backups").glob("*-before-migrating.dump")))
     assert slugs() == {"first"}
     assert database.migrate() == ["sessions.0001_initial"]
+
+
+def test_a_backup_moves_to_another_server_but_not_over_someone_elses_tables(
+    tmp_path, make_site, request, monkeypatch
+):
+    backups.back_up(tmp_path / "moving")
+    monkeypatch.undo()
+    site = make_site(**request.getfixturevalue("external_servers"))
+    with psycopg.connect(site.env["DATABASE_URL"], autocommit=True) as other:
+        other.execute("CREATE TABLE invoices ()")
+        assert "not Filmroom's" in site.run("restore", tmp_path / "moving", check=False).stderr
+
+        other.execute(
+            "ALTER TABLE invoices RENAME TO django_migrations"
+        )  # As a failed first start leaves it.
+        site.run("restore", tmp_path / "moving")
+        assert other.execute("SELECT slug FROM playbooks_playbook").fetchall() == [("first",)]
