@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 STEPS: dict[str, str] = {
     "embeddings": "playbooks.similarity.embed_missing",
     "counters": "agents.upkeep.recount",
+    "effects": "agents.measuring.measure_effects",
+    "task groups": "agents.measuring.summarise",
     # Steps that measure go above this line, and those that propose from the measurements below it.
 }
 

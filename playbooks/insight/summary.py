@@ -72,8 +72,7 @@ class Figures:
 class Reading:
     figures: Figures
     whole: bool  # Otherwise, of the newest runs only.
-    stored: bool  # Otherwise, summed just now.
-    upkeep_at: datetime | None
+    stored_at: datetime | None  # None if they were summed just now.
 
 
 def refresh(playbook: Playbook) -> None:
@@ -82,14 +81,23 @@ def refresh(playbook: Playbook) -> None:
     Summary.objects.update_or_create(playbook=playbook, defaults=fields)
 
 
+def confirm(playbook: Playbook) -> bool:
+    """Note that the stored figures are still current. False if there are none."""
+    return bool(Summary.objects.filter(playbook=playbook).update(computed_at=timezone.now()))
+
+
+def computed_at(playbook: Playbook) -> datetime | None:
+    return Summary.objects.filter(playbook=playbook).values_list("computed_at", flat=True).first()
+
+
 def read(playbook: Playbook, entry: Entry | None = None) -> Reading:
     """The best figures that can be had quickly. With `entry`, other entries may be left out."""
-    summary = Summary.objects.filter(playbook=playbook).defer("figures").first()
-    upkeep_at = summary.computed_at if summary else None
-    first = _window(playbook)
-    if first and summary and (stored := Figures(**summary.figures)).runs:
-        return Reading(stored, True, True, upkeep_at)
-    return Reading(add_up(playbook, first, entry), not first, False, upkeep_at)
+    first, affordable = _window(playbook)
+    summary = Summary.objects.filter(playbook=playbook).first() if first else None
+    # After a large import, the newest runs say more than a summary of the few that came before.
+    if summary and (stored := Figures(**summary.figures)).runs >= affordable:
+        return Reading(stored, True, summary.computed_at)
+    return Reading(add_up(playbook, first, entry), not first, None)
 
 
 def add_up(playbook: Playbook, first: int = 0, entry: Entry | None = None) -> Figures:
@@ -143,10 +151,10 @@ def _passed_over(playbook: Playbook, first: int, heirs: dict[int, int]) -> dict[
     return dict(counts)
 
 
-def _window(playbook: Playbook) -> int:
-    """The id of the oldest run that a page can afford to read, or 0 if it can read them all."""
+def _window(playbook: Playbook) -> tuple[int, int]:
+    """The id of the oldest run that a page can afford to read (0 if it can read all), and how many it can."""
     newest = list(playbook.runs.order_by("-pk").values_list("pk", flat=True)[: LIVE_RUNS + 1])
     sample = newest[:: max(1, len(newest) // 20)]
     rows_a_run = Evidence.objects.filter(run__in=[0, *sample]).count() / max(1, len(sample))
     affordable = min(LIVE_RUNS, max(1, int(LIVE_ROWS / max(1, rows_a_run))))
-    return newest[affordable - 1] if len(newest) > affordable else 0
+    return (newest[affordable - 1] if len(newest) > affordable else 0), affordable

@@ -1,0 +1,34 @@
+"""The steps of upkeep that bring the evidence up to date."""
+
+from django.db.models import F, Q, Sum
+from django.utils import timezone
+
+from agents import checkpoints
+from playbooks import effects
+from playbooks.insight import grouping, summary
+from playbooks.models import VERIFIED, Playbook
+
+
+def measure_effects(playbook: Playbook) -> dict[str, int] | None:
+    with checkpoints.changed(playbook, "effects", playbook.withhold_rate, *_inputs(playbook)) as is_due:
+        return effects.measure(playbook) if is_due else None
+
+
+def summarise(playbook: Playbook) -> dict[str, int]:
+    grouped = grouping.group_tasks(playbook)
+    verdicts = playbook.entries.aggregate(good=Sum(F("pk") * F("helpful")), bad=Sum(F("pk") * F("harmful")))
+    with checkpoints.changed(playbook, "summary", verdicts, *_inputs(playbook)) as is_due:
+        if is_due or grouped or not summary.confirm(playbook):
+            summary.refresh(playbook)
+    return {"tasks_grouped": grouped}
+
+
+def _inputs(playbook: Playbook) -> tuple[object, ...]:
+    """Sums of ids move when two corrections cancel out, as counts would not. The date catches the rest."""
+    verified = Q(source__in=VERIFIED)
+    runs = playbook.runs.aggregate(
+        every=Sum("pk"),
+        verified=Sum("pk", filter=verified),
+        successes=Sum(F("pk") * F("pk"), filter=verified & Q(success=True)),
+    )
+    return timezone.now().date(), playbook.release, runs
