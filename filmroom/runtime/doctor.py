@@ -113,7 +113,7 @@ def _broker() -> Iterator[Finding]:
         yield Finding("ok", "Valkey", f"Answers, {_kind(VALKEY)}")
         with suppress(redis.ResponseError):  # Managed servers may forbid the question.
             ours = str(broker.get_connection_kwargs().get("db", 0))
-            clients: list[dict[str, str]] = broker.client_list()  # type: ignore[assignment]
+            clients = broker.client_list()
             if idle := sum(client["cmd"] == "brpop" and client["db"] == ours for client in clients):
                 yield Finding("ok", "Workers", f"{idle} listening")
             else:

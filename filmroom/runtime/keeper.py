@@ -38,7 +38,6 @@ def keep(server: Server, keeper_lock: int) -> None:
             if not wanted():
                 child.send_signal(server.stop_signal)
                 finish(child, patience=60)
-                shutil.rmtree(places.sockets(server.name), ignore_errors=True)
                 return
         if child.returncode > 0:  # It refuses to run, which whoever waits for it must hear.
             sys.exit(child.returncode)
@@ -46,4 +45,7 @@ def keep(server: Server, keeper_lock: int) -> None:
 
 
 if __name__ == "__main__":
-    keep(SERVERS[sys.argv[1]], int(sys.argv[2]))
+    try:
+        keep(SERVERS[sys.argv[1]], int(sys.argv[2]))
+    finally:
+        shutil.rmtree(places.sockets(sys.argv[1]), ignore_errors=True)
