@@ -69,6 +69,7 @@ INSTALLED_APPS = [
     "playbooks.insight",
     "agents",
     "agents.gate",
+    "agents.gate.fields",
     "filmroom.runtime",
     "filmroom.accounts",
 ]

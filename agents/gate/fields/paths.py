@@ -1,0 +1,126 @@
+"""Places in a payload.
+
+A *location* is one place: ("items", 3, "url"). A *pattern* is a field wherever it recurs, with None for a
+list's index or a map's key: ("items", None, "url"), written `$.items[*].url`.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import Any
+
+import jsonpath
+from jsonpath.segments import JSONPathRecursiveDescentSegment
+from jsonpath.selectors import NameSelector, WildcardSelector
+
+Location = tuple[str | int, ...]
+Pattern = tuple[str | None, ...]
+Step = tuple[bool, str | None]  # Whether it descends, and the name it selects (None for all).
+
+_SHORTHAND = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_DATA_KEY = re.compile(r"\A\d|\d{3}|\w@\w")
+_CODE = re.compile(r"[A-Z]{2,4}")
+
+
+@lru_cache(maxsize=20_000)
+def spell(pattern: Pattern) -> str:
+    return "$" + "".join(
+        "[*]" if key is None else f".{key}" if _SHORTHAND.fullmatch(key) else f"[{json.dumps(key)}]"
+        for key in pattern
+    )
+
+
+def name_of(pattern: Pattern) -> str:
+    return next((key for key in reversed(pattern) if key is not None), "")
+
+
+def is_map(value: dict[str, Any]) -> bool:
+    """Whether an object's keys are data (ids, dates, codes), which makes its members items, not fields."""
+    for key, item in value.items():
+        if not (
+            _DATA_KEY.search(key)
+            or (len(value) > 4 and _CODE.fullmatch(key))
+            or (isinstance(item, dict) and key in (item.get("id"), item.get("key"), item.get("name")))
+        ):
+            return False
+    return bool(value)
+
+
+def members(value: Any) -> tuple[Iterable[tuple[Any, Any]], bool] | None:
+    """A container's members, and whether they are items. None for a leaf.
+
+    A list or map of plain values is one leaf: it stays or goes whole.
+    """
+    if isinstance(value, dict):
+        if value and not is_map(value):
+            return value.items(), False
+        if any(isinstance(item, (dict, list)) for item in value.values()):
+            return value.items(), True
+    elif isinstance(value, list) and any(isinstance(item, (dict, list)) for item in value):
+        return enumerate(value), True
+    return None
+
+
+def leaves(value: Any, pattern: Pattern = ()) -> Iterator[tuple[Pattern, Any, Any]]:
+    """Each leaf's pattern and value, and the container that holds it."""
+    found, are_items = members(value) or ((), False)
+    for key, item in found:
+        below = (*pattern, None if are_items else key)
+        if members(item):
+            yield from leaves(item, below)
+        else:
+            yield below, item, value
+
+
+def scalars(leaf: Any) -> list[Any]:
+    if isinstance(leaf, dict):
+        return [*leaf, *leaf.values()]
+    return leaf if isinstance(leaf, list) else [leaf]
+
+
+def locate(path: str, data: Any) -> list[Location]:
+    """What an RFC 9535 JSONPath selects. Raises jsonpath.JSONPathError if it cannot be evaluated."""
+    compiled, steps = _compile(path)
+    if steps is None:
+        return [tuple(match.parts) for match in compiled.finditer(data)]
+    # Nearly every rule is names and wildcards, which are followed here several times faster.
+    found: list[tuple[Location, Any]] = [((), data)]
+    for descends, name in steps:
+        if descends:
+            found = list({at: item for start in found for at, item in _containers(*start)}.items())
+        if name is None:
+            found = [((*at, key), item) for at, holder in found for key, item in _children(holder)]
+        else:
+            found = [((*at, name), v[name]) for at, v in found if isinstance(v, dict) and name in v]
+    return [at for at, _ in found]
+
+
+def ends_in_name(path: str) -> bool:
+    """Whether a path names its field, as `$..url` does and `$.meta.*` does not."""
+    segments = getattr(_compile(path)[0], "segments", ())
+    return bool(segments) and all(isinstance(s, NameSelector) for s in segments[-1].selectors)
+
+
+@lru_cache(maxsize=20_000)
+def _compile(path: str) -> tuple[Any, list[Step] | None]:
+    compiled: Any = jsonpath.compile(path, strict=True)
+    steps: list[Step] = []
+    for segment in compiled.segments:
+        selector, *others = segment.selectors
+        if others or not isinstance(selector, (NameSelector, WildcardSelector)):
+            return compiled, None
+        name = selector.name if isinstance(selector, NameSelector) else None
+        steps.append((isinstance(segment, JSONPathRecursiveDescentSegment), name))
+    return compiled, steps
+
+
+def _children(value: Any) -> Iterable[tuple[Any, Any]]:
+    return value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+
+
+def _containers(at: Location, value: Any) -> Iterator[tuple[Location, Any]]:
+    yield at, value
+    for key, item in _children(value):
+        if isinstance(item, (dict, list)):
+            yield from _containers((*at, key), item)

@@ -1,0 +1,91 @@
+import json
+from typing import Any
+
+from django.http import HttpRequest, JsonResponse
+from ninja import Field, Query, Router, Schema
+
+from agents.gate.fields import filtering
+from filmroom.api.base import P, enter
+
+router = Router(tags=["Agents"])
+
+EXPLAINED_FIELDS = 500
+
+
+class FilterIn(Schema):
+    tool: str
+    payload: Any = Field(description="The tool's output: any JSON value, or a string that may hold JSON.")
+    task: str | None = None
+    tools: list[Any] | None = Field(None, description="Definitions or names of the tools still callable.")
+    context_id: str | None = None
+    shadow: bool = Field(False, description="Report what would be dropped, and drop nothing.")
+
+
+class FieldOut(Schema):
+    path: str
+    kept: bool
+    reason: str
+    probability: float | None
+
+
+class FilterOut(Schema):
+    payload: Any
+    text: str
+    omitted: list[str]
+    ref: str
+    shadow: bool
+    would_omit: list[str]
+    tokens_before: int
+    tokens: int
+    fields: list[FieldOut] = Field(description="Each field that a rule permits dropping, and its fate.")
+    scorer: str
+    fault: str
+
+
+class PayloadOut(Schema):
+    payload: Any
+
+
+@router.post(P + "/filter", response=FilterOut)
+def filter_payload(request: HttpRequest, slug: str, body: FilterIn) -> JsonResponse:
+    """Shorten a tool's output. Hand the model `text`."""
+    playbook, _ = enter(request, slug, "report")
+    payload = json.loads(request.body)["payload"]  # The parser's copy has had NULs replaced.
+    result = filtering.filter_payload(
+        playbook, body.tool, payload, body.task or "", body.tools, body.context_id or "", shadow=body.shadow
+    )
+    fields = [
+        {
+            "path": decision.field.path,
+            "kept": bool(decision.kept),
+            "reason": decision.kept or f"a {decision.field.permit.action} rule permits it",
+            "probability": decision.probability and round(decision.probability, 4),
+        }
+        for decision in result.sifted.decisions[:EXPLAINED_FIELDS]
+    ]
+    return JsonResponse(
+        {
+            "payload": result.payload,
+            "text": result.text,
+            "omitted": result.omitted,
+            "ref": result.ref,
+            "shadow": result.shadow,
+            "would_omit": result.would_omit,
+            "tokens_before": filtering.tokens_of(result.received),
+            "tokens": filtering.tokens_of(result.text),
+            "fields": fields,
+            "scorer": result.sifted.scores.scorer,
+            "fault": result.sifted.scores.fault,
+        }
+    )
+
+
+class Wanted(Schema):
+    path: list[str] = Field([], description="The omitted fields that the agent is after, if it can say.")
+
+
+@router.get(P + "/payloads/{ref}", response=PayloadOut)
+def get_payload(request: HttpRequest, slug: str, ref: str, wanted: Query[Wanted]) -> JsonResponse:
+    """The whole payload, as it was sent. It is not redacted, so viewers cannot read it."""
+    playbook, _ = enter(request, slug, "report")
+    return JsonResponse({"payload": filtering.fetch(playbook, ref, wanted.path)})
