@@ -19,6 +19,7 @@ BASE_DIR = _package if (_package / "templates").is_dir() else _package.parent
 FILMROOM_HOME = places.home()
 FILMROOM_CACHE = places.cache()
 FILMROOM_EMBEDDING_MODEL = env.str("FILMROOM_EMBEDDING_MODEL", "") or "Xenova/all-MiniLM-L6-v2"
+FILMROOM_ALLOW_PRIVATE_URLS = env.bool("FILMROOM_ALLOW_PRIVATE_URLS", False)
 
 SECRET_KEY = places.secret_key()
 DEBUG = env.bool("FILMROOM_DEBUG", False)
