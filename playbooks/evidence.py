@@ -9,11 +9,20 @@ from django.db import transaction
 from playbooks import audit, counters
 from playbooks.actors import Actor
 from playbooks.errors import Invalid, NotFound
+from playbooks.limits import clean
 from playbooks.models import Entry, Evidence, Kind, Playbook, Revision, Run, Verdict
 from playbooks.traces.messages import Message
 
 _BRACKETED = re.compile(r"\[([^\[\]\n]{1,400})\]")
 _BARE_KEY = re.compile(r"(?<![\w-])[\w-]{1,100}-\d{1,12}(?![\w-])", re.ASCII)
+
+
+def get_entry(playbook: Playbook, key: str) -> Entry:
+    """Live or not: evidence outlasts its entry."""
+    entry = playbook.entries.worded().filter(key=clean(key)).first()
+    if entry is None:
+        raise NotFound(f"{playbook.slug} has no entry {key!r}.")
+    return entry
 
 
 def find_citations(playbook: Playbook, messages: Iterable[Message]) -> list[str]:

@@ -26,10 +26,11 @@ def judged(lineage: Sequence[int]) -> dict[str, int]:
     return dict.fromkeys(Verdict.values, 0) | dict(rows.values_list("verdict").annotate(Count("*")))
 
 
-def with_verdict(lineage: Sequence[int], verdict: str) -> QuerySet[Evidence]:
-    """Newest first. With no verdict: the runs that had the entry, and that nobody has judged."""
-    rows = _used(lineage).filter(verdict=verdict)
-    return rows.select_related("run", "entry").defer("run__feedback").order_by("-run_id", "pk")
+def with_verdict(lineage: Sequence[int], verdict: str | None) -> QuerySet[Evidence]:
+    """Newest first. An empty verdict asks for the runs that nobody has judged, and None for all."""
+    rows = _used(lineage) if verdict is None else _used(lineage).filter(verdict=verdict)
+    unread = ("run__feedback", "revision__content", "revision__embedding", "revision__summary_embedding")
+    return rows.select_related("run", "entry", "revision").defer(*unread).order_by("-run_id", "pk")
 
 
 def trend(lineage: Sequence[int]) -> tuple[Period, list[Step]] | None:
