@@ -18,6 +18,8 @@ TABS = [
     ("entries", "Playbook"),
     ("runs", "Runs"),
     ("releases", "Releases"),
+    ("evidence", "Evidence"),
+    ("dashboard", "Dashboard"),
     ("settings", "Settings"),
 ]
 

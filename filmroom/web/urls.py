@@ -7,6 +7,7 @@ from filmroom.web import accounts
 in_playbook: list[URLPattern | URLResolver] = [
     # Review
     # Evidence
+    path("", include("filmroom.web.evidence.urls")),
     # Experiments
     # The gate
     # Settings

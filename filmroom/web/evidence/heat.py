@@ -1,0 +1,95 @@
+"""Entries against task groups."""
+
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import urlencode
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from filmroom.web import charts
+from filmroom.web.pages import paged, playbook_page, text, url
+from playbooks import search
+from playbooks.actors import Actor
+from playbooks.insight import summary
+from playbooks.insight.summary import Cell, Figures
+from playbooks.models import Playbook
+from playbooks.text import plural, shorten
+
+# From the sum of an entry's cells to its place: larger comes first.
+ORDERS: dict[str, tuple[str, Callable[[Cell], tuple[int, int]]]] = {
+    "judged": ("Most judged", lambda total: (total.helpful + total.harmful, total.runs)),
+    "harmful": ("Most harmful", lambda total: (total.harmful, -total.helpful)),
+    "helpful": ("Most helpful", lambda total: (total.helpful, -total.harmful)),
+    "used": ("Most served", lambda total: (total.runs, 0)),
+}
+MEASURES = {"verdicts": "Verdicts, judged by a model", "success": "Success rate, counted"}
+DOUBT = 3  # Imagined neutral runs in each cell, so that one run does not colour it as deeply as fifty.
+
+
+@playbook_page(tab="evidence")
+def page(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
+    reading = summary.read(playbook)
+    heat = draw(request, playbook, reading.figures, rows=40)
+    return render(request, "evidence/map.html", {"reading": reading, "heat": heat, "page": heat["page"]})
+
+
+def draw(request: HttpRequest, playbook: Playbook, figures: Figures, rows: int) -> dict[str, Any]:
+    query, order, measure = (text(request.GET, name).strip() for name in ("q", "order", "measure"))
+    order = order if order in ORDERS else "judged"
+    live = playbook.entries.live()
+    ids = (
+        search.search_entries(playbook, query) if query else live.order_by("pk").values_list("pk", flat=True)
+    )
+    totals = {
+        pk: Cell(*map(sum, zip(*cells.values(), strict=True)))
+        for pk in ids
+        if (cells := figures.cells.get(str(pk)))
+    }
+    if measure not in MEASURES:
+        judged = any(total.helpful or total.harmful for total in totals.values())
+        measure = "verdicts" if judged or not any(total.verified for total in totals.values()) else "success"
+    page = paged(request, sorted(totals, key=lambda pk: ORDERS[order][1](totals[pk]), reverse=True), rows)
+    entries = live.worded().in_bulk(page.object_list)
+    runs = url("runs", playbook)
+    columns = [
+        charts.Column(shorten(label, 40), plural(size, "run"), url("runs", playbook, group=key))
+        for key, label, size in figures.groups
+    ]
+    lines = []
+    for entry in (entries[pk] for pk in page if pk in entries):
+        row = figures.row(entry)
+        cells = [
+            _cell(row[key], measure, label, runs_url(runs, entry.key, key)) if key in row else None
+            for key, label, _ in figures.groups
+        ]
+        lines.append(charts.HeatRow(entry.key, cells, entry.current.title, url("entry", playbook, entry.key)))
+    return {
+        "map": charts.heat_map("Entries against task groups", columns, lines, corner="Entry"),
+        "page": page,
+        "query": query,
+        "order": order,
+        "orders": [(name, label) for name, (label, _) in ORDERS.items()],
+        "measure": measure,
+        "measures": MEASURES.items(),
+        "hidden_groups": figures.group_count - len(figures.groups),
+        "waiting": next((size for key, _, size in figures.groups if key == "waiting"), 0),
+    }
+
+
+def runs_url(runs: str, key: str, group: str) -> str:
+    return f"{runs}?{urlencode({'entry': key, 'group': group})}"
+
+
+def _cell(cell: Cell, measure: str, group: str, link: str) -> charts.Cell:
+    note = f"{group}, {plural(cell.runs, 'run')}. "
+    if measure == "success":
+        note += f"{cell.successes:,} of {cell.verified:,} verified outcomes were successes."
+        if not cell.verified:
+            return charts.Cell("·", None, note, link)
+        heat = (2 * cell.successes - cell.verified) / (cell.verified + DOUBT)
+        return charts.Cell(f"{cell.successes / cell.verified:.0%}", heat, note, link)
+    note += f"Judged helpful in {cell.helpful:,} and harmful in {cell.harmful:,}."
+    parts = [f"{sign}{count:,}" for sign, count in (("+", cell.helpful), ("−", cell.harmful)) if count]
+    heat = (cell.helpful - cell.harmful) / (cell.helpful + cell.harmful + DOUBT)
+    return charts.Cell(" ".join(parts) or "·", heat, note, link)
