@@ -220,6 +220,6 @@ class Curation:
                 fate = {"op": "skip", "note": f"{entry.key} says this already."}
             else:
                 delta = proposals.propose(self.playbook, draft, CURATOR, Origin.CURATOR, runs)
-        for lesson in lessons:
+        for lesson in lessons if operation.lessons or operation.op != Op.REMOVE else []:
             lesson["fate"] = {**fate, "delta": delta.pk if delta else None}
         return delta

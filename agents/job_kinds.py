@@ -35,7 +35,7 @@ KINDS: dict[str, JobKind] = {
     ),
     "reflect": JobKind(
         "agents.learning.reflect_job",
-        roles=("reflector",),
+        roles=("reflector", "curator"),
         lane="learning",
         on_setback="agents.learning.show_setback",
     ),

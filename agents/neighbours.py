@@ -34,7 +34,7 @@ def in_own_words(lesson: dict[str, Any]) -> str:
 
 
 def situation(lesson: dict[str, Any]) -> str:
-    when = lesson["when"].rstrip(".:, ")
+    when = lesson["when"].rstrip(".:,? ")
     first, _, rest = when.partition(" ")
     if first.lower() in ("when", "whenever", "if", "before", "after", "while") or not when.isascii():
         return when[:1].upper() + when[1:]

@@ -1,5 +1,6 @@
 """The Reflector reads one run, and returns a diagnosis, lessons and a verdict on each entry."""
 
+import re
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
@@ -21,6 +22,12 @@ BUDGET, COMPACT_BUDGET = 50_000, 2_500  # Tokens, for the whole prompt.
 SMALLEST_BUDGET = 1_000
 MOST_LESSONS = 5
 COMPACT_ENTRIES = 4
+# A label in feedback such as `Expected "D-17", not…`. Numbers are left out: their lesson is a method.
+EXPECTED_LABEL = re.compile(
+    r"\b(?:expected(?: answer)?|(?:correct|right) answer)(?: is| was)?:?\s+[\"'“`]?([^\W\d][\w-]{0,40})"
+    r"(?=[\"'”`,.;\n]|$)",
+    re.IGNORECASE,
+)
 
 Said = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
@@ -71,6 +78,8 @@ class Brief:
         self, run: Run, transcript: Transcript, given: Sequence[Revision], compact: bool, budget: int
     ) -> None:
         self.run, self.compact = run, compact
+        label = EXPECTED_LABEL.search(run.feedback) if compact and run.success is False else None
+        self.owed_label = label[1] if label else ""
         self.keys = {revision.entry.key for revision in given}
         self.shown = _fit_entries(
             given[:COMPACT_ENTRIES] if compact else given, run.cited or [], budget * 2 // 5
@@ -122,6 +131,10 @@ class Brief:
             if lesson.messages and count and not real:
                 raise ValueError(f"there is no message {lesson.messages[0]}; they run from 0 to {count - 1}.")
             lesson.messages = real
+        # Small models drift into "give the correct answer". One reminder only, as the label is a guess.
+        label, self.owed_label = self.owed_label, ""
+        if label and not any(label.casefold() in lesson.do.casefold() for lesson in findings.lessons):
+            raise ValueError(f'"do" must name the expected answer, {label}.')
 
     def narrow_schema(self) -> Schema:
         count = self.run.message_count

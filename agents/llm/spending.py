@@ -16,6 +16,10 @@ def _total(calls: QuerySet[ModelCall]) -> Decimal:
     return calls.aggregate(total=Sum("cost"))["total"] or Decimal(0)
 
 
+def _dollars(amount: Decimal | float) -> str:
+    return f"${amount:,.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
+
+
 def spent_on(label: str) -> Decimal:
     return _total(ModelCall.objects.filter(label=label))
 
@@ -36,7 +40,7 @@ def daily_cap_notice(playbook: Playbook | None) -> str:
     for spender, cap, name in caps:
         if cap is not None and (spent := spent_today(spender)) >= Decimal(str(cap)):
             return (
-                f"{name} of ${cap:,.2f} is reached, with ${spent:,.2f} spent. "
+                f"{name} of {_dollars(cap)} is reached, with {_dollars(spent)} spent. "
                 "Work that needs a model resumes at midnight UTC, or when the cap is raised."
             )
     return ""
@@ -56,6 +60,6 @@ def check_hard_cap(label: str, cap: Decimal, next_call: Decimal) -> None:
     spent = sums["spent"]
     if spent + sums["in_flight"] + next_call > cap:
         raise CapReached(
-            f"Stopped at the spending cap of ${cap:,.2f}: ${spent:,.4f} is spent, "
-            f"and the next call could cost ${next_call:,.4f}."
+            f"Stopped at the spending cap of {_dollars(cap)}: {_dollars(spent)} is spent, "
+            f"and the next call could cost {_dollars(next_call)}."
         )

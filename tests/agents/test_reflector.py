@@ -131,3 +131,16 @@ def test_a_reflection_overtaken_by_a_new_outcome_is_discarded(playbook, model):
     model.script("reflector", findings(LESSON))
     assert reflect(run) is None
     assert not Reflection.objects.exists()
+
+
+@pytest.mark.parametrize(
+    ("feedback", "calls"),
+    [('Expected "D-17", not "Returns".', 2), ("The correct answer is: D-17", 2), ("expected 31", 1)],
+)
+def test_a_small_model_is_reminded_once_of_an_expected_label(playbook, model, feedback, calls):
+    model.use("openai")
+    run = runs.set_outcome(report(playbook), Outcome(False, "label", feedback=feedback), ADMIN)
+    model.always("reflector", findings(LESSON))
+    assert reflect(run).lessons
+    assert len(model.requests) == calls
+    assert ("must name the expected answer, D-17" in model.requests[-1].user) == (calls == 2)
