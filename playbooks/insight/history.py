@@ -23,7 +23,7 @@ class Step:
 
 def judged(lineage: Sequence[int]) -> dict[str, int]:
     rows = Evidence.objects.filter(entry__in=lineage).exclude(verdict="")
-    return dict.fromkeys(Verdict.values, 0) | dict(rows.values_list("verdict").annotate(Count("*")))
+    return dict.fromkeys(Verdict.values, 0) | dict(rows.values_list("verdict").annotate(n=Count("*")))
 
 
 def with_verdict(lineage: Sequence[int], verdict: str | None) -> QuerySet[Evidence]:

@@ -65,6 +65,6 @@ def _measured(playbook: Playbook) -> QuerySet[Entry]:
 
 
 def _counts(playbook: Playbook) -> dict[str, int]:
-    found = dict(playbook.entries.live().values_list("effect_verdict").annotate(Count("*")))
+    found = dict(playbook.entries.live().values_list("effect_verdict").annotate(n=Count("*")))
     counts = {verdict: found.get(verdict, 0) for verdict in VERDICTS}
     return {**counts, "measured": sum(counts.values()), "unmeasured": found.get("unmeasured", 0)}
