@@ -19,6 +19,15 @@ def compare(before: str, after: str) -> list[Piece]:
     return [(kind, "".join(text for _, text in run)) for kind, run in groupby(pieces, lambda piece: piece[0])]
 
 
+def missing(before: str, after: str) -> list[Piece]:
+    """`before`, with "del" on the words that occur nowhere in `after`. A merge may reorder freely."""
+    kept = {word.strip().casefold() for word in _WORD.findall(after)}
+    lacking = groupby(
+        _WORD.findall(before), lambda word: word[0].isalnum() and word.strip().casefold() not in kept
+    )
+    return [("del" if lacks else "same", "".join(words)) for lacks, words in lacking]
+
+
 def carry(base: str, theirs: str, ours: str) -> str | None:
     """Apply our change of `base` on top of theirs. None if both touched the same words."""
     words = _WORD.findall(base)

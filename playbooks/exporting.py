@@ -1,8 +1,38 @@
 """A release as a file."""
 
-from playbooks import snapshots
+import io
+import zipfile
+from dataclasses import dataclass
+
+from playbooks import formats, snapshots
+from playbooks.errors import Invalid
 from playbooks.formats import Item, Outline
 from playbooks.models import COUNTERS, Playbook
+
+FORMATS = {"ace": "ACE text", "markdown": "Markdown for AGENTS.md", "skills": "Agent Skills folders"}
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    content_type: str
+    data: bytes
+
+
+def export(playbook: Playbook, format: str, number: int | None = None) -> File:
+    if format not in FORMATS:
+        raise Invalid(f"The formats are {', '.join(FORMATS)}; {format!r} is not one.")
+    outline = outline_of(playbook, number)
+    stem = f"{playbook.slug}-{playbook.release if number is None else number}"
+    if format == "ace":
+        return File(f"{stem}.txt", "text/plain; charset=utf-8", formats.write_ace(outline).encode())
+    if format == "markdown":
+        return File(f"{stem}.md", "text/markdown; charset=utf-8", formats.write_markdown(outline).encode())
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        for path, text in formats.write_skills(outline).items():
+            archive.writestr(str(path), text)
+    return File(f"{stem}-skills.zip", "application/zip", packed.getvalue())
 
 
 def outline_of(playbook: Playbook, number: int | None = None) -> Outline:

@@ -80,6 +80,17 @@ def fold(parts: Sequence[Delta], into: Delta, actor: Actor, why: str) -> None:
     support.reconsider(into)
 
 
+@transaction.atomic
+def fold_as_seen(playbook: Playbook, versions: dict[int, int], into_id: int, actor: Actor) -> None:
+    """A person judges that these look-alikes say what one delta says."""
+    actor.require("review")
+    playbook.lock()
+    into, *parts = proposals.get_deltas(playbook, [into_id, *versions])
+    for delta in (into, *parts):
+        proposals.require_undecided(delta, versions.get(delta.pk))
+    fold(parts, into, actor, f"{actor.name} judged it the same lesson.")
+
+
 def _attach(parts: Sequence[Delta], holder: Delta) -> None:
     Delta.objects.filter(pk__in=[part.pk for part in parts]).update(merged_into=holder, group=None)
     for part in parts:

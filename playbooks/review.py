@@ -11,7 +11,7 @@ from playbooks.actors import Actor
 from playbooks.drafts import Draft
 from playbooks.errors import Conflict, Forbidden
 from playbooks.limits import clean
-from playbooks.models import Change, Delta, Event, Origin, Playbook, Release, Status
+from playbooks.models import Change, Delta, Event, Origin, Playbook, Release, Run, Status
 from playbooks.text import plural, shorten
 
 Versions = Mapping[int, int] | None  # Delta to the version that the reviewer saw.
@@ -45,23 +45,35 @@ def preview(
     return changes, releases.assess(playbook, changes)
 
 
-@transaction.atomic
-def edit_and_approve(
-    playbook: Playbook, delta_id: int, changes: Draft, actor: Actor, version: int, *, confirm: bool = False
-) -> Release:
-    delta = proposals.edit(playbook, delta_id, changes, actor, version)
-    return approve(playbook, [delta.pk], actor, confirm=confirm)
+def change_now(
+    playbook: Playbook,
+    draft: Draft,
+    actor: Actor,
+    runs: Mapping[Run, Sequence[int]] | None = None,
+    *,
+    confirm: bool = False,
+) -> Delta:
+    return change_all_now(playbook, [draft], actor, runs, confirm=confirm)[0]
 
 
 @transaction.atomic
-def change_now(playbook: Playbook, draft: Draft, actor: Actor, *, confirm: bool = False) -> Delta:
-    """A person's own change, approved in the same step. It waits if the playbook wants a second person."""
+def change_all_now(
+    playbook: Playbook,
+    drafts: Sequence[Draft],
+    actor: Actor,
+    runs: Mapping[Run, Sequence[int]] | None = None,
+    *,
+    confirm: bool = False,
+) -> list[Delta]:
+    """A person's own changes, approved in the same step. They wait if the playbook wants a second person."""
     actor.require("review")
-    delta = proposals.propose(playbook, draft, actor, Origin.PERSON)
-    if not playbook.forbid_self_approval or delta.status == Status.STALE:
-        approve(playbook, [delta.pk], actor, confirm=confirm)
-        delta.refresh_from_db()
-    return delta
+    deltas = [proposals.propose(playbook, draft, actor, Origin.PERSON, runs) for draft in drafts]
+    ids = [delta.pk for delta in deltas]
+    if playbook.forbid_self_approval:
+        _require_fresh(deltas)
+    else:
+        approve(playbook, ids, actor, confirm=confirm)
+    return proposals.get_deltas(playbook, ids)
 
 
 @transaction.atomic
@@ -118,13 +130,9 @@ def _as_seen(playbook: Playbook, ids: Sequence[int], versions: Versions) -> list
 
 def _approvable(playbook: Playbook, ids: Sequence[int], actor: Actor, versions: Versions) -> list[Delta]:
     deltas = _as_seen(playbook, ids, versions)
+    _require_fresh(deltas)
     prefetch_related_objects(deltas, "batch")
     for delta in deltas:
-        if delta.status == Status.STALE:
-            raise Conflict(
-                f"Delta {delta.pk} is stale: {', '.join(delta.targets)} changed after it was written.",
-                id=delta.pk,
-            )
         if playbook.forbid_self_approval and delta.author == actor.name:
             raise Forbidden(
                 f"You wrote delta {delta.pk}, and {playbook.name} needs someone else to approve it."
@@ -132,3 +140,12 @@ def _approvable(playbook: Playbook, ids: Sequence[int], actor: Actor, versions: 
         if delta.rule and delta.rule["action"] == "score" and not delta.targets:
             actor.require("manage")
     return deltas
+
+
+def _require_fresh(deltas: Sequence[Delta]) -> None:
+    for delta in deltas:
+        if delta.status == Status.STALE:
+            raise Conflict(
+                f"Delta {delta.pk} is stale: {', '.join(delta.targets)} changed after it was written.",
+                id=delta.pk,
+            )

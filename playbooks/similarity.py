@@ -17,6 +17,12 @@ def embed_wording(wording: Wording) -> None:
     wording.embedded_with = embeddings.model_name()
 
 
+def vector_of(wording: Wording) -> Vector:
+    """The stored vector, or a fresh one while the worker has not reached this wording."""
+    current = wording.embedded_with == embeddings.model_name()
+    return wording.embedding if current else embeddings.embed(wording.content)
+
+
 def embed_missing(playbook: Playbook, progress: Callable[[int, int], None] | None = None) -> int:
     """Embed what an import, or a change of embedding model, left without vectors."""
     revisions = Revision.objects.filter(live_entry__playbook=playbook)

@@ -5,11 +5,14 @@ from datetime import datetime
 from typing import Any
 
 from django import template
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html
+from django.utils.http import urlencode
 from django.utils.timesince import timesince
 
 from playbooks import diffs, text
+from playbooks.models import Delta
 from playbooks.traces.messages import looks_like_error
 
 register = template.Library()
@@ -23,6 +26,8 @@ TONES = {
 
 register.filter("shorten", text.shorten)
 register.filter("plural", lambda count, noun: text.plural(count or 0, *noun.split(",")))
+register.filter("words", lambda name: name.replace("_", " "))
+register.filter("as_query", urlencode)
 register.filter("is_error", looks_like_error)
 
 
@@ -74,3 +79,22 @@ def pretty_json(value: Any) -> str:
 @register.inclusion_tag("parts/diff.html")
 def diff(before: str | None, after: str | None, kind: str = "") -> dict[str, Any]:
     return {"pieces": diffs.compare(before or "", after or ""), "kind": kind, "whole": not (before and after)}
+
+
+@register.inclusion_tag("parts/diff.html")
+def dropped(before: str, after: str, kind: str = "") -> dict[str, Any]:
+    """`before`, with what `after` lacks struck out."""
+    return {"pieces": diffs.missing(before, after), "kind": kind}
+
+
+@register.simple_tag(takes_context=True)
+def card_link(context: template.Context, row: str | Delta) -> str:
+    """The attributes of a link to a delta, or to a row of the queue, that keeps the filters."""
+    key = row if isinstance(row, str) else f"d{row.pk}"
+    query = {**context["filters"].query, "whole" if key.startswith("b") else "delta": key[1:]}
+    page, card = (
+        reverse(name, args=[context["playbook"].slug], query=query) for name in ("inbox", "inbox_card")
+    )
+    return format_html(
+        'href="{}" hx-get="{}" hx-swap="none" hx-params="none" hx-sync="#queue:replace" data-turn', page, card
+    )

@@ -59,6 +59,7 @@ document.addEventListener("click", ({ target }) => {
   }
 });
 
+document.addEventListener("input", ({ target }) => target.form?.querySelector(".saved")?.replaceChildren());
 document.addEventListener("change", ({ target }) => {
   if (target.matches("[data-shortcuts]")) localStorage.shortcuts = target.checked ? "on" : "off";
   if (target.matches("[data-submit]")) target.form.requestSubmit();
@@ -72,7 +73,7 @@ document.querySelector(".top [aria-current]")?.scrollIntoView({ block: "nearest"
 // A key presses the first visible control that names it in data-key.
 function press(key) {
   const scope = [...document.querySelectorAll("dialog[open]")].pop() ?? document;
-  const control = [...scope.querySelectorAll("[data-key]")].find((each) => each.dataset.key === key && shown(each));
+  const control = [...scope.querySelectorAll("[data-key]")].find((each) => each.dataset.key.split(" ").includes(key) && shown(each));
   if (control && isTyping(control)) control.focus();
   else control?.click();
   return Boolean(control);

@@ -5,7 +5,7 @@ from django.db import connection
 
 from agents import llm
 from agents.learning import learn
-from playbooks import review
+from playbooks import proposals, review
 from playbooks.drafts import Draft
 from playbooks.models import Delta
 from tests.fixtures.model import too_long
@@ -22,7 +22,8 @@ def test_it_sees_entries_proposals_rejections_edits_sections_and_guidance(playbo
     playbook.guidance = "Keep entries short."
     playbook.save()
     wordy = propose(playbook, "Kindly do refund to the card.", section="Refunds")
-    review.edit_and_approve(playbook, wordy.pk, Draft("add", content="Refund to the card."), ADMIN, 1)
+    proposals.edit(playbook, wordy.pk, Draft("add", content="Refund to the card."), ADMIN)
+    review.approve(playbook, [wordy.pk], ADMIN)
     propose(playbook, "Confirm the amount of a refund.")
     review.reject(playbook, [propose(playbook, "Refund everything.").pk], ADMIN, "Too generous.")
     model.script("curator", plan())

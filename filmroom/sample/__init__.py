@@ -1,0 +1,68 @@
+"""A small playbook to try reviewing on. All of it is model-written, and the pages say that it is a sample."""
+
+import json
+from importlib import resources
+from typing import Any
+
+import yaml
+from django.db import transaction
+
+from playbooks import catalog, context, evidence, importing, proposals, runs, similarity
+from playbooks.actors import OPERATOR, Actor
+from playbooks.drafts import Draft
+from playbooks.formats import Item, Outline
+from playbooks.models import Origin, Playbook, Reflection, Run
+from playbooks.selection import whole_or_nearest
+from playbooks.traces import Outcome, Trace
+from playbooks.traces.messages import normalise_messages
+
+AUTHOR = Actor("the sample", "admin")
+
+
+@transaction.atomic
+def load_sample(actor: Actor = OPERATOR) -> Playbook:
+    """Load it, unless it is there already."""
+    if loaded := Playbook.objects.filter(is_sample=True, parent=None).first():
+        return loaded
+    data = yaml.safe_load(resources.files(__name__).joinpath("bookshop.yaml").read_text("utf-8"))
+    taken = set(Playbook.objects.values_list("slug", flat=True))
+    slug = next(
+        slug for n in range(1, len(taken) + 2) if (slug := f"sample-{n}".removesuffix("-1")) not in taken
+    )
+    playbook = catalog.create_playbook(slug, actor, **data["playbook"])
+    Playbook.objects.filter(pk=playbook.pk).update(is_sample=True)
+    items = [Item(**entry) for entry in data["entries"]]
+    outline = Outline("sample", list(dict.fromkeys(item.section for item in items)), items, [])
+    importing.import_outline(playbook, outline, "the sample", AUTHOR, approve=True)
+    similarity.embed_missing(playbook)
+    stored = {name: _store_run(playbook, name, run) for name, run in data["runs"].items()}
+    for delta in data["deltas"]:
+        behind = {stored[name]: lines for name, lines in delta.pop("runs").items()}
+        proposals.propose(playbook, Draft(**delta), AUTHOR, Origin.SAMPLE, behind)
+    return playbook
+
+
+def _store_run(playbook: Playbook, name: str, data: dict[str, Any]) -> Run:
+    messages = normalise_messages([_message(step) for step in data["steps"]])
+    given = context.serve(playbook, messages[0]["content"], whole_or_nearest).record
+    trace = Trace(
+        messages, id=name, context_id=str(given.pk), tags=data["tags"], outcome=Outcome(**data["outcome"])
+    )
+    run, _ = runs.record_run(playbook, trace, AUTHOR, reflect=False)
+    Reflection.objects.create(
+        run=run,
+        version=run.version,
+        diagnosis=data["diagnosis"],
+        lessons=data.get("lessons", []),
+        model="the sample's author (model-written, not a Reflector's reply)",
+    )
+    evidence.record_verdicts(run, {key: tuple(verdict) for key, verdict in data["verdicts"].items()})
+    Run.objects.filter(pk=run.pk).update(status=Run.Status.REFLECTED)
+    return run
+
+
+def _message(step: dict[str, Any]) -> dict[str, Any]:
+    ((who, said),) = step.items()
+    if who in ("user", "assistant", "tool"):
+        return {"role": who, "content": said if isinstance(said, str) else json.dumps(said)}
+    return {"role": "assistant", "tool_calls": [{"id": who, "name": who, "arguments": said}]}

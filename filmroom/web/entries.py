@@ -1,0 +1,101 @@
+"""Reading the playbook: its entries, one entry's history, and what a task would get."""
+
+from typing import Any
+
+from django.contrib.postgres.fields import ArrayField
+from django.db.models import F, Func, IntegerField, Prefetch, TextField, Value
+from django.db.models.functions import Cast
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from agents import gate
+from filmroom.web.pages import integer, paged, playbook_page, text
+from playbooks import context, counters, search
+from playbooks.actors import Actor
+from playbooks.errors import NotFound
+from playbooks.models import COUNTERS, Change, Entry, Playbook, Support
+
+PAGE = 100
+SORTS = {**{name: name for name in COUNTERS}, "tokens": "revision__tokens"}
+SHOWN_SOURCES = 8
+
+
+def get_entry(playbook: Playbook, key: str) -> Entry:
+    """Live or not."""
+    entry = playbook.entries.worded().filter(key=key).first()
+    if entry is None:
+        raise NotFound(f"{playbook.name} has never had an entry {key!r}.")
+    return entry
+
+
+@playbook_page(tab="entries")
+def entries(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
+    q, section, sort = (text(request.GET, name).strip() for name in ("q", "section", "sort"))
+    live = playbook.entries.live()
+    found = live.filter(revision__section=section) if section else live
+    matches = search.search_entries(playbook, q) if q else []
+    if q:
+        found = found.filter(pk__in=matches)
+    if field := SORTS.get(sort.lstrip("-")):
+        order: Any = F(field).desc() if sort.startswith("-") else F(field).asc()
+    else:
+        order = (
+            _position(matches, Cast("pk", TextField()))
+            if q
+            else _position(playbook.sections, F("revision__section"))
+        )
+    # Sort the ids alone: the wordings are wide.
+    page = paged(request, found.order_by(order, "pk").values_list("pk", flat=True), PAGE)
+    shown = playbook.entries.worded().in_bulk(list(page))
+    columns = [(name, name if sort == f"-{name}" else f"-{name}", sort.lstrip("-") == name) for name in SORTS]
+    context = {"page": page, "entries": [shown[pk] for pk in page], "q": q, "section": section, "sort": sort}
+    return render(
+        request, "entries/list.html", {**context, "columns": columns, "by_section": not (q or field)}
+    )
+
+
+@playbook_page(tab="entries")
+def entry(request: HttpRequest, playbook: Playbook, actor: Actor, key: str) -> HttpResponse:
+    entry = get_entry(playbook, key)
+    family = counters.lineage(entry)
+    sources = Support.objects.select_related("run").order_by("-pk")[:SHOWN_SOURCES]
+    history = (
+        Change.objects.filter(entry__in=family)
+        .exclude(before=None, after=None)
+        .select_related("release", "entry", "before", "after", "merged_into", "delta")
+        .prefetch_related(Prefetch("delta__held_support", sources, to_attr="sources"))
+        .order_by("-release__number", "pk")
+    )
+    context = {
+        "entry": entry,
+        "wording": entry.revision or entry.revisions.latest("pk"),
+        "page": paged(request, history, 20),
+        "pending": playbook.deltas.undecided().light().filter(targets__contains=[key]).order_by("pk"),
+        "absorbed": playbook.entries.filter(pk__in=family[1:]).order_by("pk"),
+        "evidence": entry.evidence.select_related("run").order_by("-run")[:20],
+    }
+    return render(request, "entries/entry.html", context)
+
+
+@playbook_page(tab="entries")
+def try_task(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
+    return render(request, "entries/try.html")
+
+
+@playbook_page(tab="entries", post=True)
+def try_result(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
+    """The exact context, which is not recorded: no agent was served."""
+    limits = {name: integer(v, name) for name in ("budget", "max_entries") if (v := text(request.POST, name))}
+    given = context.prepare(
+        playbook,
+        text(request.POST, "task"),
+        gate.select,
+        budget=limits.get("budget"),
+        max_entries=limits.get("max_entries"),
+    )
+    return render(request, "entries/try_result.html", {"given": given})
+
+
+def _position(order: list[Any], value: Any) -> Func:
+    listed = Cast(Value([str(each) for each in order]), ArrayField(TextField()))
+    return Func(listed, Cast(value, TextField()), function="array_position", output_field=IntegerField())

@@ -1,0 +1,163 @@
+// The inbox's cursor, selection and drafts. Decisions are htmx requests, which site.js presses by key.
+
+const $ = (selector) => document.querySelector(selector);
+const rows = () => [...document.querySelectorAll("#rows > li:not([hidden])")];
+const ticks = () => [...document.querySelectorAll("#rows [name=picked]")];
+const drafts = new Map(); // Row key to an unsent edit, kept while the reviewer looks elsewhere.
+const waiting = new Set(); // Requests after which the card will be another.
+let cursor = "";
+let deferred = null;
+
+function point(key) {
+  cursor = key;
+  for (const row of document.querySelectorAll("#rows > li")) {
+    const link = row.querySelector("a");
+    if (row.dataset.row === key) link?.setAttribute("aria-current", "true");
+    else link?.removeAttribute("aria-current");
+  }
+}
+
+function reveal() {
+  if (matchMedia("(min-width: 56rem)").matches) $("#rows [aria-current]")?.scrollIntoView({ block: "nearest" });
+  else scrollTo(0, 0);
+}
+
+function neighbour(step) {
+  const open = [...$("#rows").children].filter((row) => !row.matches(".gone") || row.dataset.row === cursor);
+  const at = open.findIndex((row) => row.dataset.row === cursor);
+  if (step > 0 && at >= open.length - 5) $("#more")?.click();
+  return open[at < 0 ? 0 : at + step];
+}
+
+function countPicked() {
+  if (!$("#bulk")) return;
+  const count = ticks().filter((box) => box.checked).length;
+  $("#picked-count").textContent = count;
+  $("#bulk").hidden = !count;
+}
+
+function pickAll(checked) {
+  for (const box of ticks()) box.checked = checked;
+  countPicked();
+}
+
+function openEditor() {
+  const form = $("#editor, #merge");
+  form.hidden = false;
+  const text = form.querySelector("textarea");
+  (text ?? form.querySelector("[data-primary]")).focus();
+  text?.setSelectionRange(text.value.length, text.value.length);
+}
+
+function showCard() {
+  const card = $("#card");
+  if (card.dataset.ready) return;
+  card.dataset.ready = "yes";
+  point(card.dataset.at);
+  reveal();
+  for (const open of document.querySelectorAll("dialog[open]")) open.close();
+  const draft = drafts.get(cursor);
+  if (draft && $("#editor:not([data-kept])")) {
+    for (const [name, value] of draft) $("#editor").elements[name][name === "pinned" ? "checked" : "value"] = value;
+  }
+  if ((draft && $("#editor")) || $("#card [data-kept]")) openEditor();
+  else if (!document.activeElement.matches("textarea")) card.focus({ preventScroll: true });
+}
+
+const moves = {
+  j: () => neighbour(1)?.querySelector("a").click(),
+  k: () => neighbour(-1)?.querySelector("a").click(),
+  x: () => document.getElementById(`row-${cursor}`)?.querySelector("[name=picked]")?.click(),
+  X: () => pickAll(true),
+};
+
+document.addEventListener("shortcut", (event) => {
+  const { key } = event.detail;
+  if ($("dialog[open]") && !waiting.size) return;
+  const turning = [...waiting].every((source) => source.matches("[data-turn]"));
+  if (key in moves && turning) moves[key]();
+  // Nobody approves or deletes a wording that has not been on screen. Other keys wait for the card.
+  else if (waiting.size && key.length === 1) deferred = "ad".includes(key) ? deferred : key;
+  else if ("adrms".includes(key) && $("#editor:not([hidden])")) openEditor(); // An open edit is never passed over.
+  else return;
+  event.preventDefault();
+});
+
+document.addEventListener("keydown", (event) => {
+  const cancel = $("#editor:not([hidden]) [data-cancel], #card header [data-cancel]");
+  if (event.key === "Escape" && !event.isComposing && cancel && !$("dialog[open]")) cancel.click();
+  else if (event.key === "." && (event.ctrlKey || event.metaKey)) $("[data-use-draft]")?.click();
+  else if (event.key === "Enter" && event.target.matches("[data-enter]")) htmx.trigger(event.target, "enter");
+  else return;
+  event.preventDefault();
+  event.stopPropagation();
+}, true);
+
+document.addEventListener("click", ({ target }) => {
+  const { dataset } = target.closest("button, a") ?? { dataset: {} };
+  const row = target.closest("#rows a")?.parentElement;
+  if (row) {
+    point(row.dataset.row);
+    reveal();
+  }
+  if ("edit" in dataset) openEditor();
+  if ("next" in dataset) (neighbour(1) ?? neighbour(-1))?.querySelector("a").click();
+  if ("pick" in dataset) pickAll(dataset.pick === "all");
+  if ("useDraft" in dataset) {
+    $("#merge textarea").value = $("#drafted").textContent;
+    openEditor();
+  }
+  if ("cancel" in dataset && $("#editor")) {
+    drafts.delete(cursor);
+    $("#editor").hidden = true;
+    $("#card").focus();
+  }
+  if ("skip" in dataset) {
+    const skipped = document.getElementById(`row-${cursor}`);
+    const next = neighbour(1) ?? rows()[0];
+    if (skipped) $("#rows").append(skipped);
+    next?.querySelector("a").click();
+  }
+  if ("reject" in dataset) {
+    $("#reject form").reset();
+    $("#reject [name=scope]").value = dataset.reject;
+    $("#reject").showModal();
+  }
+});
+
+document.addEventListener("input", ({ target }) => {
+  if (target.name === "picked") countPicked();
+  if (target.form?.id !== "editor") return;
+  const fields = [...target.form.querySelectorAll(":is(input, select, textarea):not([type=hidden])")];
+  drafts.set($("#card").dataset.at, fields.map((each) => [each.name, each.type === "checkbox" ? each.checked : each.value]));
+});
+
+addEventListener("beforeunload", (event) => {
+  if (drafts.size) event.preventDefault();
+});
+
+document.addEventListener("htmx:beforeRequest", (event) => {
+  const { elt, xhr } = event.detail;
+  if (elt.id === "poll" && (document.hidden || waiting.size)) event.preventDefault();
+  if (elt.matches("[data-quiet], #more")) return;
+  const edited = elt.closest("#editor, #dialog") && $("#card").dataset.at;
+  waiting.add(elt);
+  xhr.addEventListener("load", () => xhr.status === 200 && drafts.delete(edited));
+  xhr.addEventListener("loadend", () => {
+    waiting.delete(elt);
+    if (waiting.size) return;
+    showCard();
+    point($("#card").dataset.at);
+    const key = deferred;
+    deferred = null;
+    if (key) document.activeElement.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+  });
+});
+
+document.addEventListener("htmx:afterSettle", () => {
+  if (!waiting.size) showCard();
+  point(cursor);
+  countPicked();
+});
+
+showCard();
