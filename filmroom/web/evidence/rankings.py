@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from django.db.models import F, Q
+from django.db.models import Case, F, Q, When
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
@@ -47,14 +47,18 @@ def _rank(playbook: Playbook, name: str, figures: Figures) -> Ranked:
     helps, hurts = Q(effect_verdict="helps"), Q(effect_verdict="hurts")
     if name == "helpful":
         helpful = live.filter(helps | Q(helpful__gt=F("harmful")) & ~hurts)
-        return list(helpful.order_by(~helps, F("harmful") - F("helpful"), "pk"))
+        return list(helpful.order_by(_first(helps), F("harmful") - F("helpful"), "pk"))
     if name == "harmful":
         harmful = live.filter(hurts | Q(harmful__gt=0, harmful__gte=F("helpful")) & ~helps)
-        return list(harmful.order_by(~hurts, F("helpful") - F("harmful"), "-harmful", "pk"))
+        return list(harmful.order_by(_first(hurts), F("helpful") - F("harmful"), "-harmful", "pk"))
     if name == "unused":
         return list(live.filter(served=0, cited=0).order_by("-revision__tokens", "pk"))
     spent = [(pk, tokens * figures.passed_over.get(str(pk), 0)) for pk, tokens in live.filter(cited=0)]
     return sorted((row for row in spent if row[1]), key=lambda row: (-row[1], row[0]))
+
+
+def _first(condition: Q) -> Case:
+    return Case(When(condition, then=0), default=1)
 
 
 def _present(
