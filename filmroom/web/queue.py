@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from django.db.models import Case, Count, F, Max, Min, Q, QuerySet, Sum, When
+from django.db.models import BigIntegerField, Case, Count, F, Max, Min, Q, QuerySet, Sum, When
 from django.http import HttpRequest, QueryDict
 
 from filmroom.web.pages import integer, text
@@ -74,9 +74,12 @@ def rows(playbook: Playbook, filters: Filters) -> list[Row]:
     opened = bool(filters.batch or filters.q)
     batched = Q(pk=None) if opened else Q(batch__isnull=False)
     grouped = Q(pk=None) if opened or not filters.undecided else Q(group__isnull=False, batch=None)
+    number = BigIntegerField()
     units = filters.deltas(playbook).values(
-        in_batch=Case(When(batched, then=F("batch")), default=F("pk") * 0),
-        unit=Case(When(batched, then=F("pk") * 0), When(grouped, then=-F("group")), default=F("pk")),
+        in_batch=Case(When(batched, then=F("batch")), default=0, output_field=number),
+        unit=Case(
+            When(batched, then=0), When(grouped, then=-F("group")), default=F("pk"), output_field=number
+        ),
     )
     counted = units.annotate(
         lead=Min("pk"),
