@@ -22,7 +22,10 @@ STEPS: dict[str, str] = {
     "counters": "agents.upkeep.recount",
     "effects": "agents.measuring.measure_effects",
     "task groups": "agents.measuring.summarise",
+    "payloads": "agents.gate.fields.filtering.expire",
+    "field use": "agents.gate.fields.training.train",
     # Steps that measure go above this line, and those that propose from the measurements below it.
+    "field rules": "agents.gate.fields.proposing.propose_rules",
 }
 
 RECOUNTED_AT_ONCE = 1000  # Entries. Reviewers and incoming runs get the playbook's lock in between.

@@ -31,6 +31,7 @@ class Use:
     usual: str = ""  # The fingerprint of its only value, if it has had only one.
     # `usual`, when upkeep proposed dropping the field for never varying. Any other value is kept.
     premise: str = ""
+    value_named: bool = False  # The policy or a tool speaks of one of its values, such as "gold".
 
 
 Profile = dict[Pattern, Use]

@@ -19,7 +19,10 @@ from playbooks.limits import clean
 
 # The share of a name's words that one sentence must have. A task is short, so half is no coincidence.
 IN_TASK, IN_PROSE = 0.5, 0.6
-NEAR_TASK = 0.45  # The cosine from which a name counts as asked for in other words.
+# The cosine from which a name counts as asked for in other words ("guarantee" and `warranty`: 0.38).
+# It is higher for noise, since `receipt_url` is near every task about a purchase.
+NEAR_TASK, NOISE_NEAR_TASK = 0.33, 0.38
+UNRELATED, USUAL_COSINE = ("violin", "glacier", "verb", "tuesday", "oxygen", "ladder", "poem", "tiger"), 0.08
 EMBEDDED_NAMES = 400  # For one payload. Each new name takes a few milliseconds, once in a process.
 CALLED_FOR = 0.9  # Reading a field leaves no trace in a run, so these two floors are set, not learned.
 UNTRACEABLE = 0.3
@@ -47,6 +50,11 @@ class Judgement:
 def predict(weights: Sequence[float], signals: Signals) -> float:
     total = weights[0] + sum(weight * signal for weight, signal in zip(weights[1:], signals, strict=True))
     return 1 / (1 + math.exp(-max(total, -30)))
+
+
+def context_names(pattern: paths.Pattern, use: Use) -> list[str]:
+    """A field's name and, unless it is noise, its parent's: `city` matters if `address` does."""
+    return [key for key in pattern if key is not None][-1 if use.shape in NOISE else -2 :]
 
 
 class Toolbox:
@@ -78,9 +86,9 @@ class LocalScorer:
         # does not call for the user's avatar when the rule names only that.
         if field.permit.action == "drop":
             start = max(field.permit.depth - (1 if field.permit.named else 2), 0)
+            names = [key for key in field.pattern[start:] if key is not None]
         else:
-            start = -1 if use.shape in NOISE else -2
-        names = [key for key in field.pattern[start:] if key is not None]
+            names = context_names(field.pattern, use)
         signals = self.signals(names, use)
         called_for = self.caller(signals) or ("the task" if self._is_quoted(field.values) else "")
         floor = CALLED_FOR if called_for else UNTRACEABLE if use.shape in SILENT else 0
@@ -103,7 +111,7 @@ class LocalScorer:
 
     @staticmethod
     def caller(signals: Signals) -> str:
-        if signals.task >= IN_TASK or signals.meaning >= NEAR_TASK:
+        if signals.task >= IN_TASK or signals.meaning >= (NOISE_NEAR_TASK if signals.noise else NEAR_TASK):
             return "the task"
         if signals.tools >= IN_PROSE:
             return "a tool"
@@ -122,11 +130,16 @@ class LocalScorer:
             return 0.0
         self._embedded.add(name)
         vector = _name_vector(embeddings.model_name(), name, self._subject)
-        return 0.0 if vector is None else float(vector @ self._task_vector)
+        return 0.0 if vector is None else float(vector @ self._task_vector) - self._vagueness
 
     @cached_property
     def _task_vector(self) -> embeddings.Vector:
         return embeddings.embed(self.task)
+
+    @cached_property
+    def _vagueness(self) -> float:
+        """A task such as "Hello" is near every short name. This is how much nearer than a real request."""
+        return max(float((embeddings.embed_all(UNRELATED) @ self._task_vector).mean()) - USUAL_COSINE, 0)
 
     def _is_quoted(self, values: Sequence[Any]) -> bool:
         """The task may pick an item by its value: "the turquoise one"."""
