@@ -9,6 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from agents import gate
+from filmroom.web import entry_evidence
 from filmroom.web.pages import integer, paged, playbook_page, text
 from playbooks import context, counters, search
 from playbooks.actors import Actor
@@ -72,7 +73,7 @@ def entry(request: HttpRequest, playbook: Playbook, actor: Actor, key: str) -> H
         "page": paged(request, history, 20),
         "pending": playbook.deltas.undecided().light().filter(targets__contains=[key]).order_by("pk"),
         "absorbed": playbook.entries.filter(pk__in=family[1:]).order_by("pk"),
-        "evidence": entry.evidence.select_related("run").order_by("-run")[:20],
+        **({} if entry.is_field_rule else entry_evidence.context(request, entry)),
     }
     return render(request, "entries/entry.html", context)
 

@@ -38,7 +38,7 @@ def context(request: HttpRequest, entry: Entry) -> dict[str, Any]:
     reading = summary.read(playbook, entry)
     cells = reading.figures.row(entry)
     by_group = [
-        (label, cells[key], url("runs", playbook, entry=entry.key, group=key))
+        (label, cells[key], url("runs", playbook, entry=entry.key, verdict="used", group=key))
         for key, label, _ in reading.figures.groups
         if key in cells
     ]
@@ -48,7 +48,6 @@ def context(request: HttpRequest, entry: Entry) -> dict[str, Any]:
         "groups": groups,
         "verdicts": Verdict.values,
         "merged": len(lineage) - 1,
-        "imported": entry.opening.get("helpful", 0) + entry.opening.get("harmful", 0),
         "by_group": sorted(by_group, key=lambda row: (-row[1].harmful - row[1].helpful, -row[1].runs)),
         "reading": reading,
         "trend": _trend(lineage),

@@ -10,6 +10,7 @@ from filmroom.web.pages import done, draft_from, integer, paged, playbook_page, 
 from playbooks import counters, evidence, proposals, review, runs
 from playbooks.actors import Actor
 from playbooks.errors import Invalid
+from playbooks.insight import groups
 from playbooks.models import VERIFIED, Evidence, Op, Origin, Playbook, Run, Support, Transcript, Verdict
 from playbooks.text import fold, plural
 from playbooks.traces import Outcome
@@ -25,6 +26,7 @@ ROLES_OF_AN_ENTRY = {
     **{verdict: Q(verdict=verdict) for verdict in Verdict.values},
     "unjudged": Q(verdict="", withheld=False),
     "cited": Q(cited=True),
+    "used": Q(served=True) | Q(cited=True),
     "withheld": Q(withheld=True),
 }
 
@@ -35,6 +37,8 @@ def filtered(playbook: Playbook, form: QueryDict) -> QuerySet[Run]:
         found = found.filter(status=status)
     if tag := text(form, "tag"):
         found = found.filter(tags__contains=[tag])
+    if group := text(form, "group"):
+        found = groups.narrow(found, group)
     if key := text(form, "entry").strip("[] "):
         entry = playbook.entries.filter(key=key).first()
         rows = Evidence.objects.filter(entry__in=counters.lineage(entry) if entry else [])
@@ -52,7 +56,9 @@ def filtered(playbook: Playbook, form: QueryDict) -> QuerySet[Run]:
 
 @playbook_page(tab="runs")
 def run_list(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
+    group = text(request.GET, "group")
     context = {
+        "group": groups.labels(playbook, [group])[group] if group else "",
         "page": paged(request, filtered(playbook, request.GET)),
         "outcomes": list(OUTCOMES),
         "statuses": Run.Status.values,

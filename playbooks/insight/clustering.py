@@ -13,6 +13,8 @@ from playbooks.text import shorten, terms
 MOST_GROUPS = 20
 SMALLEST_GROUP = 3
 STRAY_BELOW = 0.3  # A task whose cosine with every centre is under this belongs to no group.
+# No group gets credit for being tighter than this, or each task that repeats would become a group.
+TIGHTEST = 0.25
 _FILLER_WORDS = """a about am an and any are as at be been but by can could did do does for from get had has
 have he hello her hi his how i if in into is it its just like me my need no not of on or our please she so
 some than thanks that the their them there they this to us want was we were what when where which who why
@@ -67,8 +69,8 @@ def _silhouette(vectors: Vector, cut: Any) -> float:
         return 0.0
     rows = np.arange(len(vectors))
     totals = sizes - vectors @ (np.eye(len(sizes))[own].T @ vectors).T
-    inside = totals[rows, own] / np.maximum(sizes[own] - 1, 1)
+    inside = np.maximum(totals[rows, own] / np.maximum(sizes[own] - 1, 1), TIGHTEST)
     totals[rows, own] = np.inf
     outside = (totals / sizes).min(axis=1)
-    fit = (outside - inside) / np.maximum(np.maximum(inside, outside), 1e-6)
+    fit = (outside - inside) / np.maximum(inside, outside)
     return float(np.where(sizes[own] > 1, fit, 0).mean())

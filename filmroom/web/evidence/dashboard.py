@@ -55,7 +55,7 @@ def _success(period: Period, steps: list[Outcomes], releases: list[Release]) -> 
 
     verified = series("Verified outcomes", [(s.start, s.successes, s.verified) for s in steps])
     claims = [(s.start, s.claimed, s.unverified) for s in steps]
-    unverified = series("Judged by a model", claims, tone="muted", style="dashed")
+    unverified = series("Judged by a model", claims, tone="muted", style="dots")
     markers = [
         Marker(
             release.created_at, f"r{release.number}", f"Release {release.number}: {shorten(release.summary)}"

@@ -60,7 +60,7 @@ def draw(request: HttpRequest, playbook: Playbook, figures: Figures, rows: int) 
     for entry in (entries[pk] for pk in page if pk in entries):
         row = figures.row(entry)
         cells = [
-            _cell(row[key], measure, label, runs_url(runs, entry.key, key)) if key in row else None
+            _cell(row[key], measure, label, _runs_url(runs, entry.key, key)) if key in row else None
             for key, label, _ in figures.groups
         ]
         lines.append(charts.HeatRow(entry.key, cells, entry.current.title, url("entry", playbook, entry.key)))
@@ -77,8 +77,8 @@ def draw(request: HttpRequest, playbook: Playbook, figures: Figures, rows: int) 
     }
 
 
-def runs_url(runs: str, key: str, group: str) -> str:
-    return f"{runs}?{urlencode({'entry': key, 'group': group})}"
+def _runs_url(runs: str, key: str, group: str) -> str:
+    return f"{runs}?{urlencode({'entry': key, 'verdict': 'used', 'group': group})}"
 
 
 def _cell(cell: Cell, measure: str, group: str, link: str) -> charts.Cell:

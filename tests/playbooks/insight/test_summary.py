@@ -96,3 +96,12 @@ def test_a_large_playbook_shows_its_newest_runs_until_upkeep_has_summed_them_all
     after = summary.read(playbook)
     assert after.whole and after.stored_at
     assert after.figures.row(entry) == {"tag:refunds": Cell(5)}
+
+
+def test_tasks_that_repeat_still_group_by_topic(playbook):
+    for _ in range(4):
+        for task in TOPICS.values():
+            for thing in THINGS[:3]:
+                report(playbook, task.format(thing))
+    grouping.group_tasks(playbook)
+    assert [size for _, _, size in summary.read(playbook).figures.groups] == [12, 12, 12]
