@@ -86,7 +86,7 @@ def _trend(lineage: list[int]) -> str:
     period, steps = trend
     series = [
         Series("Served or cited", [(step.start, step.used) for step in steps], "muted", "dashed"),
-        Series("Cited", [(step.start, step.cited) for step in steps]),
+        Series("Cited", [(step.start, step.cited) for step in steps], "0"),
         Series("Judged helpful", [(step.start, step.helpful) for step in steps], "good"),
         Series("Judged harmful", [(step.start, step.harmful) for step in steps], "bad"),
     ]

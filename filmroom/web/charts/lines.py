@@ -25,7 +25,7 @@ class Point(NamedTuple):
 class Series:
     name: str
     points: Sequence[Point | tuple[Any, ...]]
-    tone: str = ""  # good, bad, warn or muted; otherwise the next colour of the palette.
+    tone: str = ""  # good, bad, warn, muted, or "0" to "5" of the palette; otherwise its next colour.
     style: str = "line"  # Or dashed, steps, dots.
 
 

@@ -1,0 +1,160 @@
+from datetime import timedelta
+
+import pytest
+from bs4 import BeautifulSoup
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
+
+from agents.models import ModelCall
+from filmroom.web.pages import url
+from playbooks import catalog, evidence, review
+from playbooks.models import Job, Playbook
+from tests.fixtures.pages import signed_in
+from tests.fixtures.playbooks import ADMIN, add_entry, fresh, propose, report
+
+
+def read(client, path):
+    response = client.get(path)
+    assert response.status_code == 200
+    return BeautifulSoup(response.content, "html.parser")
+
+
+def words(element):
+    return " ".join(element.get_text(" ").split())
+
+
+def judged(playbook, entry, verdict, task="Refund order 7", **fields):
+    run = report(playbook, task, serve=True, **fields)
+    evidence.record_verdicts(run, {entry.key: (verdict, f"It was {verdict} here.")})
+    return run
+
+
+def keys(section):
+    return [link.text for link in section(class_="key")]
+
+
+@pytest.mark.parametrize("name", ["evidence", "evidence-map", "evidence-effects", "dashboard"])
+def test_an_empty_playbook_and_odd_parameters_still_give_a_page(playbook, web, name):
+    assert read(web, url(name, playbook, days="-1", order="x", measure="y", verdict="z", page="w", q="\0")).h1
+
+
+def test_the_four_lists(playbook, web):
+    good, bad, idle = (add_entry(playbook, text) for text in ("Check it.", "Guess it.", "Greet them."))
+    judged(playbook, good, "helpful", cited=[good.key])
+    judged(playbook, bad, "harmful", cited=[bad.key])
+    unused = add_entry(playbook, "Added later.")
+    page = read(web, url("evidence", playbook))
+    lists = [keys(page.find(id=name)) for name in ("helpful", "harmful", "unused", "uncited")]
+    assert lists == [[good.key], [bad.key], [unused.key], [idle.key]]
+    assert f"About {2 * fresh(idle).revision.tokens} tokens" in words(page.find(id="uncited"))
+    assert web.get(url("evidence-list", playbook, "best")).status_code == 404
+
+
+def test_a_measurement_outranks_the_reflector(playbook, web):
+    liked, doubted, proven = (add_entry(playbook, text) for text in ("One.", "Two.", "Three."))
+    for entry in (liked, doubted):
+        judged(playbook, entry, "helpful")
+    playbook.entries.filter(pk=doubted.pk).update(effect_verdict="hurts")
+    playbook.entries.filter(pk=proven.pk).update(effect_verdict="helps")
+    page = read(web, url("evidence", playbook))
+    assert keys(page.find(id="helpful")) == [proven.key, liked.key]
+    assert keys(page.find(id="harmful")) == [doubted.key]
+
+
+def test_unreported_citations_are_unknown_and_a_success_rate_is_no_effect(playbook, web):
+    add_entry(playbook, "Check it.")
+    report(playbook, serve=True, success=True)
+    page = read(web, url("evidence", playbook))
+    assert "Unknown: no run has said what it cited" in words(page.find(id="uncited"))
+    assert "This is not the entry’s effect" in words(page.find(id="heat"))
+    assert page.find(id="effects").svg is None
+
+
+def test_a_cell_opens_exactly_its_runs(playbook, web):
+    entry = add_entry(playbook, "Check it.")
+    tag = "R&D <b>退款</b>"
+    judged(playbook, entry, "harmful", "Task in the cell", tags=[tag])
+    judged(playbook, entry, "helpful", "Task in another group", tags=["other"])
+    withheld = report(playbook, "Task without the entry", serve=True, tags=[tag])
+    withheld.evidence.update(served=False, withheld=True)
+    page = read(web, url("evidence", playbook))
+    assert page.find(id="heat").find("a", string=tag)
+    listed = words(read(web, page.find("a", string="−1")["href"]).main)
+    assert "Task in the cell" in listed
+    assert "another group" not in listed and "without the entry" not in listed
+
+
+def test_an_entry_shows_the_runs_of_those_merged_into_it(playbook, web):
+    kept, gone = add_entry(playbook, "Check it."), add_entry(playbook, "Look it up.")
+    judged(playbook, gone, "harmful", "Cancel order 9")
+    merge = propose(playbook, "Look it up and check it.", op="merge", targets=[kept.key, gone.key])
+    review.approve(playbook, [merge.pk], ADMIN)
+    hurt = read(web, url("entry", playbook, kept.key)).find(id="verdict-harmful")
+    assert all(part in words(hurt) for part in ("Cancel order 9", "It was harmful here.", f"as {gone.key}"))
+    web.post(hurt.form["action"], {"run": hurt.find("input", {"name": "run"})["value"], "verdict": "helpful"})
+    assert (fresh(kept).helpful, kept.harmful) == (1, 0)
+
+
+def test_the_dashboard_counts_each_thing_once(playbook, web):
+    for success, source in ((True, "check"), (False, "label"), (True, "model"), (None, "")):
+        report(playbook, success=success, source=source)
+    old = report(playbook, success=True)
+    playbook.runs.filter(pk=old.pk).update(created_at=timezone.now() - timedelta(40))
+    add_entry(playbook, "Check it.")
+    waiting = propose(playbook, "Waiting.")
+    playbook.deltas.filter(pk=waiting.pk).update(created_at=timezone.now() - timedelta(8))
+    Job.objects.create(playbook=playbook, kind="reflect", status="failed", error="The key was refused.")
+    copy, other = Playbook.objects.create(slug="copy", parent=playbook), catalog.create_playbook("x", ADMIN)
+    for payer, cost in ((playbook, 1.5), (copy, 1), (playbook, None), (other, 9)):
+        ModelCall.objects.create(playbook=payer, role="reflector", cost=cost, input_tokens=10)
+    page = read(web, url("dashboard", playbook))
+    assert "Success, of 2 verified 50%" in words(page.dl)
+    assert "Release 1" in words(page.find(id="success").table)
+    assert "Verified 50% 2 runs Unverified 25% 1 run No outcome 25% 1 run" in words(page.find(id="coverage"))
+    assert "3 to 7 days 0 Over a week 1" in words(page.find(id="queue"))
+    assert "Reflector $2.50 3 calls" in words(page.find(id="spend"))
+    assert "No price is known for 1 call" in words(page.find(id="spend"))
+    assert "The key was refused." in words(page.find(id="failures"))
+    assert "of 3 verified 66.7%" in words(read(web, url("dashboard", playbook, days="all")).dl)
+    unverified = read(web, page.find("a", string="Unverified")["href"])
+    assert words(unverified.main).count("Refund order 7") == 1
+
+
+def test_viewers_only_look_and_outsiders_see_nothing(playbook):
+    entry = add_entry(playbook, "Check it.")
+    run = judged(playbook, entry, "helpful")
+    viewer = signed_in("vi", "viewer")
+    outsider = signed_in("out", "reviewer", catalog.create_playbook("elsewhere", ADMIN))
+    for path in (
+        url("evidence", playbook),
+        url("dashboard", playbook),
+        url("entry-evidence", playbook, entry.key),
+    ):
+        assert read(viewer, path).main.find("form", method="post", action=lambda a: "overrule" in a) is None
+        assert outsider.get(path).status_code in (403, 404)
+    assert viewer.post(url("upkeep", playbook)).status_code == 403
+    overruling = {"run": run.public_id, "verdict": "harmful"}
+    assert viewer.post(url("entry-overrule", playbook, entry.key), overruling).status_code == 403
+
+
+def test_pages_cost_the_same_queries_for_one_row_and_many(playbook, web):
+    def grow(number):
+        entry = add_entry(playbook, f"Lesson {number}.")
+        judged(playbook, entry, "helpful", success=True, tags=[f"tag {number}"], cited=[])
+        judged(playbook, playbook.entries.earliest("pk"), "helpful")
+        report(playbook, serve=True)
+        return entry
+
+    def cost():
+        with CaptureQueriesContext(connection) as queries:
+            for path in (url("evidence", playbook), url("dashboard", playbook), url("entry", playbook, key)):
+                read(web, path)
+        return len(queries)
+
+    key = grow(0).key
+    cost()  # The first visit fills caches.
+    few = cost()
+    for number in range(1, 7):
+        grow(number)
+    assert cost() == few
