@@ -25,6 +25,8 @@ LANES = {"learning": 1 / 2, "long": 1 / 4}
 # Earlier kinds are claimed first.
 KINDS: dict[str, JobKind] = {
     "embed": JobKind("agents.learning.embed_job"),
+    # It needs no model, and comes early so that a backlog of runs does not leave the inbox full of repeats.
+    "refine": JobKind("agents.refine.inbox.refine_job", lane="learning", one_per_playbook=True),
     # Before "reflect", so that runs finish one by one and each Curator sees the deltas of the last.
     "curate": JobKind(
         "agents.learning.curate_job",

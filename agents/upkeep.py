@@ -26,6 +26,12 @@ STEPS: dict[str, str] = {
     "field use": "agents.gate.fields.training.train",
     # Steps that measure go above this line, and those that propose from the measurements below it.
     "field rules": "agents.gate.fields.proposing.propose_rules",
+    "stale proposals": "agents.refine.pruning.clear_stale",
+    "harmful entries": "agents.refine.harm.propose_for_harmful",
+    "duplicate entries": "agents.refine.duplicates.propose_merges",
+    "unused entries": "agents.refine.pruning.propose_for_unused",
+    "budget": "agents.refine.pruning.propose_for_budget",
+    "inbox": "agents.refine.refine_pending",
 }
 
 RECOUNTED_AT_ONCE = 1000  # Entries. Reviewers and incoming runs get the playbook's lock in between.
@@ -38,14 +44,17 @@ def upkeep_job(job: Job) -> dict[str, Any]:
     for name, path in STEPS.items():
         try:
             results[name] = import_string(path)(Playbook.objects.get(pk=job.playbook_id))
+        except llm.Paused as reason:  # The day's cap ran out midway, and the step finished by rule.
+            results[name] = str(reason)
         except (llm.ModelError, Refused) as error:
             failures[name] = error
         except Exception as error:
             log.exception("The %s step of %s raised an unexpected error", name, job)
             failures[name] = error
+        results.setdefault(name, None)
+        Job.objects.filter(pk=job.pk).update(result=results)  # Pages show progress from this.
     if not failures:
         return results
-    Job.objects.filter(pk=job.pk).update(result=results)
     cause = " ".join(f"The step “{name}” failed: {_describe(error)}" for name, error in failures.items())
     if all(isinstance(error, llm.TemporaryFailure | OperationalError) for error in failures.values()):
         wait = max(getattr(error, "retry_after", None) or 0 for error in failures.values())

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from agents.refine import lexicon
 from agents.refine.lexicon import stem
@@ -13,20 +13,21 @@ Words = frozenset[str]
 
 _LIST_MARK = re.compile(r"(?:^|(?<=\s))(?:step )?\(?\d{1,2}[.):](?=\s+\D)", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"(?<!e\.g\.)(?<!i\.e\.)(?<!etc\.)(?<!\d\.)(?<=[.!?])\s+|(?<=[。！？])|\n+")
-_TOKEN = re.compile(r"\d+(?:[.,]\d+)*|禁止|ない|[不别勿]|[^\W不别勿禁]+|[,;:()—<>]| - ")
+_TOKEN = re.compile(r"(?:(?<![\w)])-)?\d+(?:[.,]\d+)*|禁止|ない|[不别勿]|[^\W不别勿禁]+|[,;:()—<>]| - ")
 _NAME = re.compile(
     r"\b[A-Za-z]\w*_\w+|\b[a-z]+[A-Z]\w*|(?<=[a-z,] )[A-Z]\w+|(?<=`)[^`\s]+(?=`)|(?<!\S)--?[a-zA-Z][\w-]*"
 )
 _REWRITES = [
     (re.compile(pattern), plain)
     for pattern, plain in (
-        (r"n['’]t\b|\bcannot\b|\bdont\b|\bunder no circumstances,?", " not"),
+        (r"\b(ca|wo)n['’]t\b|n['’]t\b|\bcannot\b|\bdont\b|\bunder no circumstances,?", " not"),
         (r"\b(rather than|instead of|as opposed to|in place of)\b", ", instead"),
         (r"(\b(?:prefer|favou?r|choose)\b[^.;]{1,80}?) over\b", r"\1, instead"),
         (r"\b(prior to|ahead of)\b", "before"),
         (r"\b(followed by|afterwards?|after that|only then)\b|->|→", "then"),
         (r"\b(no|not) (more|later|longer) than\b|\bat most\b|\bup to(?= \W?\d)", "maximum"),
         (r"\b(no|not) (less|fewer|earlier) than\b|\bat least\b", "minimum"),
+        (r"\bv(?=\d)", "version "),
         (r"\b(no matter|not only|or not|at once)\b", ""),
         (r"\b(retry|try|only|just) once\b", r"\1 1 time"),
         (r"\b(an?|one|a single) (second|minute|hour|day|week|fortnight|month|year)\b", r"1 \2"),
@@ -36,15 +37,23 @@ _BREAKS = {",", ";", ":", "(", ")", "—", " - ", "but"}
 
 
 @dataclass
+class Negation:
+    words: list[str] = field(default_factory=list)  # What it reaches, in order.
+    in_condition: bool = False
+    preferred: str = ""  # The “cents” of “in cents, not dollars”.
+
+
+@dataclass
 class Claim:
     tokens: list[str] = field(default_factory=list)  # Every word's stem, in order.
     words: set[str] = field(default_factory=set)  # Those that carry meaning.
     numbers: dict[float, str] = field(default_factory=dict)  # Value to how it was written.
+    around: dict[float, Words] = field(default_factory=dict)  # The other words of each one's clause.
     names: dict[str, str] = field(default_factory=dict)  # Of tools, fields and products; likewise.
     affirmed: set[str] = field(default_factory=set)
     negated: set[str] = field(default_factory=set)  # Every word under a negation.
-    forbidden: set[str] = field(default_factory=set)  # The first word under each.
-    negations: int = 0
+    supposed: set[str] = field(default_factory=set)  # In an “if” or a “when”, so neither of those.
+    negations: list[Negation] = field(default_factory=list)
     steps: list[tuple[Words, Words]] = field(default_factory=list)  # (earlier, later)
 
 
@@ -56,7 +65,7 @@ def sentences(text: str) -> list[str]:
 def read(text: str) -> Claim:
     """Callers share the result, and must not change it."""
     claim = Claim()
-    claim.names = {fold(name): name for name in _NAME.findall(text) if fold(name) not in lexicon.FILLERS}
+    claim.names = {fold(name): name for name in _NAME.findall(text) if fold(name) not in lexicon.NOT_NAMES}
     listed = [_meaning(_tokens(item)) for item in _LIST_MARK.split(text)[1:]]
     claim.steps += pairwise(listed)
     previous: list[str] = []
@@ -81,7 +90,13 @@ def _tokens(sentence: str) -> list[str]:
 
 def _word(token: str) -> str:
     """The form in which a token is compared, or nothing if it carries no meaning alone."""
-    if token in lexicon.FILLERS or token in _BREAKS or token in lexicon.NUMBER_WORDS or token[0].isdigit():
+    if (
+        token in lexicon.FILLERS
+        or token in _BREAKS
+        or token in lexicon.NUMBER_WORDS
+        or token[-1].isdigit()
+        and not token[0].isalpha()
+    ):
         return ""
     return lexicon.SYNONYMS.get(stem(token), stem(token))
 
@@ -114,10 +129,13 @@ def _read_numbers(tokens: list[str], claim: Claim) -> None:
         elif tokens[start:at] == ["one"]:  # Mostly a pronoun.
             continue
         claim.numbers.setdefault(value, " ".join(tokens[start:at]))
+        sides = (reversed(tokens[max(0, start - 8) : start]), tokens[at : at + 8])
+        clause = [token for side in sides for token in takewhile(lambda t: t not in (*_BREAKS, "and"), side)]
+        claim.around.setdefault(value, _meaning(clause))
 
 
 def _value(token: str) -> float | None:
-    if not (token[0].isascii() and token[0].isdigit()):
+    if not re.match(r"-?[0-9]", token):
         return lexicon.NUMBER_WORDS.get(token)
     try:
         return float(re.sub(r",(?=\d{3}\b)", "", token).replace(",", "."))
@@ -127,28 +145,29 @@ def _value(token: str) -> float | None:
 
 def _read_negations(tokens: list[str], claim: Claim) -> None:
     """A negation reaches to the end of its clause."""
-    negative = first = False
+    negation: Negation | None = None
+    in_condition, last = False, ""
     for at, token in enumerate(tokens):
+        after_comma = at > 0 and tokens[at - 1] == ","
+        negates = token in lexicon.NEGATORS or (token == "instead" and after_comma)
         if token in _BREAKS or token in lexicon.CONDITIONS or token == "then":
-            negative = False
-        elif token in lexicon.NEGATORS or token == "instead" or (negative and token in lexicon.LAPSES):
-            if token == "instead" and tokens[at - 1] != ",":
-                continue
-            negative = first = not negative or token in ("nor", "no")
-            if _is_gated(tokens, at):
-                negative = False
-            else:
-                claim.negations += 1
-        elif token == "without":
-            negative = first = not any(_is_gated(tokens, i) for i in range(at))
-            claim.negations += negative
+            negation, in_condition = None, token in ("if", "when", "whenever")
         elif token in ("and", "after"):
-            negative = False
+            negation = None
+        elif negation and not negation.words and (token in lexicon.LAPSES or negates):  # “Never skip”.
+            claim.negations.pop()
+            negation = None
+        elif negates or token == "without":
+            if any(_is_gated(tokens, i) for i in ([at] if negates else range(at))):
+                continue
+            is_contrast = after_comma and token in ("not", "instead")
+            negation = Negation(in_condition=in_condition, preferred=last if is_contrast else "")
+            claim.negations.append(negation)
         elif word := _word(token):
-            (claim.negated if negative else claim.affirmed).add(word)
-            if negative and first:
-                claim.forbidden.add(word)
-            first = False
+            (claim.negated if negation else claim.supposed if in_condition else claim.affirmed).add(word)
+            if negation:
+                negation.words.append(word)
+            last = word
 
 
 def _is_gated(tokens: list[str], at: int) -> bool:

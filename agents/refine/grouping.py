@@ -1,11 +1,49 @@
 """Showing look-alikes as one decision, where no model can say whether they are the same."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
 from django.db import transaction
 
+from agents.refine import guard, nearness
+from agents.refine.lessons import Lesson, matrix, typical
+from agents.refine.wording import fullness
 from playbooks import audit, proposals
 from playbooks.actors import Actor
 from playbooks.errors import Conflict
-from playbooks.models import Delta
+from playbooks.models import Delta, Playbook
+
+# Mean likeness, set on benchmarks/paraphrases/tuning.txt. Two or three texts are weaker evidence of a
+# common lesson than many are, so they must be closer.
+ALIKE = 0.51
+ALIKE_IF_FEW = {2: 0.62, 3: 0.56}
+MOST_COMPARED = 4000  # The newest. Their scores take 64 MB.
+
+
+def find_groups(lessons: Sequence[Lesson]) -> list[list[Lesson]]:
+    """Sets of two or more look-alikes, each with its leader first."""
+    places = defaultdict(list)
+    for lesson in lessons:
+        places[lesson.place].append(lesson)
+    groups = [group for rivals in places.values() for group in _alike(rivals[-MOST_COMPARED:])]
+    return [_leader_first(group) for group in groups]
+
+
+@transaction.atomic
+def save_groups(playbook: Playbook, groups: Sequence[Sequence[Lesson]]) -> None:
+    """Give the playbook these groups and no others, leaving out what changed since they were found."""
+    playbook.lock()
+    rows = playbook.deltas.pending().values_list("pk", "version", "detail__apart_from")
+    now = {pk: (version, apart) for pk, version, apart in rows}
+    wanted: dict[int, int] = {}
+    for group in groups:
+        deltas = [lesson.delta for lesson in group]
+        ids = [d.pk for d in deltas if now.get(d.pk) == (d.version, d.detail.get("apart_from"))]
+        wanted |= dict.fromkeys(ids, ids[0]) if len(ids) > 1 else {}
+    had = dict(playbook.deltas.undecided().exclude(group=None).values_list("pk", "group"))
+    moved = [Delta(pk=pk, group=wanted.get(pk)) for pk in had | wanted if had.get(pk) != wanted.get(pk)]
+    Delta.objects.bulk_update(moved, ["group"], batch_size=500)
 
 
 @transaction.atomic
@@ -26,3 +64,41 @@ def set_apart(delta: Delta, actor: Actor) -> None:
     delta.detail = {**delta.detail, "apart_from": [*delta.detail.get("apart_from", []), *ids]}
     delta.save(update_fields=["group", "detail"])
     audit.record(playbook, actor, "set_apart", f"Set {delta} apart from its look-alikes")
+
+
+def _alike(lessons: list[Lesson]) -> list[list[Lesson]]:
+    if len(lessons) < 2:
+        return []
+    scores = nearness.likeness([lesson.text for lesson in lessons], matrix(lessons))
+
+    def texts(indexes: list[int]) -> list[str]:
+        return typical(each.text for i in indexes for each in (lessons[i], *lessons[i].repeats))
+
+    def may_join(these: list[int], those: list[int]) -> bool:
+        for ours, theirs in ((these, those), (those, these)):
+            apart = set().union(*(lessons[i].apart for i in ours))
+            if apart and any(apart & lessons[i].ids for i in theirs):
+                return False
+        others = texts(those)
+        return not any(guard.doubt(one, other) for one in texts(these) for other in others)
+
+    def is_close(group: list[int]) -> bool:
+        among = scores[np.ix_(group, group)][np.triu_indices(len(group), 1)]
+        return bool(among.mean() >= ALIKE_IF_FEW.get(len(group), ALIKE))
+
+    groups = []
+    for group in nearness.cluster(scores, ALIKE, may_join):
+        while len(group) > 1 and not is_close(group):
+            group.pop(int(scores[np.ix_(group, group)].sum(axis=1).argmin()))
+        if len(group) > 1:
+            groups.append([lessons[i] for i in sorted(group)])
+    return groups
+
+
+def _leader_first(group: list[Lesson]) -> list[Lesson]:
+    """A leader keeps its place as the group grows, so the text under a reviewer's eyes stays the same."""
+
+    def claim_to_lead(lesson: Lesson) -> tuple[object, ...]:
+        return lesson.delta.group == lesson.delta.pk, lesson.is_deliberate, fullness(lesson.text)
+
+    return sorted(group, key=claim_to_lead, reverse=True)

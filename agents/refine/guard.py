@@ -1,6 +1,7 @@
 """Rules that keep two texts apart, however near their embeddings are and whatever a model says."""
 
 from functools import lru_cache
+from itertools import combinations
 
 from agents.refine import lexicon
 from agents.refine.claims import Claim, read
@@ -25,6 +26,8 @@ def clash(one: str, other: str) -> str:
     ours, theirs = a.numbers.keys() - b.numbers.keys(), b.numbers.keys() - a.numbers.keys()
     if ours and theirs:
         return f"one says {a.numbers[min(ours)]} where the other says {b.numbers[min(theirs)]}"
+    if a.numbers.keys() == b.numbers.keys() and _numbers_exchanged(a, b):
+        return "they give the same numbers to different things"
     if _forbids(a, b) or _forbids(b, a):
         return "one forbids what the other asks for"
     if _steps_swapped(a, b) or _words_exchanged(a, b):
@@ -32,6 +35,15 @@ def clash(one: str, other: str) -> str:
     if _opposed(a, b):
         return "they use words of opposite meaning"
     return ""
+
+
+def contradiction(one: str, other: str) -> str:
+    """A clash between texts that are plainly on one subject, worth a warning with no model's word."""
+    a, b = read(one), read(other)
+    shared = len(a.words & b.words) / max(1, min(len(a.words), len(b.words)))
+    if shared < 0.6 or not (reason := clash(one, other)):
+        return ""
+    return "" if (_names_missing(a, b) and _names_missing(b, a)) or _changes_subject(a, b) else reason
 
 
 @lru_cache(maxsize=100_000)
@@ -47,12 +59,15 @@ def doubt(one: str, other: str) -> str:
         return "they share few words"
     if shared >= 0.6 and ((_only_forbids(a) and not b.negations) or (_only_forbids(b) and not a.negations)):
         return "only one of them forbids something"
+    return "they say the same about different things" if _changes_subject(a, b) else ""
+
+
+def _changes_subject(a: Claim, b: Claim) -> bool:
     ours, theirs = a.words - b.words, b.words - a.words
-    if ours and theirs and len(ours) + len(theirs) <= 3 and _shared_in_order(a, b):
-        replaced, replacement = (embeddings.embed(" ".join(sorted(words))) for words in (ours, theirs))
-        if replaced @ replacement < SYNONYMOUS:
-            return "they say the same about different things"
-    return ""
+    if not (ours and theirs and len(ours) + len(theirs) <= 3 and _shared_in_order(a, b)) or _opposed(a, b):
+        return False
+    replaced, replacement = (embeddings.embed(" ".join(sorted(words))) for words in (ours, theirs))
+    return bool(replaced @ replacement < SYNONYMOUS)
 
 
 def _overlap(a: Claim, b: Claim) -> float:
@@ -66,15 +81,32 @@ def _shared_in_order(a: Claim, b: Claim) -> bool:
     return len(ours ^ theirs) <= 4 and kept == [token for token in b.tokens if token in ours]
 
 
+def _numbers_exchanged(a: Claim, b: Claim) -> bool:
+    """Whether each of two numbers stands among the words that the other text has around the other number."""
+
+    def moved(number: float, to: float) -> bool:
+        ours, theirs = a.around[number] - a.around[to], b.around[to] - b.around[number]
+        return len(ours & theirs) > len(ours & b.around[number])
+
+    return any(moved(x, y) and moved(y, x) for x, y in combinations(list(a.numbers)[:12], 2))
+
+
 def _forbids(a: Claim, b: Claim) -> bool:
-    if (a.forbidden - a.affirmed) & (b.affirmed - b.negated):
-        return True
+    for negation in a.negations:
+        ours, theirs = (a.supposed, b.supposed) if negation.in_condition else (a.affirmed, b.affirmed)
+        theirs = theirs - b.negated
+        forbidden = [word for word in negation.words if word not in ours]
+        if forbidden and forbidden[0] in theirs and negation.preferred not in theirs:
+            # Forbidding a special case (“never refund to another card”) leaves the general one alone.
+            alike = sum(word in b.words for word in forbidden)
+            if alike >= 0.6 * len(forbidden) or b.words <= a.words:
+                return True
     # The same words, with one negation more. That covers what the reading of clauses misses.
-    return a.words == b.words and (a.negations - b.negations) % 2 == 1 and _shared_in_order(a, b)
+    return a.words == b.words and len(a.negations + b.negations) % 2 == 1 and _shared_in_order(a, b)
 
 
 def _only_forbids(claim: Claim) -> bool:
-    return claim.negations > 0 and len(claim.negated) >= len(claim.affirmed)
+    return bool(claim.negations) and len(claim.negated) >= len(claim.affirmed)
 
 
 def _steps_swapped(a: Claim, b: Claim) -> bool:
@@ -101,7 +133,8 @@ def _words_exchanged(a: Claim, b: Claim) -> bool:
 
 def _opposed(a: Claim, b: Claim) -> bool:
     ours, theirs = set(a.tokens) - set(b.tokens), set(b.tokens) - set(a.tokens)
-    is_close = _overlap(a, b) >= NEARLY_THE_SAME and len(ours) + len(theirs) <= 6
+    changed = len(ours) + len(theirs)
+    is_close = changed <= 2 or (changed <= 6 and _overlap(a, b) >= NEARLY_THE_SAME)
     if is_close and (
         ({"before"} <= ours and {"after"} <= theirs) or ({"after"} <= ours and {"before"} <= theirs)
     ):

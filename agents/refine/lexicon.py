@@ -42,6 +42,8 @@ FILLERS = _set(
     agent agents first only all still even well way thing things whether both either itself"""
 ) | (NEGATORS | GATES | EARLIER_FIRST | LATER_FIRST | CONDITIONS | {"instead"})
 
+NOT_NAMES = FILLERS | _set("api apis http id ids url urls")
+
 # Words that advice uses for one another. Each line counts as its first word.
 SYNONYMS = {
     stem(word): stem(line.split()[0])

@@ -23,18 +23,14 @@ class Wording(BaseModel):
     content: str
 
 
-def fullest(texts: Sequence[str]) -> str:
-    """The text with the most names and numbers, then the most words."""
-    return max(texts, key=lambda text: (len(details(text)), len(read(text).words), len(text)))
-
-
-def details(text: str) -> list[str]:
-    """The names and numbers in a text, which no merge may lose."""
+def fullness(text: str) -> tuple[int, int, int]:
+    """Orders texts by their names and numbers, then by their words."""
     claim = read(text)
-    return [*claim.names.values(), *claim.numbers.values()]
+    return len(claim.names) + len(claim.numbers), len(claim.words), len(text)
 
 
 def details_missing(text: str, kept: str) -> list[str]:
+    """The names and numbers of a text that another lacks. No merge may lose them."""
     claim, folded = read(text), fold(kept)
     names = [
         name for key, name in claim.names.items() if not re.search(rf"(?<!\w){re.escape(key)}(?!\w)", folded)
@@ -47,7 +43,7 @@ def combine(texts: Sequence[str]) -> str:
     texts = [text for text in texts if text.strip()]
     if not texts:
         return ""
-    combined = start = fullest(texts)
+    combined = start = max(texts, key=fullness)
     for text in dict.fromkeys(texts):
         if text == start:
             continue
