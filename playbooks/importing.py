@@ -98,6 +98,8 @@ def import_outline(
         replaced.update(status=Status.DELETED, reason="A later import has other text under this key.")
         audit.record(playbook, actor, "import", f"Imported {plural(len(plan.deltas), 'delta')} from {source}")
         jobs.enqueue("embed", playbook)
+        if not approve:
+            jobs.refine_soon(playbook)
     ids = [delta.pk for delta in (*plan.waiting, *plan.deltas)]
     release = review.approve(playbook, ids, actor, confirm=confirm) if approve and ids else None
     return Imported(plan, batch, release)

@@ -33,6 +33,12 @@ def enqueue(
     return job
 
 
+def refine_soon(playbook: Playbook) -> None:
+    """Have the inbox folded, grouped and marked afresh. An experiment refines its private copy itself."""
+    if playbook.parent_id is None and playbook.deltas.pending().exists():
+        enqueue("refine", playbook)
+
+
 def finish(job: Job, result: dict[str, Any]) -> None:
     """Its own work is over. It stays `running`, with `finished_at` set, for as long as its children do."""
     Job.objects.filter(pk=job.pk).update(result=result, error="", finished_at=timezone.now())

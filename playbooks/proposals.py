@@ -78,8 +78,7 @@ def admit(delta: Delta) -> None:
     if delta.targets:
         staleness.refresh(playbook, delta.targets)
         delta.refresh_from_db(fields=["status"])
-    if playbook.parent_id is None:
-        jobs.enqueue("refine", playbook)
+    jobs.refine_soon(playbook)
 
 
 @transaction.atomic

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from django.db import transaction
 
-from playbooks import audit, counters, staleness
+from playbooks import audit, counters, jobs, staleness
 from playbooks.actors import Actor
 from playbooks.errors import Conflict, NeedsConfirmation, NotFound
 from playbooks.models import Change, Entry, Playbook, Release, Revision
@@ -123,6 +123,7 @@ def publish(
     Change.objects.bulk_create(changes, batch_size=2000)
     _move_entries(playbook, changes)
     staleness.refresh(playbook, [change.entry.key for change in changes if change.before or change.after])
+    jobs.refine_soon(playbook)
     return release
 
 

@@ -6,7 +6,7 @@ from copy import copy
 from django.db import transaction
 from django.db.models import prefetch_related_objects
 
-from playbooks import applying, audit, proposals, releases
+from playbooks import applying, audit, jobs, proposals, releases
 from playbooks.actors import Actor
 from playbooks.drafts import Draft
 from playbooks.errors import Conflict, Forbidden
@@ -108,6 +108,8 @@ def decide(
     playbook.deltas.filter(pk__in=[delta.pk for delta in deltas]).update(
         status=status, decision=event, **fields
     )
+    if status in (Status.REJECTED, Status.DELETED):  # Their look-alikes need a new leader, or a mark.
+        jobs.refine_soon(playbook)
     return event
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from django.db import transaction
 
-from playbooks import audit, proposals, releases, review, staleness, support
+from playbooks import audit, jobs, proposals, releases, review, staleness, support
 from playbooks.actors import Actor
 from playbooks.errors import Conflict
 from playbooks.models import Change, Delta, Event, Playbook, Status
@@ -48,6 +48,7 @@ def undo(playbook: Playbook, ids: Sequence[int], actor: Actor, *, confirm: bool 
     reopened.filter(targets=[]).update(status=Status.PENDING)
     staleness.refresh(playbook, {key for delta in deltas for key in delta.targets})
     support.rehome(split)
+    jobs.refine_soon(playbook)
     audit.record(playbook, actor, "undo", summary, release)
     return proposals.get_deltas(playbook, [delta.pk for delta in deltas])
 
