@@ -17,6 +17,7 @@ _TOKEN = re.compile(r"(?:(?<![\w)])-)?\d+(?:[.,]\d+)*|禁止|ない|[不别勿]|
 _NAME = re.compile(
     r"\b[A-Za-z]\w*_\w+|\b[a-z]+[A-Z]\w*|(?<=[a-z,] )[A-Z]\w+|(?<=`)[^`\s]+(?=`)|(?<!\S)--?[a-zA-Z][\w-]*"
 )
+_MOVE = re.compile(r"(\[.\]|\b\w{1,60})['\"`]? (?:to|into) (?:the )?(?=['\"`]?(\[.\]|\w+))")
 _REWRITES = [
     (re.compile(pattern), plain)
     for pattern, plain in (
@@ -54,7 +55,9 @@ class Claim:
     negated: set[str] = field(default_factory=set)  # Every word under a negation.
     supposed: set[str] = field(default_factory=set)  # In an “if” or a “when”, so neither of those.
     negations: list[Negation] = field(default_factory=list)
+    negators: int = 0  # How many negating words it has, whatever they reach.
     steps: list[tuple[Words, Words]] = field(default_factory=list)  # (earlier, later)
+    moves: set[tuple[str, str]] = field(default_factory=set)  # The two ends of each “A to B”.
 
 
 def sentences(text: str) -> list[str]:
@@ -66,6 +69,7 @@ def read(text: str) -> Claim:
     """Callers share the result, and must not change it."""
     claim = Claim()
     claim.names = {fold(name): name for name in _NAME.findall(text) if fold(name) not in lexicon.NOT_NAMES}
+    claim.moves = {(start, end) for start, end in _MOVE.findall(fold(text)) if start != end}
     listed = [_meaning(_tokens(item)) for item in _LIST_MARK.split(text)[1:]]
     claim.steps += pairwise(listed)
     previous: list[str] = []
@@ -94,8 +98,8 @@ def _word(token: str) -> str:
         token in lexicon.FILLERS
         or token in _BREAKS
         or token in lexicon.NUMBER_WORDS
-        or token[-1].isdigit()
-        and not token[0].isalpha()
+        or (token[-1].isdigit()
+        and not token[0].isalpha())
     ):
         return ""
     return lexicon.SYNONYMS.get(stem(token), stem(token))
@@ -150,6 +154,7 @@ def _read_negations(tokens: list[str], claim: Claim) -> None:
     for at, token in enumerate(tokens):
         after_comma = at > 0 and tokens[at - 1] == ","
         negates = token in lexicon.NEGATORS or (token == "instead" and after_comma)
+        claim.negators += negates or token == "without" or (token in lexicon.LAPSES and negation is not None)
         if token in _BREAKS or token in lexicon.CONDITIONS or token == "then":
             negation, in_condition = None, token in ("if", "when", "whenever")
         elif token in ("and", "after"):
@@ -158,7 +163,7 @@ def _read_negations(tokens: list[str], claim: Claim) -> None:
             claim.negations.pop()
             negation = None
         elif negates or token == "without":
-            if any(_is_gated(tokens, i) for i in ([at] if negates else range(at))):
+            if _is_gated(tokens, at) if negates else _closes_gate(tokens, at):
                 continue
             is_contrast = after_comma and token in ("not", "instead")
             negation = Negation(in_condition=in_condition, preferred=last if is_contrast else "")
@@ -174,10 +179,16 @@ def _is_gated(tokens: list[str], at: int) -> bool:
     """Whether this is the “never” of “never X until Y”, which forbids neither."""
     if tokens[at] not in ("not", "never", "no", "nothing", "avoid", "refuse"):
         return False
-    for token in tokens[at + 1 :]:
+    if not (lexicon.LAPSES | lexicon.NEGATORS).isdisjoint(tokens[at + 1 : at + 2]):
+        return False
+    for token in tokens[at + 1 : at + 40]:
         if token in lexicon.GATES or token in _BREAKS:
             return token in lexicon.GATES
     return False
+
+
+def _closes_gate(tokens: list[str], at: int) -> bool:
+    return any(_is_gated(tokens, earlier) for earlier in range(max(0, at - 40), at))
 
 
 def _read_steps(tokens: list[str], claim: Claim) -> None:
@@ -188,8 +199,8 @@ def _read_steps(tokens: list[str], claim: Claim) -> None:
     for start, end in pairwise(cuts):
         clause = tokens[start + 1 : end]
         for at, token in enumerate(clause):
-            gated = any(_is_gated(clause, i) for i in range(at))
-            if token not in ("before", "after", "once") and not (gated and token in lexicon.GATES):
+            gated = token in lexicon.GATES and _closes_gate(clause, at)
+            if token not in ("before", "after", "once") and not gated:
                 continue
             main, other = clause[:at], clause[at + 1 :]
             if "," in other:

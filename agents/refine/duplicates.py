@@ -10,6 +10,7 @@ from django.db.models import Count, Max, Q
 from agents import checkpoints, llm
 from agents.locks import wait_for_lock
 from agents.refine import guard, nearness, wording
+from agents.refine.claims import sentences
 from agents.refine.judge import SAME, Judge
 from playbooks import proposals, similarity, snapshots
 from playbooks.actors import UPKEEP
@@ -22,7 +23,8 @@ from playbooks.text import digest, shorten
 
 # With no model, two entries must be this near in meaning and have this share of their words in common.
 NEAR, SHARED = 0.88, 0.6
-NOMINATED, CANDIDATES = 0.8, 8  # For a judge.
+SHARED_IN_OPENING = 0.8
+NOMINATED, CANDIDATES = 0.8, 8
 MOST_WORDINGS = 5  # In one merge. More is too much to check side by side; the rest follow once it is decided.
 MOST_TARGETS = 1000
 
@@ -67,7 +69,7 @@ def _clusters(snapshot: Snapshot, judge: Judge) -> Iterator[tuple[list[Copies], 
     refused = _refused(snapshot.playbook)
     copies = _copies(snapshot, refused)
     vectors = snapshot.matrices()[0][[each.row for each in copies]]
-    near = nearness.nearest(vectors, vectors, NOMINATED if judge.model else NEAR, CANDIDATES + 1)
+    near = nearness.nearest(vectors, vectors, NOMINATED, CANDIDATES + 1)
     free = {index for index, each in enumerate(copies) if len(near[index]) > 1 or len(each.entries) > 1}
     # Each member is compared with the leader, so a chain of small steps cannot join two unlike entries.
     for index in sorted(free, key=lambda i: (wording.fullness(copies[i].text), -i), reverse=True):
@@ -123,8 +125,14 @@ def _may_merge(one: Copies, other: Copies, refused: dict[int, set[int]]) -> bool
 
 
 def _by_rule(one: Copies, other: Copies, cosine: float) -> bool:
-    is_near = cosine >= NEAR and guard.overlap(one.text, other.text) >= SHARED
-    return is_near and not guard.doubt(one.text, other.text)
+    if guard.overlap(one.text, other.text) < SHARED:
+        return False
+    if cosine >= NEAR and not guard.doubt(one.text, other.text):
+        return True
+    # Or they open with the same point, and each goes on to a detail of its own.
+    ours, theirs = sentences(one.text)[0], sentences(other.text)[0]
+    is_main = 2 * len(ours) >= len(one.text) and 2 * len(theirs) >= len(other.text)
+    return is_main and guard.overlap(ours, theirs) >= SHARED_IN_OPENING and not guard.doubt(ours, theirs)
 
 
 def _draft(cluster: Sequence[Copies], judged: bool, helping: set[str], judge: Judge) -> Draft:

@@ -13,6 +13,12 @@ NEARLY_THE_SAME = 0.7  # The overlap from which any one differing word is likely
 SYNONYMOUS = 0.55  # The cosine below which a replaced word is taken to change the subject.
 EMBEDDED_CHARS = 1000  # About what an embedding reads.
 
+_BEFORE_AND_AFTER = {stem("before"), stem("after")}
+_TIME_WORDS = {*_BEFORE_AND_AFTER, "until", "unless", stem("once")}
+_JOINING = {
+    stem(word) for word in (*lexicon.CONDITIONS, *lexicon.GATES, "after", "for", "in", "on", "always")
+}
+
 
 def overlap(one: str, other: str) -> float:
     """The share of their meaningful words that two texts have in common."""
@@ -32,6 +38,8 @@ def clash(one: str, other: str) -> str:
         return "one forbids what the other asks for"
     if _steps_swapped(a, b) or _words_exchanged(a, b):
         return "they put the same things in a different order"
+    if any((end, start) in b.moves - a.moves for start, end in a.moves - b.moves):
+        return "they go in opposite directions"
     if _opposed(a, b):
         return "they use words of opposite meaning"
     return ""
@@ -57,7 +65,7 @@ def doubt(one: str, other: str) -> str:
     shared = _overlap(a, b)
     if shared < 0.6 and not (_embeds_well(one) and _embeds_well(other)):
         return "they share few words"
-    if shared >= 0.6 and ((_only_forbids(a) and not b.negations) or (_only_forbids(b) and not a.negations)):
+    if shared >= 0.6 and (_only_forbids(a, b) or _only_forbids(b, a)):
         return "only one of them forbids something"
     return "they say the same about different things" if _changes_subject(a, b) else ""
 
@@ -102,11 +110,13 @@ def _forbids(a: Claim, b: Claim) -> bool:
             if alike >= 0.6 * len(forbidden) or b.words <= a.words:
                 return True
     # The same words, with one negation more. That covers what the reading of clauses misses.
-    return a.words == b.words and len(a.negations + b.negations) % 2 == 1 and _shared_in_order(a, b)
+    if a.words != b.words or (set(a.tokens) ^ set(b.tokens)) & _TIME_WORDS:
+        return False
+    return (a.negators - b.negators) % 2 == 1 and _shared_in_order(a, b)
 
 
-def _only_forbids(claim: Claim) -> bool:
-    return bool(claim.negations) and len(claim.negated) >= len(claim.affirmed)
+def _only_forbids(a: Claim, b: Claim) -> bool:
+    return len(a.negated) > 2 * len(a.affirmed) and not b.negators and not _antonyms(a, b)
 
 
 def _steps_swapped(a: Claim, b: Claim) -> bool:
@@ -128,27 +138,30 @@ def _words_exchanged(a: Claim, b: Claim) -> bool:
     ours, theirs = (claim.tokens[differing[0] : differing[-1] + 1] for claim in (a, b))
     # One clause moved from the end to the front says the same. Moved within the text, it may not.
     is_rotation = " ".join(theirs) in " ".join(ours * 2)
-    return not (is_rotation and any(token in lexicon.FILLERS for token in (ours[0], theirs[0])))
+    return not (is_rotation and any(token in _JOINING for token in (ours[0], theirs[0])))
 
 
 def _opposed(a: Claim, b: Claim) -> bool:
     ours, theirs = set(a.tokens) - set(b.tokens), set(b.tokens) - set(a.tokens)
     changed = len(ours) + len(theirs)
     is_close = changed <= 2 or (changed <= 6 and _overlap(a, b) >= NEARLY_THE_SAME)
-    if is_close and (
-        ({"before"} <= ours and {"after"} <= theirs) or ({"after"} <= ours and {"before"} <= theirs)
+    if (
+        is_close
+        and ours | theirs >= _BEFORE_AND_AFTER
+        and not ours >= _BEFORE_AND_AFTER
+        and _shared_in_order(a, b)
     ):
-        return _shared_in_order(a, b)
-    for word in ours:
-        opposites = set(lexicon.OPPOSITES.get(word, ())) | {"<": {">"}, ">": {"<"}}.get(word, set())
-        for prefix in lexicon.NEGATING_PREFIXES:
-            opposites |= {form for form in (prefix + word, word.removeprefix(prefix)) if len(word) > 3}
-        for opposite in opposites & theirs:
-            if not is_close and {word, opposite} & lexicon.WEAK_OPPOSITES:
-                continue
-            if (word in a.negated) == (opposite in b.negated):  # “Do not include” agrees with “exclude”.
-                return True
-    return False
+        return bool(_BEFORE_AND_AFTER & ours) and (a.negators - b.negators) % 2 == 0
+    return any(
+        (word in a.negated) == (opposite in b.negated)  # “Do not include” agrees with “exclude”.
+        for word, opposite in _antonyms(a, b)
+        if is_close or not {word, opposite} & lexicon.WEAK_OPPOSITES
+    )
+
+
+def _antonyms(a: Claim, b: Claim) -> list[tuple[str, str]]:
+    ours, theirs = set(a.tokens) - set(b.tokens), set(b.tokens) - set(a.tokens)
+    return [(word, opposite) for word in ours for opposite in lexicon.opposites_of(word) & theirs]
 
 
 def _names_missing(a: Claim, b: Claim) -> bool:

@@ -73,7 +73,7 @@ _OPPOSED = """
     gross / net; same / different; good / bad; right correct / wrong; safe / dangerous; easy simple / hard
     difficult; cheap cheapest / expensive; strong / weak; full / empty partial; old / new; always / rarely
     seldom; multiply / divide; plus add / minus subtract; positive / negative; present / absent;
-    permanent / temporary; even / odd; prepend / append; synchronous / asynchronous; production / staging"""
+    permanent / temporary; even / odd; prepend / append; synchronous / asynchronous; production / staging; < / >"""
 
 
 def _opposites() -> dict[str, set[str]]:
@@ -86,7 +86,7 @@ def _opposites() -> dict[str, set[str]]:
     return table
 
 
-OPPOSITES = _opposites()
+_OPPOSITES = _opposites()
 # These are too common to mean much, except between texts that are otherwise nearly the same.
 WEAK_OPPOSITES = {
     stem(word)
@@ -95,7 +95,20 @@ WEAK_OPPOSITES = {
         within full show long open"""
     )
 }
-NEGATING_PREFIXES = ("un", "in", "im", "il", "ir", "dis", "non")
+# Each negating prefix, with the shortest stem that it is taken to negate: “input” is not against “put”.
+_PREFIXES = {"un": 3, "dis": 3, "non": 3, "in": 4, "im": 4, "il": 4, "ir": 4}
+
+
+@lru_cache(maxsize=50_000)
+def opposites_of(word: str) -> frozenset[str]:
+    found = set(_OPPOSITES.get(word, ()))
+    for prefix, shortest in _PREFIXES.items():
+        if len(word) >= shortest:
+            found.add(prefix + word)
+        if word.startswith(prefix) and len(word) - len(prefix) >= shortest:
+            found.add(word.removeprefix(prefix))
+    return frozenset(found)
+
 
 NUMBER_WORDS = {
     **{"zero": 0, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6},

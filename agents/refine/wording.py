@@ -16,6 +16,7 @@ from playbooks.text import count_tokens, fold
 # A sentence with fewer unseen words than this, or a smaller share of them, only rewords what is there.
 NEW_WORDS = 2
 NEW_SHARE = 0.34
+_SITUATION = re.compile(r"[^:.\n]{3,120}(?=: )|(?:When|Whenever|If|For) [^,:.\n]{3,120}(?=, )")
 _CODE = re.compile(r"```|^(?: {4}|\t)\S", re.MULTILINE)
 
 
@@ -51,6 +52,9 @@ def combine(texts: Sequence[str]) -> str:
         for part in [text] if _CODE.search(text) else sentences(text):
             if _adds(part, combined):
                 combined += f"\n{part}"
+        # The same advice for another situation must not narrow to the first one's.
+        if (situation := _SITUATION.match(text)) and read(situation[0]).words - read(combined).words:
+            combined += f"\nAlso applies: {situation[0]}."
     return combined
 
 

@@ -31,6 +31,8 @@ CLASHES = [
     ("1. Stop the service\n2. Copy the data", "1. Copy the data\n2. Stop the service"),
     ("Prefer the cache over the database.", "Prefer the database over the cache."),
     ("Convert dollars to cents.", "Convert cents to dollars."),
+    ("To tick an item, change [ ] to [x].", "For a checklist item, change [x] to [ ] in its line."),
+    ("Poll the job until it ends.", "Never poll the job until it ends."),
     ("Use search_songs, not search_albums.", "Use search_albums instead of search_songs."),
     ("退款前要核对订单", "退款前不要核对订单"),
     ("Siempre pide confirmación al cliente.", "Nunca pide confirmación al cliente."),
@@ -83,6 +85,12 @@ def test_combining_starts_from_the_fullest_and_adds_only_what_is_new():
     fullest = "Before a refund, look up the order with get_order. Refunds over $500 need a manager."
     other = "Look up the order before a refund. Gift cards go back as store credit."
     assert combine([other, fullest, fullest]) == f"{fullest}\nGift cards go back as store credit."
+
+
+def test_combining_does_not_narrow_the_situation():
+    advice = "read the whole playlist library once and reuse its song ids for every later step."
+    combined = combine([f"When following artists: {advice}", f"When removing: {advice}"])
+    assert combined.endswith("step.\nAlso applies: When removing.")
 
 
 def test_combining_keeps_both_sides_of_a_disagreement_and_whole_code():
