@@ -10,6 +10,7 @@ import argparse
 import json
 import os
 import random
+import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
@@ -69,6 +70,13 @@ def paraphrases(options):
             propose(playbook, text)
             if count % 10 == 0 or count == len(texts):
                 refine_pending(playbook)
+                if options.judge:
+                    folds = playbook.deltas.exclude(merged_into=None).values_list(
+                        "content", "merged_into__content"
+                    )
+                    wrong = sum(lesson_of[part] != lesson_of[holder] for part, holder in folds)
+                    calls = playbook.model_calls.count()
+                    print(f"{count} in, {len(folds)} folded, {wrong} wrongly, {calls} calls", file=sys.stderr)
 
     timed("Refined after every ten arrivals", arrive)
     folds, decisions = defaultdict(list), defaultdict(list)

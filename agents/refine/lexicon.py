@@ -73,7 +73,8 @@ _OPPOSED = """
     gross / net; same / different; good / bad; right correct / wrong; safe / dangerous; easy simple / hard
     difficult; cheap cheapest / expensive; strong / weak; full / empty partial; old / new; always / rarely
     seldom; multiply / divide; plus add / minus subtract; positive / negative; present / absent;
-    permanent / temporary; even / odd; prepend / append; synchronous / asynchronous; production / staging; < / >"""
+    permanent / temporary; even / odd; prepend / append; synchronous / asynchronous;
+    production / staging; < / >"""
 
 
 def _opposites() -> dict[str, set[str]]:
