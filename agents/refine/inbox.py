@@ -47,7 +47,8 @@ def _refine(playbook: Playbook, judge: Judge) -> dict[str, int]:
         # What was left as a group, for want of a judge's word, is put to the judge now.
         due = {each for each in waiting if each in new or each.delta.group is not None}
         due = {lesson for lesson in due if lesson.delta.origin != Origin.UPKEEP}
-        unjudged = folding.fold_judged(everything, due, judge)
+        passed_over = folding.fold_judged(everything, due, judge)
+        unjudged = passed_over if judge.is_working else unjudged
     folded = len(_with_status(waiting, Status.MERGED))
     waiting = _with_status(everything, Status.PENDING)
 
