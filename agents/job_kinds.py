@@ -12,7 +12,7 @@ class JobKind:
     # The job waits while one of these roles has no model, or today's spending cap is reached.
     roles: tuple[str, ...] = ()
     # Slow jobs share a part of each worker's threads (see LANES), so that quick ones never wait for them.
-    lane: Literal["", "learning", "long"] = ""
+    lane: Literal["", "learning", "long", "files"] = ""
     # Jobs with the same key never overlap. This extends that to all of a playbook's jobs of the kind.
     one_per_playbook: bool = False
     # The dotted path of `report(job)`, called in the transaction that puts it back in the queue or fails it.
@@ -20,10 +20,15 @@ class JobKind:
 
 
 # The part of a worker's threads that each lane may take.
-LANES = {"learning": 1 / 2, "long": 1 / 4}
+LANES = {"learning": 1 / 2, "long": 1 / 4, "files": 1 / 8}
 
 # Earlier kinds are claimed first.
 KINDS: dict[str, JobKind] = {
+    # Early, and in a lane of its own: an uploaded file is unredacted until it has been read.
+    "upload": JobKind(
+        "playbooks.intake.uploads.read_job", lane="files", on_setback="playbooks.intake.uploads.give_up"
+    ),
+    "backlog": JobKind("playbooks.intake.uploads.queue_job", lane="files"),
     "embed": JobKind("agents.learning.embed_job"),
     # It needs no model, and comes early so that a backlog of runs does not leave the inbox full of repeats.
     "refine": JobKind("agents.refine.inbox.refine_job", lane="learning", one_per_playbook=True),

@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 # In order, the dotted path of each `step(playbook)`. What it returns (JSON) goes into the job's result.
 # A step must be safe to run twice, work with no model, and be cheap when nothing changed (see `checkpoints`).
 STEPS: dict[str, str] = {
+    "old uploads": "playbooks.intake.uploads.expire",
     "embeddings": "playbooks.similarity.embed_missing",
     "counters": "agents.upkeep.recount",
     "effects": "agents.measuring.measure_effects",

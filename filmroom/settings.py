@@ -68,6 +68,7 @@ INSTALLED_APPS = [
     "ninja",
     "playbooks",
     "playbooks.insight",
+    "playbooks.intake",
     "agents",
     "agents.gate",
     "agents.gate.fields",

@@ -29,6 +29,7 @@ COMMANDS = {
     "import": Listed("playbook_files:import_", "Propose the entries of a playbook file."),
     "export": Listed("playbook_files:export", "Write a release as a file."),
     "ingest": Listed("ingest:ingest", "Store the runs in trace files."),
+    "outcomes": Listed("ingest:outcomes", "Give stored runs their outcomes from a table."),
     "migrate": Listed("operations:migrate", "Bring the database up to this version."),
     "backup": Listed("operations:backup", "Save the whole database to a file."),
     "restore": Listed("operations:restore", "Replace the database with a backup."),

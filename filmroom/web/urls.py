@@ -30,6 +30,8 @@ in_playbook: list[URLPattern | URLResolver] = [
     path("releases/<int:number>/download/", releases.download, name="download"),
     path("releases/<int:number>/preview/", releases.rollback_preview, name="rollback_preview"),
     path("releases/<int:number>/rollback/", releases.rollback, name="rollback"),
+    # Files in
+    path("import/", include("filmroom.web.uploads")),
     # Evidence
     path("", include("filmroom.web.evidence.urls")),
     # Experiments

@@ -6,7 +6,16 @@ from playbooks.formats.outline import Item, Outline
 from playbooks.formats.reading import is_archive, read_playbook, read_playbook_folder
 from playbooks.formats.skills import write_skills
 
+NAMES = {
+    "ace": "ACE text",
+    "kayba": "a Kayba skillbook",
+    "markdown": "Markdown",
+    "skills": "Agent Skills",
+    "filmroom": "a Filmroom archive",
+}
+
 __all__ = [
+    "NAMES",
     "Item",
     "Outline",
     "is_archive",

@@ -1,5 +1,7 @@
 """Outcomes for runs that are already stored, from a table."""
 
+from dataclasses import dataclass
+
 from playbooks.errors import Invalid
 from playbooks.files import Problem
 from playbooks.tables import Row, read_rows
@@ -11,7 +13,18 @@ SCORE = ("score", "reward")
 FEEDBACK = ("feedback", "comment", "reason", "notes", "note")
 
 
-def read_outcomes(data: bytes, name: str = "") -> list[tuple[str, Outcome] | Problem]:
+@dataclass
+class Judged:
+    where: str
+    id: str
+    outcome: Outcome
+
+    @property
+    def usable_id(self) -> str:
+        return usable_id(self.id)
+
+
+def read_outcomes(data: bytes, name: str = "") -> list[Judged | Problem]:
     rows = read_rows(data, name, columns=[*ID, *SUCCESS, *SCORE, *FEEDBACK, "source"])
     present = {column for row in rows if isinstance(row, Row) for column in row.values}
     for needed in (ID, SUCCESS + SCORE):
@@ -20,12 +33,12 @@ def read_outcomes(data: bytes, name: str = "") -> list[tuple[str, Outcome] | Pro
     return [row if isinstance(row, Problem) else _read_row(row) for row in rows]
 
 
-def _read_row(row: Row) -> tuple[str, Outcome] | Problem:
+def _read_row(row: Row) -> Judged | Problem:
     run_id = row.first(*ID)
     if run_id is None:
         return Problem(row.where, "The run's id is missing.")
     try:
-        return usable_id(str(run_id)), _outcome(row)
+        return Judged(row.where, str(run_id).strip(), _outcome(row))
     except Invalid as error:
         return Problem(row.where, str(error))
 

@@ -27,7 +27,7 @@ class Format:
 FORMATS = [
     Format("tau-bench", tau.is_tau_bench, tau.read_tau_bench),
     Format("tau2", tau.is_tau2, tau.read_tau2),
-    Format("runs with `messages`", generic.is_run, generic.read_run),
+    Format("runs with messages", generic.is_run, generic.read_run),
     Format("OTLP", otlp.is_otlp, spans.assemble, otlp.split),
     Format("Jaeger", otlp.is_jaeger, spans.assemble, otlp.split),
     Format("Langfuse", langfuse.recognises, langfuse.read_langfuse),
@@ -100,6 +100,8 @@ def _guarded(where: str, known: Format, step: Callable[..., Trace | None], *args
     except (AttributeError, LookupError, TypeError, ValueError, RecursionError) as error:
         # Any field of a foreign file can have the wrong type. That must cost one run, not the import.
         return [Problem(where, f"It does not have the layout of {known.name}: {error!r:.200}.")]
+    if trace:
+        trace.format, trace.where = known.name, where
     return [trace] if trace else []
 
 

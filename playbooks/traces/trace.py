@@ -41,6 +41,9 @@ class Trace:
     context_id: str = ""
     tags: list[str] = field(default_factory=list)
     model: str = ""
+    # For messages to the user: the file's format, and the run's place in it.
+    format: str = field(default="", compare=False)
+    where: str = field(default="", compare=False)
 
 
 def complete(trace: Trace) -> Trace:

@@ -6,7 +6,7 @@ import pytest
 
 from playbooks.errors import Invalid
 from playbooks.traces import Outcome, Problem, Trace, read_traces
-from playbooks.traces.outcomes import read_outcomes
+from playbooks.traces.outcomes import Judged, read_outcomes
 
 MESSAGES = [{"role": "user", "content": "Café?"}, {"role": "assistant", "content": "Yes"}]
 RUN = {"id": "r1", "messages": MESSAGES, "cited": [], "outcome": {"success": False, "feedback": "No"}}
@@ -162,8 +162,8 @@ def test_only_a_langfuse_score_named_success_is_an_outcome():
 def test_outcomes_read_from_a_spreadsheet():
     text = "Results\n\nRun ID;Success;Score;Comment\na;Yes;0,5;Fine\nb;;0;\nc;maybe;;\n;no;;\nd;;0.7;\n"
     assert read_outcomes(text.encode("utf-16")) == [
-        ("a", Outcome(True, "check", 0.5, "Fine")),
-        ("b", Outcome(False, "check", 0.0)),
+        Judged("line 4", "a", Outcome(True, "check", 0.5, "Fine")),
+        Judged("line 5", "b", Outcome(False, "check", 0.0)),
         Problem("line 6", "`success` must be true or false, not 'maybe'."),
         Problem("line 7", "The run's id is missing."),
         Problem("line 8", "`success` is missing."),
