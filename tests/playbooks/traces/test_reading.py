@@ -48,7 +48,7 @@ def test_ids_that_cannot_stand_in_a_url_stay_distinct():
 def test_bad_lines_are_reported_by_number_and_the_rest_load():
     bad_role, bad_layout = json.dumps({"messages": [{"role": "x"}]}), '{"schema_version": "ATIF-v1"}'
     found = read("\n".join([LINE[:30], LINE, "", bad_role, "[" * 100_000, bad_layout, LINE]))
-    assert [getattr(item, "where", "ok") for item in found] == [
+    assert [item.where if isinstance(item, Problem) else "ok" for item in found] == [
         "line 1",
         "ok",
         "line 4",
