@@ -100,7 +100,7 @@ def _size(playbook: Playbook, releases: list[Release]) -> str:
 def _spend(playbook: Playbook, since: datetime) -> dict[str, Any]:
     payers = [playbook.pk, *playbook.copies.values_list("pk", flat=True)]  # Experiments spend on copies.
     calls = ModelCall.objects.filter(playbook__in=payers, created_at__gte=since)
-    roles = list(
+    roles: list[Any] = list(
         calls.values("role")
         .annotate(
             dollars=Sum("cost", default=0),

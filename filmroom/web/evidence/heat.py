@@ -42,9 +42,9 @@ def draw(request: HttpRequest, playbook: Playbook, figures: Figures, rows: int) 
         search.search_entries(playbook, query) if query else live.order_by("pk").values_list("pk", flat=True)
     )
     totals = {
-        pk: Cell(*map(sum, zip(*cells.values(), strict=True)))
+        pk: Cell(*map(sum, zip(*counts.values(), strict=True)))
         for pk in ids
-        if (cells := figures.cells.get(str(pk)))
+        if (counts := figures.cells.get(str(pk)))
     }
     if measure not in MEASURES:
         judged = any(total.helpful or total.harmful for total in totals.values())
