@@ -134,14 +134,26 @@ def _approvable(playbook: Playbook, ids: Sequence[int], actor: Actor, versions: 
     deltas = _as_seen(playbook, ids, versions)
     _require_fresh(deltas)
     prefetch_related_objects(deltas, "batch")
+    if playbook.forbid_self_approval:
+        _require_another_author(playbook, deltas, actor)
     for delta in deltas:
-        if playbook.forbid_self_approval and delta.author == actor.name:
-            raise Forbidden(
-                f"You wrote delta {delta.pk}, and {playbook.name} needs someone else to approve it."
-            )
         if delta.rule and delta.rule["action"] == "score" and not delta.targets:
             actor.require("manage")
     return deltas
+
+
+def _require_another_author(playbook: Playbook, deltas: Sequence[Delta], actor: Actor) -> None:
+    """A merge has the authors of its parts too. A folded delta does not count: its wording is not used."""
+    authors = [(delta.pk, delta.pk, delta.author) for delta in deltas]
+    while authors:
+        for asked, pk, author in authors:
+            if author == actor.name or author in actor.aliases:
+                who = "You" if author == actor.name else f"You (as {author})"
+                what = f"delta {pk}" if pk == asked else f"delta {pk}, which is merged into delta {asked}"
+                raise Forbidden(f"{who} wrote {what}, and {playbook.name} needs someone else to approve it.")
+        whole = {pk: asked for asked, pk, _ in authors}
+        parts = playbook.deltas.filter(merged_into__in=whole, decision__action="merge")
+        authors = [(whole[into], pk, by) for into, pk, by in parts.values_list("merged_into", "pk", "author")]
 
 
 def _require_fresh(deltas: Sequence[Delta]) -> None:
