@@ -54,6 +54,11 @@ if _public.scheme == "https":
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
+# How many proxies stand in front, each adding to X-Forwarded-For. HTTPS implies one.
+FILMROOM_PROXIES = options.count("FILMROOM_PROXIES", int(_public.scheme == "https"))
+FILMROOM_RATE_LIMIT = options.count("FILMROOM_RATE_LIMIT", 30_000)  # Requests a minute, for each token.
+FILMROOM_CONTEXT_DAYS = options.count("FILMROOM_CONTEXT_DAYS", 30)  # The life of a context that no run used.
+
 # The application
 
 INSTALLED_APPS = [
@@ -80,6 +85,7 @@ MIDDLEWARE = [
     "filmroom.runtime.health.health_check",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "filmroom.web.inputs.CleanInputs",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",

@@ -2,6 +2,7 @@ import hashlib
 
 from django.contrib.auth.models import User
 from django.db import models
+from django.utils import timezone
 
 from playbooks.models import Playbook
 
@@ -47,6 +48,11 @@ class Token(models.Model):
     def __str__(self) -> str:
         return f"token {self.name}"
 
+    @property
+    def state(self) -> str:
+        expired = self.expires_at and self.expires_at <= timezone.now()
+        return "revoked" if self.revoked_at else "expired" if expired else "active"
+
 
 class Invitation(models.Model):
     """A link that works once. The first admin's is one too."""
@@ -54,9 +60,20 @@ class Invitation(models.Model):
     digest = models.CharField(max_length=64, unique=True)
     role = models.CharField(max_length=8)
     playbook = models.ForeignKey(Playbook, models.CASCADE, null=True, related_name="invitations")
+    note = models.CharField(max_length=100, blank=True)  # Whom it is for, to tell invitations apart.
     is_first_admin = models.BooleanField(default=False)
     author = models.CharField(max_length=200)
     expires_at = models.DateTimeField()
 
     def __str__(self) -> str:
         return f"invitation as {self.role}"
+
+
+class SignInAttempt(models.Model):
+    """A recent try that failed or is still being checked, once for each limit that it counts towards."""
+
+    key = models.CharField(max_length=64, db_index=True)  # A hash: people type passwords as usernames.
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    def __str__(self) -> str:
+        return f"sign-in attempt {self.pk}"

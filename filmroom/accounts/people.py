@@ -1,22 +1,44 @@
-"""Creating people, inviting them and giving them roles."""
+"""Creating people, and giving and taking their roles."""
 
-import secrets
-from datetime import timedelta
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from django.contrib.auth.models import User
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
-from django.utils import timezone
+from django.db.models import Q, QuerySet
 
-from filmroom.accounts.models import PERSON_ROLES, Invitation, Membership, hash_secret
+from filmroom.accounts import tokens
+from filmroom.accounts.models import PERSON_ROLES, Invitation, Membership, Token
 from playbooks import audit
-from playbooks.actors import OPERATOR, Actor
+from playbooks.actors import Actor
 from playbooks.errors import Conflict, Invalid, NotFound
 from playbooks.limits import clean
 from playbooks.models import Playbook
+from playbooks.text import plural
 
-INVITATION_DAYS = 7
+
+def get_user(name: str) -> User:
+    user = User.objects.filter(username=User.normalize_username(clean(name).strip())).first()
+    if user is None:
+        raise NotFound(f"Nobody has the username {name!r}.")
+    return user
+
+
+def listed() -> QuerySet[User]:
+    return User.objects.order_by("-is_active", "username").prefetch_related("memberships__playbook")
+
+
+def admins(playbook: Playbook | None = None) -> QuerySet[User]:
+    """Who can manage this playbook or, with none, the site."""
+    held = Membership.objects.filter(Q(playbook=None) | Q(playbook=playbook), role="admin")
+    return User.objects.filter(Q(pk__in=held.values("user")) | Q(is_superuser=True), is_active=True)
+
+
+def check_role(role: str) -> None:
+    if role not in PERSON_ROLES:
+        raise Invalid(f"A person's role is one of {', '.join(PERSON_ROLES)}, not {role!r}.")
 
 
 @transaction.atomic
@@ -24,10 +46,9 @@ def create_user(name: str, password: str, role: str, actor: Actor, playbook: Pla
     user = User(username=User.normalize_username(clean(name).strip()))
     try:
         User._meta.get_field("username").clean(user.username, user)
-        validate_password(password, user)
     except ValidationError as error:
         raise Invalid(" ".join(error.messages)) from None
-    user.set_password(password)
+    _assign_password(user, password)
     try:
         with transaction.atomic():
             user.save()
@@ -38,58 +59,77 @@ def create_user(name: str, password: str, role: str, actor: Actor, playbook: Pla
 
 
 @transaction.atomic
-def set_role(user: User, role: str, actor: Actor, playbook: Playbook | None = None) -> None:
-    """In one playbook, or in all."""
+def set_password(user: User, password: str, actor: Actor) -> None:
+    """It ends their sessions, which are tied to the password's hash."""
     actor.require("manage")
-    _check(role)
-    Membership.objects.update_or_create(user=user, playbook=playbook, defaults={"role": role})
-    audit.record(playbook, actor, "role", f"Made {user.username} {role}")
+    _assign_password(user, password)
+    user.save(update_fields=["password"])
+    audit.record(None, actor, "password", f"Set the password of {user.username}")
 
 
-def invite(role: str, actor: Actor, playbook: Playbook | None = None, *, first_admin: bool = False) -> str:
-    """The path of a link that works once."""
+def set_role(user: User, role: str | None, actor: Actor, playbook: Playbook | None = None) -> str:
+    """In one playbook, or in all; None takes the role away. Returns a sentence that says what was done."""
     actor.require("manage")
-    _check(role)
-    secret = secrets.token_urlsafe(32)
-    Invitation.objects.create(
-        digest=hash_secret(secret),
-        role=role,
-        playbook=playbook,
-        is_first_admin=first_admin,
-        author=actor.name,
-        expires_at=timezone.now() + timedelta(INVITATION_DAYS),
-    )
-    if not first_admin:
-        audit.record(playbook, actor, "invite", f"Made an invitation for the role {role}")
-    return f"/join/{secret}/"
+    with _keeping_an_admin(user, playbook):
+        if role is None:
+            user.memberships.filter(playbook=playbook).delete()
+            summary = f"Took away the role of {user.username}"
+        else:
+            check_role(role)
+            Membership.objects.update_or_create(user=user, playbook=playbook, defaults={"role": role})
+            summary = f"Made {user.username} {role}"
+        audit.record(playbook, actor, "role", summary)
+    return f"{summary}."
 
 
-def has_admin() -> bool:
-    return Membership.objects.filter(playbook=None, role="admin", user__is_active=True).exists()
-
-
-def first_admin_path() -> str | None:
-    """A link that creates the first admin. All such links die once there is one."""
-    return None if has_admin() else invite("admin", OPERATOR, first_admin=True)
-
-
-def get_invitation(secret: str) -> Invitation:
-    invitation = Invitation.objects.filter(digest=hash_secret(secret), expires_at__gt=timezone.now()).first()
-    if invitation is None or (invitation.is_first_admin and has_admin()):
-        raise NotFound("This link has been used or has expired. Ask an admin for another.")
-    return invitation
+def deactivate(user: User, actor: Actor) -> str:
+    """Shut a person out. Their name stays in the history, and their roles wait for `reactivate`."""
+    actor.require("manage")
+    with _keeping_an_admin(user, None):
+        User.objects.filter(pk=user.pk).update(is_active=False)
+        audit.record(None, actor, "deactivate", f"Deactivated {user.username}")
+        # They know the secrets of the tokens that they made. But an agent in production must not stop
+        # because someone left, so replacing its token is left to the admin.
+        made = [token for token in Token.objects.filter(author=user.username) if token.state == "active"]
+        revoked = [token for token in made if token.role != "agent"]
+        for token in revoked:
+            tokens.revoke(token, actor)
+    said = f"Deactivated {user.username}."
+    if revoked:
+        said += f" Revoked {plural(len(revoked), 'token')} that they made."
+    if left := len(made) - len(revoked):
+        said += f" Still working, and best replaced: {plural(left, 'agent token')} that they made."
+    return said
 
 
 @transaction.atomic
-def join(secret: str, name: str, password: str) -> User:
-    invitation = get_invitation(secret)
-    if not Invitation.objects.filter(pk=invitation.pk).delete()[0]:
-        raise NotFound("This link has just been used.")
-    return create_user(
-        name, password, invitation.role, Actor(invitation.author, "admin"), invitation.playbook
-    )
+def reactivate(user: User, actor: Actor) -> str:
+    actor.require("manage")
+    if User.objects.filter(pk=user.pk, is_active=False).update(is_active=True):
+        audit.record(None, actor, "reactivate", f"Reactivated {user.username}")
+    return f"Reactivated {user.username}."
 
 
-def _check(role: str) -> None:
-    if role not in PERSON_ROLES:
-        raise Invalid(f"A person's role is one of {', '.join(PERSON_ROLES)}, not {role!r}.")
+@contextmanager
+def _keeping_an_admin(user: User, playbook: Playbook | None) -> Iterator[None]:
+    with transaction.atomic():
+        # Two admins who demote each other at once take turns here, so the second sees the first.
+        list(Membership.objects.select_for_update().filter(role="admin").order_by("pk"))
+        had_one = admins(playbook).exists()
+        yield
+        if had_one and not admins(playbook).exists():
+            where = playbook.name if playbook else "the site"
+            raise Conflict(f"{user.username} is the last admin of {where}. Make someone else admin first.")
+        # Or a former admin could let themselves back in by a link that they had kept.
+        for invitation in Invitation.objects.filter(author=user.username):
+            if not admins(invitation.playbook).filter(pk=user.pk).exists():
+                invitation.delete()
+
+
+def _assign_password(user: User, password: str) -> None:
+    password = clean(password)
+    try:
+        validate_password(password, user)
+    except ValidationError as error:
+        raise Invalid(" ".join(error.messages)) from None
+    user.set_password(password)

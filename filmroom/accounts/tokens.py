@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from filmroom.accounts.models import Token, hash_secret
 from playbooks import audit
 from playbooks.actors import ROLES, Actor
-from playbooks.errors import Invalid, Refused
+from playbooks.errors import Invalid, NotFound, Refused
 from playbooks.limits import clean
 from playbooks.models import Playbook
 
@@ -52,6 +53,18 @@ def revoke(token: Token, actor: Actor) -> None:
     actor.require("manage")
     if Token.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now()):
         _record(token, actor, f"Revoked the {token}")
+
+
+def get_token(token_id: int) -> Token:
+    token = Token.objects.filter(pk=token_id).first()
+    if token is None:
+        raise NotFound(f"There is no token {token_id}.")
+    return token
+
+
+def listed() -> QuerySet[Token]:
+    """Newest first, the revoked ones last."""
+    return Token.objects.order_by("-revoked_at", "-pk").prefetch_related("playbooks")
 
 
 def authenticate(secret: str) -> Token:

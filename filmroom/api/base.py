@@ -12,7 +12,7 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.parser import Parser
 from ninja.security import HttpBearer
 
-from filmroom.accounts import tokens
+from filmroom.accounts import rates, tokens
 from filmroom.accounts.access import Access
 from playbooks.actors import Ability, Actor
 from playbooks.errors import Invalid, Refused, TooLarge
@@ -24,7 +24,9 @@ P = "/playbooks/{slug}"
 
 class Bearer(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> Access:
-        return Access.of_token(tokens.authenticate(token))
+        known = tokens.authenticate(token)
+        rates.admit(known)
+        return Access.of_token(known)
 
 
 class CleanJSON(Parser):
@@ -71,6 +73,8 @@ def answer_error(request: HttpRequest, error: Any) -> HttpResponse:
         return JsonResponse({"detail": str(error)}, status=error.status_code)
     facts = {name: fact for name, fact in error.facts.items() if isinstance(fact, str | int | list)}
     headers = {"WWW-Authenticate": "Bearer"} if error.status == 401 else {}
+    if "retry_after" in facts:
+        headers["Retry-After"] = str(facts["retry_after"])
     return JsonResponse({**facts, "detail": str(error)}, status=error.status, headers=headers)
 
 

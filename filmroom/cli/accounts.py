@@ -28,6 +28,35 @@ def create_user(name: str, role: str, slug: str | None) -> None:
     click.echo(f"Created {name} as {role}.")
 
 
+@user.command("list")
+@with_database
+def list_users() -> None:
+    """Print each person's name, state and roles, separated by tabs."""
+    for person in people.listed():
+        roles = ", ".join(f"{held.role} of {held.playbook or 'all'}" for held in person.memberships.all())
+        click.echo("\t".join([person.username, "active" if person.is_active else "deactivated", roles]))
+
+
+@user.command("password")
+@click.argument("name")
+@with_database
+def reset_password(name: str) -> None:
+    """Set a person's password and sign them out. It is read from standard input, or asked for."""
+    people.set_password(people.get_user(name), read_password(), OPERATOR)
+    click.echo(f"Set the password of {name}.")
+
+
+@user.command("role")
+@click.argument("name")
+@click.argument("role", type=click.Choice([*PERSON_ROLES, "none"]))
+@click.option("--playbook", "slug", metavar="SLUG", help="In this playbook only.")
+@with_database
+def set_role(name: str, role: str, slug: str | None) -> None:
+    """Give a person a role, or take it away with `none`."""
+    playbook = catalog.get_playbook(slug) if slug else None
+    click.echo(people.set_role(people.get_user(name), None if role == "none" else role, OPERATOR, playbook))
+
+
 @click.group()
 def token() -> None:
     """Manage API tokens."""
@@ -46,6 +75,25 @@ def create_token(name: str, role: str, slugs: tuple[str, ...], days: int | None)
     click.echo(
         tokens.create_token(name, role, OPERATOR, [catalog.get_playbook(slug) for slug in slugs], days)
     )
+
+
+@token.command("list")
+@with_database
+def list_tokens() -> None:
+    """Print each token's id, name, first characters, role, state and reach, separated by tabs."""
+    for each in tokens.listed():
+        reach = ", ".join(map(str, each.playbooks.all())) if each.narrowed else "all playbooks"
+        click.echo("\t".join([str(each.pk), each.name, each.hint, each.role, each.state, reach]))
+
+
+@token.command("revoke")
+@click.argument("token_id", metavar="ID", type=int)
+@with_database
+def revoke_token(token_id: int) -> None:
+    """Stop a token from working. `filmroom token list` shows the ids."""
+    found = tokens.get_token(token_id)
+    tokens.revoke(found, OPERATOR)
+    click.echo(f"Revoked the {found}.")
 
 
 def read_password() -> str:

@@ -47,7 +47,7 @@ def web(host: str, port: int) -> None:
     listener = web_server.listen(host, port)
     address = supervisor.address_of(listener, host)
     with migrated():
-        from filmroom.accounts.people import first_admin_path
+        from filmroom.accounts.invitations import first_admin_path
 
         _announce(address, first_admin_path())
         connection.close()  # The forked processes must not share it.

@@ -27,7 +27,7 @@ def prepare(demo: bool) -> None:
 
     A process of its own, so that the supervisor does not carry Django and the model for ever.
     """
-    from filmroom.accounts.people import first_admin_path
+    from filmroom.accounts.invitations import first_admin_path
     from filmroom.runtime.database import migrated
 
     with migrated():

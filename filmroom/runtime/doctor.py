@@ -11,7 +11,7 @@ from django.db import Error, connection
 from django.db.migrations.loader import MigrationLoader
 
 from agents import llm
-from filmroom.accounts.people import has_admin
+from filmroom.accounts.people import admins
 from filmroom.runtime import places
 from filmroom.runtime.database import pending_migrations
 from filmroom.runtime.embedded import POSTGRES, VALKEY, Server
@@ -92,7 +92,7 @@ def _schema() -> Iterator[Finding]:
 
 
 def _contents() -> Iterator[Finding]:
-    if not has_admin():
+    if not admins().exists():
         cure = "Open the link that `filmroom serve` prints, or run `filmroom user create NAME --role admin`."
         yield Finding("warning", "People", "There is no admin.", cure)
     failed = Run.objects.filter(status="failed")

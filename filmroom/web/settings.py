@@ -20,7 +20,9 @@ from playbooks.models import Playbook
 # URL name, label.
 PAGES = [
     ("settings", "General"),
+    ("people", "People"),
     ("tokens", "API tokens"),
+    ("audit", "Audit"),
 ]
 
 _READERS: dict[str, Callable[[str], Any]] = {

@@ -44,6 +44,7 @@ in_playbook: list[URLPattern | URLResolver] = [
     path("settings/tokens/", settings.token_list, name="tokens"),
     path("settings/tokens/new/", settings.create_token, name="create_token"),
     path("settings/tokens/<int:token_id>/revoke/", settings.revoke_token, name="revoke_token"),
+    path("settings/", include("filmroom.web.team.urls")),
 ]
 
 urlpatterns = [
@@ -54,5 +55,6 @@ urlpatterns = [
     path("logout/", LogoutView.as_view(next_page="login"), name="logout"),
     path("password/", accounts.ChangePassword.as_view(), name="password"),
     path("join/<secret>/", accounts.join, name="join"),
+    path("site/", include("filmroom.web.team.site_urls")),
     path("playbooks/<slug>/", include(in_playbook)),
 ]

@@ -1,13 +1,14 @@
-from filmroom.accounts import people
+from filmroom.accounts import invitations
+from playbooks.actors import OPERATOR
 from tests.fixtures.pages import PASSWORD, assert_accessible
 
 
 def test_the_first_admin_link_works_once(client, db):
-    first, second = people.first_admin_path(), people.first_admin_path()
+    first, second = invitations.first_admin_path(), invitations.first_admin_path()
     weak = client.post(first, {"username": "ada", "password": "password"})
     assert "too common" in weak.text
     assert client.post(first, {"username": "ada", "password": PASSWORD}).url == "/"
-    assert people.first_admin_path() is None
+    assert invitations.first_admin_path() is None
     for link in (first, second):
         assert client.post(link, {"username": "eve", "password": PASSWORD}).status_code == 404
 
@@ -18,6 +19,6 @@ def test_signing_in_needs_the_right_password(client, web):
 
 
 def test_account_and_error_pages_are_accessible(visit):
-    link = people.invite("viewer", people.OPERATOR)
+    link = invitations.invite("viewer", OPERATOR)
     for path in ("/login/", "/password/", link, "/nowhere/"):
         assert_accessible(visit(path))

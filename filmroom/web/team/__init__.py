@@ -1,0 +1,1 @@
+"""People, site-wide tokens and the audit trail."""
