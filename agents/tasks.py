@@ -40,6 +40,13 @@ def schedule_upkeep() -> None:
         jobs.enqueue("upkeep", playbook)
 
 
+@signals.worker_ready.connect
+def embed_at_start(**_: Any) -> None:
+    """A new embedding model comes with a restart. With the same one, these jobs find nothing to do."""
+    for playbook in Playbook.objects.filter(parent=None):
+        jobs.enqueue("embed", playbook)
+
+
 @signals.worker_shutting_down.connect
 def stop_claiming(**_: Any) -> None:
     worker.stopping.set()
