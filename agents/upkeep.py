@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 STEPS: dict[str, str] = {
     "old uploads": "playbooks.intake.uploads.expire",
     "embeddings": "playbooks.similarity.embed_missing",
+    "retention": "playbooks.retention.expire",
     "counters": "agents.upkeep.recount",
     "effects": "agents.measuring.measure_effects",
     "task groups": "agents.measuring.summarise",

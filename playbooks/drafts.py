@@ -92,9 +92,11 @@ def reword(delta: Delta, draft: Draft) -> None:
     delta.digest = digest(delta.content)
     placed = [] if delta.op == Op.ADD else [json.dumps({**delta.wording(), "content": ""}, sort_keys=True)]
     delta.fingerprint = digest(delta.op, delta.digest, *sorted(delta.targets), *placed)
-    delta.search = fold(
-        "\n".join([*delta.targets, delta.section, delta.summary, delta.content, delta.rationale])
-    )
+    delta.search = searchable(delta)
+
+
+def searchable(delta: Delta) -> str:
+    return fold("\n".join([*delta.targets, delta.section, delta.summary, delta.content, delta.rationale]))
 
 
 def _set_text(delta: Delta, draft: Draft) -> None:

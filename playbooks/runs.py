@@ -10,7 +10,7 @@ from django.db import IntegrityError, transaction
 
 from playbooks import audit, evidence, jobs, support
 from playbooks.actors import Actor
-from playbooks.errors import Forbidden, Invalid, NotFound, TooLarge
+from playbooks.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
 from playbooks.limits import MAX_RUN_BYTES, clean
 from playbooks.models import VERIFIED, Context, Playbook, Run, Transcript
 from playbooks.privacy import scrub
@@ -99,6 +99,8 @@ def set_outcome(run: Run, outcome: Outcome, actor: Actor, *, reflect: bool | Non
     fields = _outcome_fields(playbook, outcome, actor)
     playbook.lock()
     run.refresh_from_db()
+    if run.erased_at:
+        raise Conflict(f"Run {run} was erased, so its outcome can no longer change.")
     if all(getattr(run, name) == value for name, value in fields.items()):
         return run
     if run.source == "human" and not actor.can("review"):

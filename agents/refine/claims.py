@@ -98,8 +98,7 @@ def _word(token: str) -> str:
         token in lexicon.FILLERS
         or token in _BREAKS
         or token in lexicon.NUMBER_WORDS
-        or (token[-1].isdigit()
-        and not token[0].isalpha())
+        or (token[-1].isdigit() and not token[0].isalpha())
     ):
         return ""
     return lexicon.SYNONYMS.get(stem(token), stem(token))

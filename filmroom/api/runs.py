@@ -4,6 +4,7 @@ from typing import Any, Literal
 from django.http import HttpRequest
 from ninja import Query, Router, Schema
 
+from agents import erasing
 from filmroom.api.base import P, Window, enter
 from playbooks import runs
 from playbooks.models import Reflection, Run, Transcript
@@ -48,6 +49,7 @@ class RunOut(Schema):
     cited: list[str] | None
     tags: list[str]
     created_at: datetime
+    erased_at: datetime | None
 
 
 class RunWhole(RunOut):
@@ -112,6 +114,13 @@ def get_run(request: HttpRequest, slug: str, run_id: str) -> dict[str, Any]:
     return {**_present(run), **(transcript or {"messages": [], "tools": []}), "reflection": reflection}
 
 
+@router.delete(P + "/runs/{path:run_id}", response=RunOut)
+def erase_run(request: HttpRequest, slug: str, run_id: str) -> dict[str, Any]:
+    """Erase a run's text, wherever it was copied. Its id, and what it counted for, remain."""
+    playbook, actor = enter(request, slug, "manage")
+    return _present(erasing.erase_run(runs.get_run(playbook, run_id), actor))
+
+
 def _present(run: Run) -> dict[str, Any]:
     return {
         "id": run.public_id,
@@ -123,4 +132,5 @@ def _present(run: Run) -> dict[str, Any]:
         "cited": run.cited,
         "tags": run.tags,
         "created_at": run.created_at,
+        "erased_at": run.erased_at,
     }

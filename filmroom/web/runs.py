@@ -4,6 +4,7 @@ from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Sum
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
 
+from agents import erasing
 from filmroom.web import panels
 from filmroom.web.entries import get_entry
 from filmroom.web.pages import done, draft_from, integer, paged, playbook_page, text, url
@@ -152,3 +153,9 @@ def overrule(request: HttpRequest, playbook: Playbook, actor: Actor, run_id: str
     run = runs.get_run(playbook, run_id)
     row = evidence.overrule(run, get_entry(playbook, key), text(request.POST, "verdict"), actor)
     return render(request, "runs/evidence_row.html", {"run": run, "row": row, "verdicts": Verdict.values})
+
+
+@playbook_page("manage", post=True)
+def erase(request: HttpRequest, playbook: Playbook, actor: Actor, run_id: str) -> HttpResponse:
+    erasing.erase_run(runs.get_run(playbook, run_id), actor)
+    return done(request, url("run", playbook, run_id), "Erased.")

@@ -23,6 +23,7 @@ in_playbook: list[URLPattern | URLResolver] = [
     path("progress/<path:run_id>/", runs.progress, name="run_progress"),
     path("feedback/<path:run_id>/", runs.feedback, name="feedback"),
     path("lesson/<path:run_id>/", runs.lesson, name="lesson"),
+    path("erase/<path:run_id>/", runs.erase, name="erase_run"),
     path("overrule/<path:run_id>/<key>/", runs.overrule, name="overrule"),
     path("releases/", releases.history, name="releases"),
     path("releases/compare/", releases.compare, name="compare"),

@@ -13,8 +13,8 @@ from scipy.optimize import linear_sum_assignment
 from playbooks import embeddings
 from playbooks.embeddings import Vector
 from playbooks.insight import clustering
-from playbooks.insight.models import Placement, TaskGroup
-from playbooks.models import Playbook
+from playbooks.insight.models import Placement, Summary, TaskGroup
+from playbooks.models import Playbook, Run
 
 EMBEDDED_AT_ONCE = 5000  # About a minute. An older backlog waits for the next upkeep, and the page says so.
 SAMPLE = 1500  # Clustering is quadratic.
@@ -36,8 +36,17 @@ def group_tasks(playbook: Playbook) -> int:
     return added
 
 
+def forget(run: Run) -> None:
+    """Take an erased run's task out of the groups. Its words may be in its group's label."""
+    groups = run.playbook.task_groups
+    if groups.filter(placements__run=run).update(label="Awaiting a new name"):
+        groups.update(fitted_on=2**31 - 1)  # More than there can be, so the next upkeep regroups.
+    Placement.objects.filter(run=run).delete()
+    Summary.objects.filter(playbook=run.playbook).delete()  # It repeats labels and tags.
+
+
 def _place_new(playbook: Playbook, groups: list[TaskGroup]) -> int:
-    waiting = playbook.runs.filter(tags=[], placement=None).order_by("-pk")
+    waiting = playbook.runs.filter(tags=[], placement=None, erased_at=None).order_by("-pk")
     tasks = list(waiting.values_list("pk", Left("task", 3000))[:EMBEDDED_AT_ONCE])
     if not tasks:
         return 0

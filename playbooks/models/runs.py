@@ -65,6 +65,7 @@ class Run(models.Model):
     # Raised by each request for a new reflection. Work begun for an older version is discarded.
     version = models.PositiveIntegerField(default=1)
     created_at = models.DateTimeField(default=timezone.now)
+    erased_at = models.DateTimeField(null=True)  # Its text is gone. The row stays, so its id is taken.
 
     class Meta:
         constraints = [

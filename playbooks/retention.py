@@ -1,0 +1,52 @@
+"""Deleting old transcripts and contexts. Counters and effects rest on evidence rows, which stay."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from playbooks.models import Context, Playbook, Run, Transcript
+
+AT_ONCE = 1000  # Rows. Reviewers and incoming runs get the playbook's lock in between.
+LONGEST_DAYS = 36_500  # Far larger settings would overflow a date.
+UNREAD = "Its transcript expired before it was reflected on."
+
+
+def expire(playbook: Playbook) -> dict[str, int]:
+    """Returns how many of each were deleted."""
+    doomed = [playbook.contexts.filter(created_at__lt=_ago(settings.FILMROOM_CONTEXT_DAYS), runs=None)]
+    deleted = {"transcripts": 0, "contexts": 0}
+    if playbook.retention_days:
+        cutoff = _ago(playbook.retention_days)
+        doomed.append(playbook.contexts.filter(created_at__lt=cutoff))
+        for ids in _until_none(playbook.runs.filter(created_at__lt=cutoff, transcript__isnull=False)):
+            deleted["transcripts"] += _drop_transcripts(playbook, ids)
+    for contexts in doomed:
+        for ids in _until_none(contexts):
+            Context.objects.filter(pk__in=ids).only("pk").delete()
+            deleted["contexts"] += len(ids)
+    return deleted
+
+
+@transaction.atomic
+def _drop_transcripts(playbook: Playbook, ids: list[int]) -> int:
+    playbook.lock()
+    # With no model, or a broken one, runs wait for ever. That must not put off their expiry.
+    unread = [Run.Status.QUEUED, Run.Status.REFLECTING, Run.Status.FAILED]
+    Run.objects.filter(pk__in=ids, status__in=unread).update(
+        status=Run.Status.SKIPPED, error=UNREAD, version=F("version") + 1
+    )
+    return Transcript.objects.filter(run__in=ids).only("pk").delete()[0]
+
+
+def _until_none(rows: QuerySet[Any]) -> Iterator[list[Any]]:
+    while ids := list(rows.values_list("pk", flat=True)[:AT_ONCE]):
+        yield ids
+
+
+def _ago(days: int) -> datetime:
+    return timezone.now() - timedelta(min(days, LONGEST_DAYS))
