@@ -30,7 +30,7 @@ class RunIn(Schema):
     id: str | int | None = None
     context_id: str | None = None
     task: str | None = None
-    messages: list[Any]
+    messages: list[Any] = []  # A task and what it cited are enough to teach the gate.
     system: str | list[Any] | None = None
     tools: list[Any] | None = None
     cited: list[str] | None = None
