@@ -47,4 +47,5 @@ KINDS: dict[str, JobKind] = {
         on_setback="agents.learning.show_setback",
     ),
     "upkeep": JobKind("agents.upkeep.upkeep_job", lane="learning", one_per_playbook=True),
+    "train_gate": JobKind("agents.gate.training.train_job", lane="long", one_per_playbook=True),
 }

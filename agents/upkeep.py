@@ -26,6 +26,7 @@ STEPS: dict[str, str] = {
     "task groups": "agents.measuring.summarise",
     "payloads": "agents.gate.fields.filtering.expire",
     "field use": "agents.gate.fields.training.train",
+    "preloading": "agents.gate.training.train",
     # Steps that measure go above this line, and those that propose from the measurements below it.
     "field rules": "agents.gate.fields.proposing.propose_rules",
     "stale proposals": "agents.refine.pruning.clear_stale",

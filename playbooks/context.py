@@ -41,11 +41,8 @@ def prepare(
             raise Invalid(f"{name} must be at least 1.")
     task = scrub(playbook, task[:MAX_TASK_CHARS])
     snapshot = snapshots.current(playbook)
-    selection = selector(
-        Request(
-            playbook, snapshot, task, budget or playbook.token_budget, max_entries or playbook.max_entries
-        )
-    )
+    limits = budget or playbook.token_budget, max_entries or playbook.max_entries
+    selection = selector(Request(playbook, snapshot, task, *limits, limits_given=bool(budget or max_entries)))
     rate = playbook.withhold_rate if chance else 0
     served: list[Served] = []
     withheld: list[Served] = []
@@ -65,7 +62,7 @@ def prepare(
         withhold_rate=rate,
         tokens=count_tokens(text),
         mode=selection.mode,
-        detail=selection.detail,
+        detail=selection.detail | selection.account([snapshot.places[entry.entry_id] for entry in withheld]),
     )
     return Prepared(record, text, served, withheld)
 

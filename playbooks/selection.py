@@ -1,12 +1,13 @@
 """What a selector is asked, what it answers, and how ranked entries are fitted into a budget."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from playbooks import embeddings
+from playbooks import embeddings, keywords
 from playbooks.models import Playbook
 from playbooks.rendering import PREAMBLE, render_heading
 from playbooks.snapshots import Snapshot
@@ -20,6 +21,7 @@ class Request:
     task: str
     budget: int
     max_entries: int | None
+    limits_given: bool = False  # By the caller, for this task.
 
     @property
     def fits_whole(self) -> bool:
@@ -34,39 +36,49 @@ class Selection:
     mode: str
     footer: str = ""  # Text for the agent after the entries. It counts against the budget.
     detail: dict[str, Any] = field(default_factory=dict)  # Stored with the context.
+    # More to store, given the indexes of the chosen entries that were then withheld.
+    account: Callable[[list[int]], dict[str, Any]] = lambda withheld: {}
 
 
 Selector = Callable[[Request], Selection]
 
 
-def fit(request: Request, ranked: Iterable[int], reserve: int = 0) -> list[int]:
-    """Pinned entries, whatever they cost; then ranked ones, passing over any that would break the budget."""
-    entries = request.snapshot.entries
+def fit(request: Request, ranked: ArrayLike) -> tuple[list[int], int]:
+    """Pinned entries, whatever they cost; then ranked ones, passing over any that would break the budget.
+
+    Returns them, and the tokens that are left.
+    """
+    entries, sizes = request.snapshot.entries, request.snapshot.sizes
     chosen = list(request.snapshot.pinned)
     headings = {entries[index].heading for index in chosen}
     frame = count_tokens(PREAMBLE) + sum(count_tokens(render_heading(name)) for name in headings)
-    room = request.budget - reserve - frame - sum(entries[index].tokens for index in chosen)
-    smallest = request.snapshot.sizes.min(initial=request.budget)
-    for index in ranked:
-        if room < smallest or len(chosen) >= (request.max_entries or len(entries)):
+    room = request.budget - frame - sum(entries[index].tokens for index in chosen)
+
+    def small_enough() -> Iterator[int]:  # Sifted in bulk, so a long playbook costs no long loop.
+        rest = np.asarray(ranked, dtype=np.int64)
+        while len(rest := rest[sizes[rest] <= room]):
+            yield from rest[:256].tolist()
+            rest = rest[256:]
+
+    for index in small_enough():
+        if len(chosen) >= (request.max_entries or len(entries)):
             break
         entry = entries[index]
-        if entry.pinned or entry.tokens > room:
-            continue
         cost = entry.tokens + (
             0 if entry.heading in headings else count_tokens(render_heading(entry.heading))
         )
-        if cost <= room:
-            chosen.append(int(index))
+        if cost <= room and not entry.pinned:
+            chosen.append(index)
             headings.add(entry.heading)
             room -= cost
-    return chosen
+    return chosen, room
 
 
 def whole_or_nearest(request: Request) -> Selection:
-    """The whole playbook while it fits, otherwise the entries nearest the task in meaning and words."""
+    """A selector that learns nothing: the whole playbook while it fits, otherwise the nearest entries."""
     snapshot = request.snapshot
     if request.fits_whole:
         return Selection(list(range(len(snapshot.entries))), "full")
-    scores = snapshot.closeness(embeddings.embed(request.task)) + snapshot.overlap(request.task) / 4
-    return Selection(fit(request, np.argsort(-scores, kind="stable")), "nearest")
+    by_words = snapshot.overlap(keywords.hashed(request.task))
+    scores = snapshot.closeness(embeddings.embed(request.task)) + by_words / 2
+    return Selection(fit(request, np.argsort(-scores, kind="stable"))[0], "nearest")

@@ -1,19 +1,18 @@
 """A release held in memory, so that choosing entries for a task reads no rows and is exact."""
 
-import math
 import threading
-from collections import OrderedDict, defaultdict
+from collections import OrderedDict
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from playbooks import embeddings, jobs, releases
+from playbooks import embeddings, jobs, keywords, releases
 from playbooks.embeddings import Vector
-from playbooks.models import Playbook, Revision
+from playbooks.models import Kind, Playbook, Revision
 from playbooks.rendering import Served, render
-from playbooks.text import count_tokens, fold, terms
+from playbooks.text import count_tokens, fold
 
 KEPT = 16  # Playbooks, in each process.
 INLINE_EMBEDDINGS = 400  # A few seconds' work. Beyond it, keywords serve until the worker catches up.
@@ -57,6 +56,8 @@ class Snapshot:
         self._vectors: dict[int, tuple[Vector, Vector]] = {
             pk: v for pk, v in dict(inherited).items() if pk in live
         }
+        indexed = dict(earlier._terms) if earlier else {}
+        self._terms: dict[int, keywords.Terms] = {pk: found for pk, found in indexed.items() if pk in live}
         self._matrices: tuple[Vector, Vector] | None = None
         self._filling = threading.Lock()
 
@@ -80,46 +81,56 @@ class Snapshot:
     def folded(self) -> list[str]:
         return [fold(f"{entry.key}\n{entry.summary}\n{entry.content}") for entry in self.entries]
 
-    def matrices(self) -> tuple[Vector, Vector]:
-        """A row for each entry: of its content, and of its summary (or content, if it has none)."""
+    @cached_property
+    def places(self) -> dict[int, int]:
+        """Indexes into `entries`, by entry id."""
+        return {entry.entry_id: index for index, entry in enumerate(self.entries)}
+
+    @cached_property
+    def documents(self) -> Any:
+        found = [i for i, entry in enumerate(self.entries) if entry.kind == Kind.DOCUMENT]
+        return np.array(found, dtype=np.int64)
+
+    @property
+    def is_embedded(self) -> bool:
+        return self._matrices is not None
+
+    def matrices(self, inline: int = INLINE_EMBEDDINGS) -> tuple[Vector, Vector]:
+        """A row for each entry: of its content, and of its summary (or content, if it has none).
+
+        Up to `inline` missing vectors are computed now. If more are missing, their rows are zero.
+        """
         with self._filling:
             if self._matrices is not None:
                 return self._matrices
-            complete = self._fill()
+            complete = self._fill(inline)
             blank = np.zeros_like(embeddings.embed(""))
             pairs = [self._vectors.get(entry.revision_id, (blank, blank)) for entry in self.entries]
-            content = np.array([pair[0] for pair in pairs], dtype=np.float32).reshape(-1, len(blank))
-            summary = np.array([pair[1] for pair in pairs], dtype=np.float32).reshape(-1, len(blank))
+            content = summary = np.array([pair[0] for pair in pairs], np.float32).reshape(-1, len(blank))
+            if any(entry.summary for entry in self.entries):
+                summary = np.array([pair[1] for pair in pairs], dtype=np.float32)
             if complete:
                 self._matrices = content, summary
                 self._vectors = {e.revision_id: (content[i], summary[i]) for i, e in enumerate(self.entries)}
             return content, summary
 
-    def closeness(self, vector: Vector) -> Vector:
+    def closeness(self, vector: Vector, inline: int = INLINE_EMBEDDINGS) -> Vector:
         """Each entry's cosine with a vector, by its content or its summary, whichever is nearer."""
-        content, summary = self.matrices()
-        return np.maximum(content @ vector, summary @ vector)
+        content, summary = self.matrices(inline)
+        return content @ vector if summary is content else np.maximum(content @ vector, summary @ vector)
 
-    def overlap(self, text: str) -> Vector:
-        """For each entry, the share of the text's terms that it has, rare terms weighing most."""
-        scores = np.zeros(len(self.entries), dtype=np.float32)
-        total = 0.0
-        for term in set(terms(text[:4000])):
-            if (found := self._postings.get(term)) is not None:
-                weight = math.log(1 + len(self.entries) / len(found))
-                scores[found] += weight
-                total += weight
-        return scores / np.float32(max(total, math.log(2 + len(self.entries))))
+    def overlap(self, terms: keywords.Terms) -> Vector:
+        """Each entry's cosine with a text by their words, rare ones weighing most."""
+        return self._index.cosines(terms)
 
     @cached_property
-    def _postings(self) -> dict[str, Any]:
-        postings = defaultdict(list)
-        for index, entry in enumerate(self.entries):
-            for term in set(terms(f"{entry.summary}\n{entry.content}")):
-                postings[term].append(index)
-        return {term: np.array(found) for term, found in postings.items()}
+    def _index(self) -> keywords.Index:
+        for entry in self.entries:
+            if entry.revision_id not in self._terms:
+                self._terms[entry.revision_id] = keywords.hashed(f"{entry.summary}\n{entry.content}")
+        return keywords.Index([self._terms[entry.revision_id] for entry in self.entries])
 
-    def _fill(self) -> bool:
+    def _fill(self, inline: int) -> bool:
         stored = Revision.objects.filter(
             pk__in=[e.revision_id for e in self._missing()], embedded_with=self.model
         )
@@ -129,7 +140,7 @@ class Snapshot:
         missing = list(self._missing())
         if missing:
             jobs.enqueue("embed", self.playbook)
-        if len(missing) > INLINE_EMBEDDINGS:
+        if len(missing) > inline:
             return False
         for e in missing:
             self._vectors[e.revision_id] = (

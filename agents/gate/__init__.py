@@ -9,6 +9,6 @@ if TYPE_CHECKING:
 def select(request: "Request") -> "Selection":
     """The selector behind every context."""
     # Django imports this package before models may be.
-    from playbooks.selection import whole_or_nearest
+    from agents.gate.preloading import choose
 
-    return whole_or_nearest(request)
+    return choose(request)

@@ -1,10 +1,12 @@
 """Reading and changing a playbook's gate settings."""
 
+from dataclasses import asdict
 from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
+from agents.gate import profiles
 from agents.gate.models import GateSettings
 from playbooks import audit
 from playbooks.actors import Actor
@@ -41,7 +43,17 @@ def configure(playbook: Playbook, actor: Actor, **values: Any) -> GateSettings:
         name, messages = next(iter(error.message_dict.items()))
         raise Invalid(f"{name}: {messages[0]}") from None
     if changed:
+        chosen.profile = asdict(profiles.measure(playbook, chosen))
         chosen.save()
         told = ", ".join(f"{name} to {value}" for name, value in changed.items())
         audit.record(playbook, actor, "configure", f"Set the gate's {told}")
     return chosen
+
+
+@transaction.atomic
+def refresh_profile(playbook: Playbook) -> None:
+    measured = profiles.measure(playbook, settings_of(playbook))
+    playbook.lock()
+    chosen = settings_of(playbook)
+    chosen.profile = asdict(profiles.priced(measured, chosen))  # The settings may have changed meanwhile.
+    chosen.save()

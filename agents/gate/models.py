@@ -25,6 +25,9 @@ class GateSettings(models.Model):
     )
     prompt_cache = models.BooleanField(default=True)  # Whether the agent's calls use one.
 
+    # Kept by upkeep, and here so that a context needs this one row: see agents.gate.profiles.
+    profile = models.JSONField(default=dict, blank=True)
+
     def __str__(self) -> str:
         return f"gate settings of playbook {self.pk}"
 
@@ -41,17 +44,6 @@ class Training(models.Model):
 
     def __str__(self) -> str:
         return f"training {self.pk}"
-
-
-class TaskVector(models.Model):
-    """A run's task, embedded once. It goes when the run does."""
-
-    run = models.OneToOneField("playbooks.Run", models.CASCADE, primary_key=True, related_name="+")
-    digest = models.CharField(max_length=32)  # Of the task and the embedding model's name.
-    vector = models.BinaryField()
-
-    def __str__(self) -> str:
-        return f"task of run {self.pk}"
 
 
 class Fetch(models.Model):

@@ -1,19 +1,29 @@
-from typing import Any
+from typing import Any, Literal
 
-from django.http import HttpRequest
-from ninja import Router, Schema
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from ninja import Field, Router, Schema
 
 from agents import gate
+from agents.gate import candidates, fetching
 from filmroom.api.base import P, enter
 from playbooks import context
+from playbooks.rendering import render_entry
 
 router = Router(tags=["Agents"])
 
 
 class ContextIn(Schema):
     task: str
-    budget_tokens: int | None = None
-    max_entries: int | None = None
+    budget_tokens: int | None = Field(None, le=10**9)
+    max_entries: int | None = Field(None, le=10**9)
+
+
+class Candidate(Schema):
+    key: str
+    probability: float
+    loaded: bool
+    code: str
+    reason: str
 
 
 class ServedEntry(Schema):
@@ -25,22 +35,56 @@ class ContextOut(Schema):
     release: int
     text: str
     tokens: int
-    mode: str
     entries: list[ServedEntry]
+    mode: Literal["full", "nearest", "preload"]
+    why: str = Field(description="Why this mode.")
+    scorer: str = Field(description="The one that answered.")
+    fallback: str | None = Field(description="What went wrong, if the gate had to fall back.")
+    threshold: float | None
+    candidates: list[Candidate] = Field(description=f"Likeliest first; at most {candidates.MOST}.")
+
+
+class DocumentOut(Schema):
+    key: str
+    summary: str
+    content: str
+    text: str = Field(description="What to hand the model.")
+    miss: bool
 
 
 @router.post(P + "/context", response=ContextOut)
-def get_context(request: HttpRequest, slug: str, body: ContextIn) -> dict[str, Any]:
+def get_context(request: HttpRequest, slug: str, body: ContextIn) -> HttpResponse:
     """The prompt text for one task. Send `context_id` back with the run."""
     playbook, _ = enter(request, slug, "report")
     given = context.serve(
         playbook, body.task, gate.select, budget=body.budget_tokens, max_entries=body.max_entries
     )
-    return {
+    detail = given.record.detail
+    # Sent as it is: checking a thousand entries against the schema would take longer than choosing them.
+    answer = {
         "context_id": str(given.record.pk),
         "release": given.record.release,
         "text": given.text,
         "tokens": given.record.tokens,
-        "mode": given.record.mode,
         "entries": [{"key": entry.key} for entry in given.served],
+        "mode": given.record.mode,
+        "why": detail["why"],
+        "scorer": detail.get("scorer", "local"),
+        "fallback": detail.get("fault"),
+        "threshold": detail.get("threshold"),
+        "candidates": candidates.of_context(given.record),
+    }
+    return JsonResponse(answer)
+
+
+@router.get(P + "/documents/{key}", response=DocumentOut)
+def fetch_document(request: HttpRequest, slug: str, key: str, context_id: str = "") -> dict[str, Any]:
+    """An entry that a context lacked. This counts as a miss; with `context_id`, the gate learns from it."""
+    playbook, actor = enter(request, slug, "report")
+    entry = fetching.get_entry(playbook, key)
+    return {
+        "key": entry.key,
+        **entry.current.wording(),
+        "text": render_entry(entry.key, entry.current),
+        "miss": fetching.record(entry, playbook, actor, context_id),
     }

@@ -3,10 +3,9 @@ from typing import Any, Literal
 from django.http import HttpRequest
 from ninja import Query, Router, Schema
 
+from agents.gate import fetching
 from filmroom.api.base import P, Window, enter
 from playbooks import search
-from playbooks.errors import NotFound
-from playbooks.limits import clean
 from playbooks.models import COUNTERS, Entry
 
 router = Router(tags=["Entries"])
@@ -57,12 +56,10 @@ def list_entries(request: HttpRequest, slug: str, window: Query[Window], q: str 
 
 
 @router.get(P + "/entries/{key}", response=EntryOut)
-def get_entry(request: HttpRequest, slug: str, key: str) -> dict[str, Any]:
-    playbook, _ = enter(request, slug, "read")
-    entry = playbook.entries.live().worded().filter(key=clean(key)).first()
-    if entry is None:
-        raise NotFound(f"{slug} has no live entry {key!r}.")
-    return _present(entry)
+def get_entry(request: HttpRequest, slug: str, key: str, context_id: str = "") -> dict[str, Any]:
+    """A miss is recorded if the context lacked the entry or, with no context, an agent reads a document."""
+    playbook, actor = enter(request, slug, "read")
+    return _present(fetching.read(playbook, key, actor, context_id))
 
 
 def _present(entry: Entry) -> dict[str, Any]:

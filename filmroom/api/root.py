@@ -4,7 +4,7 @@ from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
-from filmroom.api import contexts, deltas, entries, evidence, filtering, playbooks, releases, runs
+from filmroom.api import contexts, deltas, entries, evidence, filtering, gate, playbooks, releases, runs
 from filmroom.api.base import Bearer, CleanJSON, answer_error
 from playbooks.errors import NotFound, Refused
 
@@ -24,6 +24,7 @@ api.add_router("", playbooks.router)
 api.add_router("", contexts.router)
 api.add_router("", filtering.router)
 api.add_router("", evidence.router)  # Before the runs, whose ids may hold slashes.
+api.add_router("", gate.router)
 api.add_router("", runs.router)
 api.add_router("", deltas.router)
 api.add_router("", entries.router)

@@ -1,0 +1,94 @@
+"""How the trained scorer did on past tasks that it had not seen: calibration, and saving against misses."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agents.gate import thresholds
+from playbooks.snapshots import Snapshot
+
+KEPT = 500  # Of a task's entries, the likeliest.
+CALIBRATED = 3  # Nearly every other entry is an easy "no", and would flatter the error.
+BINS = 10
+STEPS = [step / 100 for step in range(1, 100)]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One task, and its likeliest unpinned entries in order."""
+
+    probabilities: NDArray[np.float64]
+    tokens: NDArray[np.int64]  # A running total.
+    needed: NDArray[np.bool_]
+    offered: NDArray[np.bool_]
+    needs: int
+    none_applied: bool
+
+    @classmethod
+    def of(
+        cls,
+        snapshot: Snapshot,
+        probabilities: NDArray[np.float64],
+        needed: NDArray[np.bool_],
+        offered: NDArray[np.bool_],
+        none_applied: bool,
+    ) -> "Trial":
+        probabilities[snapshot.pinned] = 0
+        top = np.argsort(-probabilities, kind="stable")[:KEPT]
+        tokens = np.cumsum(snapshot.sizes[top])
+        return cls(probabilities[top], tokens, needed[top], offered[top], int(needed.sum()), none_applied)
+
+
+def summarise(snapshot: Snapshot, trials: Sequence[Trial]) -> dict[str, Any]:
+    threshold = thresholds.calibrate(np.array([t.probabilities[0] for t in trials if t.none_applied]))
+    labelled = [(t.probabilities[t.offered][:CALIBRATED], t.needed[t.offered][:CALIBRATED]) for t in trials]
+    bins, error = calibration(*(np.concatenate(column) for column in zip(*labelled, strict=True)))
+    return {
+        "threshold": threshold,
+        "with_needs": sum(trial.needs > 0 for trial in trials),
+        "without_needs": sum(trial.none_applied for trial in trials),
+        "calibration": bins,
+        "calibration_error": error,
+        "curve": [_replay(snapshot, trials, step) for step in STEPS],
+    }
+
+
+def calibration(said: NDArray[Any], happened: NDArray[Any]) -> tuple[list[dict[str, float]], float | None]:
+    """Bins of equal width, and the expected calibration error: their mean gap, weighted by size."""
+    slots = np.minimum(said * BINS, BINS - 1).astype(int)
+    bins = [
+        {
+            "said": float(said[inside].mean()),
+            "happened": float(happened[inside].mean()),
+            "count": int(inside.sum()),
+        }
+        for inside in (slots == slot for slot in np.unique(slots))
+    ]
+    gap = sum(row["count"] * abs(row["said"] - row["happened"]) for row in bins)
+    return bins, gap / len(said) if bins else None
+
+
+def _replay(snapshot: Snapshot, trials: Sequence[Trial], threshold: float) -> dict[str, Any]:
+    playbook = snapshot.playbook
+    pinned = int(snapshot.sizes[snapshot.pinned].sum())
+    most = max((playbook.max_entries or len(snapshot.entries)) - len(snapshot.pinned), 0)
+    is_well_trained = sum(trial.needs > 0 for trial in trials) >= thresholds.WELL_TRAINED
+    tokens, missed, abstained = [], [], []
+    for trial in trials:
+        bar = thresholds.bar(trial.probabilities, threshold) if is_well_trained else threshold
+        clear = np.count_nonzero(trial.probabilities >= bar)
+        loaded = min(clear, most, int(trial.tokens.searchsorted(playbook.token_budget - pinned, "right")))
+        tokens.append(pinned + (trial.tokens[loaded - 1] if loaded else 0))
+        if trial.needs:
+            missed.append(np.count_nonzero(trial.needed[:loaded]) < trial.needs)
+        if trial.none_applied:
+            abstained.append(not loaded)
+    return {
+        "threshold": threshold,
+        "tokens": float(np.mean(tokens)),
+        "missed": float(np.mean(missed)) if missed else None,
+        "abstained": float(np.mean(abstained)) if abstained else None,
+    }
