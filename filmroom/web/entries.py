@@ -10,6 +10,7 @@ from django.shortcuts import render
 
 from agents import gate
 from filmroom.web import entry_evidence
+from filmroom.web.gate import explain
 from filmroom.web.pages import integer, paged, playbook_page, text
 from playbooks import context, counters, search
 from playbooks.actors import Actor
@@ -94,7 +95,7 @@ def try_result(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpRe
         budget=limits.get("budget"),
         max_entries=limits.get("max_entries"),
     )
-    return render(request, "entries/try_result.html", {"given": given})
+    return render(request, "entries/try_result.html", {"given": given, **explain(given.record)})
 
 
 def _position(order: list[Any], value: Any) -> Func:

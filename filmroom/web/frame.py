@@ -20,6 +20,7 @@ TABS = [
     ("releases", "Releases"),
     ("evidence", "Evidence"),
     ("dashboard", "Dashboard"),
+    ("gate", "Gate"),
     ("settings", "Settings"),
 ]
 

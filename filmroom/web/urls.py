@@ -1,7 +1,7 @@
 from django.contrib.auth.views import LogoutView
 from django.urls import URLPattern, URLResolver, include, path
 
-from filmroom.web import accounts, editing, entries, home, releases, runs, settings
+from filmroom.web import accounts, editing, entries, gate, home, releases, runs, settings
 
 # Below /playbooks/<slug>/.
 in_playbook: list[URLPattern | URLResolver] = [
@@ -37,6 +37,10 @@ in_playbook: list[URLPattern | URLResolver] = [
     path("", include("filmroom.web.evidence.urls")),
     # Experiments
     # The gate
+    path("gate/", gate.overview, name="gate"),
+    path("gate/preview/", gate.preview, name="gate_preview"),
+    path("gate/threshold/", gate.set_threshold, name="gate_threshold"),
+    path("gate/save/", gate.save, name="gate_save"),
     # Settings
     path("settings/", settings.general, name="settings"),
     path("settings/save/", settings.save, name="settings_save"),
