@@ -6,8 +6,8 @@ from agents.gate import config
 from agents.gate.scorers import Candidate, ScorerFault
 from agents.gate.scorers.jev import Jev
 from playbooks import catalog
-from tests.fixtures.gate import given, loaded
 from tests.fixtures.playbooks import ADMIN
+from tests.fixtures.shop import given, loaded
 
 
 @pytest.fixture

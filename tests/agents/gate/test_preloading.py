@@ -10,8 +10,8 @@ from agents.gate.profiles import Profile
 from playbooks import catalog, context, embeddings, snapshots
 from playbooks.selection import Request
 from tests.fixtures.api import Api
-from tests.fixtures.gate import given, loaded
 from tests.fixtures.playbooks import ADMIN, add_entry, fresh
+from tests.fixtures.shop import given, loaded
 
 IDLE = "Who painted the Mona Lisa?"
 

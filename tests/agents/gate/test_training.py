@@ -7,8 +7,8 @@ from agents.gate.models import Training
 from agents.gate.training import train
 from playbooks import embeddings, jobs, review
 from playbooks.models import Job
-from tests.fixtures.gate import PARCELS, given, loaded
 from tests.fixtures.playbooks import ADMIN, AGENT, add_entry, propose, report
+from tests.fixtures.shop import PARCELS, given, loaded
 
 LATE = "My parcel is still not here"
 

@@ -5,9 +5,9 @@ from playwright.sync_api import expect
 
 from agents.gate import config, fetching
 from agents.gate.training import train
-from tests.fixtures.gate import PARCELS, given
 from tests.fixtures.pages import assert_accessible, signed_in
 from tests.fixtures.playbooks import ADMIN, AGENT, report
+from tests.fixtures.shop import PARCELS, given
 
 GATE = "/playbooks/support/gate/"
 
