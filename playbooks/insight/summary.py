@@ -6,7 +6,8 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from django.db import connection
-from django.db.models import Count, Q
+from django.db.models import Count, F, JSONField, Q
+from django.db.models.expressions import RawSQL
 from django.utils import timezone
 
 from playbooks import counters
@@ -43,6 +44,8 @@ pair AS (
 SELECT entry_id, key, count(*), count(*) FILTER (WHERE helpful), count(*) FILTER (WHERE harmful),
     count(*) FILTER (WHERE verified), count(*) FILTER (WHERE verified AND success)
 FROM pair JOIN grouped ON grouped.id = pair.run_id WHERE key = ANY(%(keys)s) GROUP BY 1, 2"""
+_ONE_ENTRY = """figures || jsonb_build_object('passed_over', '{}'::jsonb, 'cells',
+    jsonb_build_object(%s::text, coalesce(figures -> 'cells' -> %s::text, '{}')))"""
 
 
 class Cell(NamedTuple):
@@ -93,10 +96,13 @@ def computed_at(playbook: Playbook) -> datetime | None:
 def read(playbook: Playbook, entry: Entry | None = None) -> Reading:
     """The best figures that can be had quickly. With `entry`, other entries may be left out."""
     first, affordable = _window(playbook)
-    summary = Summary.objects.filter(playbook=playbook).first() if first else None
+    # A large playbook's summary takes megabytes, of which an entry's page needs one row.
+    part = RawSQL(_ONE_ENTRY, [str(entry.pk)] * 2, JSONField()) if entry else F("figures")
+    summaries = Summary.objects.filter(playbook=playbook).values_list(part, "computed_at")
+    figures, stored_at = (summaries.first() if first else None) or ({}, None)
     # After a large import, the newest runs say more than a summary of the few that came before.
-    if summary and (stored := Figures(**summary.figures)).runs >= affordable:
-        return Reading(stored, True, summary.computed_at)
+    if figures and figures["runs"] >= affordable:
+        return Reading(Figures(**figures), True, stored_at)
     return Reading(add_up(playbook, first, entry), not first, None)
 
 

@@ -96,6 +96,9 @@ def test_a_large_playbook_shows_its_newest_runs_until_upkeep_has_summed_them_all
     after = summary.read(playbook)
     assert after.whole and after.stored_at
     assert after.figures.row(entry) == {"tag:refunds": Cell(5)}
+    assert summary.read(playbook, entry).figures.row(entry) == {"tag:refunds": Cell(5)}
+    later = add_entry(playbook, "Greet the customer.")
+    assert summary.read(playbook, later).figures.row(later) == {}
 
 
 def test_tasks_that_repeat_still_group_by_topic(playbook):
