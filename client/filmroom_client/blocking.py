@@ -1,0 +1,229 @@
+"""The client. Nothing that an agent calls on its way through a task raises because of the server."""
+
+import os
+import threading
+import uuid
+import weakref
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self, TypedDict, Unpack
+from urllib.parse import quote, urlencode
+
+from filmroom_client import places
+from filmroom_client.contexts import Contexts
+from filmroom_client.errors import FilmroomError, log
+from filmroom_client.filtering import Filtering
+from filmroom_client.outbox import Letter, Outbox
+from filmroom_client.tools import Tools
+from filmroom_client.transport import Transport, server_url
+from filmroom_client.values import Context, Filtered, Receipt, Source, as_text, outcome
+
+
+class Options(TypedDict, total=False):
+    url: str | None  # FILMROOM_URL
+    token: str | None  # FILMROOM_TOKEN
+    home: str | Path | None  # FILMROOM_CLIENT_HOME
+    timeout: float  # Seconds that one request may keep the agent waiting.
+    pause: float  # Seconds without requests after one has failed.
+
+
+class Limits(TypedDict, total=False):
+    budget_tokens: int | None
+    max_entries: int | None
+
+
+class Verdict(TypedDict, total=False):
+    source: Source
+    score: float | None
+    feedback: str | None
+
+
+class Details(Verdict, total=False):
+    success: bool | None
+    system: str | list[Any] | None
+    tools: list[Any] | None
+    cited: list[str] | None
+    tags: list[str] | None
+    model: str | None
+
+
+@dataclass(frozen=True)
+class Run:
+    """One attempt at a task."""
+
+    room: "Filmroom"
+    id: str
+    task: str
+    context: Context
+
+    def report(self, messages: Iterable[Any], **details: Unpack[Details]) -> Receipt:
+        return self.room.report(messages, task=self.task, id=self.id, context_id=self.context.id, **details)
+
+
+_current: ContextVar[Run | None] = ContextVar("filmroom_run", default=None)
+
+
+@contextmanager
+def within(run: Run) -> Iterator[None]:
+    """Tools called in here know their run, whichever thread or asyncio task runs it."""
+    # Not reset by token: a generator that streams an answer may be closed in another context.
+    outer = _current.get()
+    _current.set(run)
+    try:
+        yield
+    finally:
+        _current.set(outer)
+
+
+class Filmroom:
+    """One playbook on one server. Make one and share it between threads."""
+
+    def __init__(self, playbook: str, **options: Unpack[Options]) -> None:
+        if unknown := options.keys() - Options.__annotations__.keys():
+            raise TypeError(f"Filmroom() has no option {min(unknown)!r}.")
+        self.playbook = playbook
+        self.url = server_url(options.get("url"))
+        token = (options.get("token") or os.environ.get("FILMROOM_TOKEN", "")).strip()
+        self._transport = Transport(
+            self.url, playbook, token, options.get("timeout", 3), options.get("pause", 15)
+        )
+        self.folder = Path(options.get("home") or places.home()) / f"{playbook}-{places.digest(self.url)}"
+        self.outbox = Outbox(self.folder, self._transport)
+        self.tools = Tools(self)
+        self.filtered = Filtering(self.filter)
+        self._contexts = Contexts(self.folder / "context.json", self._transport)
+        weakref.finalize(self, _abandon, self.outbox, self._transport.timeout)
+
+    @contextmanager
+    def run(self, task: str, *, id: str | None = None, **limits: Unpack[Limits]) -> Iterator[Run]:
+        """Fetch the task's context. Inside the block, filtered tools know which task they serve."""
+        run = Run(self, run_id(id), task, self.context(task, **limits))
+        with within(run):
+            yield run
+
+    def context(
+        self, task: str, *, budget_tokens: int | None = None, max_entries: int | None = None
+    ) -> Context:
+        context = self._contexts.fetch(task, budget_tokens, max_entries)
+        if not context.fallback:
+            self.outbox.wake()
+        return context
+
+    def report(
+        self,
+        messages: Iterable[Any],
+        *,
+        task: str | None = None,
+        id: str | None = None,
+        context_id: str | None = None,
+        **details: Unpack[Details],
+    ) -> Receipt:
+        """Send a run, in OpenAI's or Anthropic's shape. Leave `success` out if it is not known yet."""
+        if unknown := details.keys() - Details.__annotations__.keys():
+            raise TypeError(f"report() has no argument {min(unknown)!r}.")
+        if isinstance(messages, str | dict):
+            raise TypeError("report() takes the conversation as a list of messages.")
+        body: dict[str, Any] = {"id": run_id(id), "task": task, "context_id": context_id, **details}
+        success, *verdict = (body.pop(name, None) for name in ("success", "source", "score", "feedback"))
+        if success is not None:
+            body["outcome"] = outcome(success, verdict[0] or "check", *verdict[1:])
+        elif any(given is not None for given in verdict[1:]):
+            log.warning(
+                "Filmroom: run %s has a score or feedback, which count only with `success`.", body["id"]
+            )
+        return self.outbox.post(Letter(body["id"], "run", {**body, "messages": list(messages)}))
+
+    def outcome(
+        self,
+        run_id: str,
+        success: bool,
+        *,
+        source: Source = "check",
+        score: float | None = None,
+        feedback: str | None = None,
+    ) -> Receipt:
+        """Give a reported run its outcome later, or correct it."""
+        return self.outbox.post(Letter(str(run_id), "outcome", outcome(success, source, score, feedback)))
+
+    def filter(self, tool: str, payload: Any, *, run: Run | None = None) -> Filtered:
+        """A tool's result without the fields that reviewers agreed to drop. On any failure, all of it."""
+        run = run or self._run()
+        try:
+            whole = as_text(payload)
+        except (TypeError, ValueError, RecursionError) as error:
+            return _unfiltered(tool, payload, str(payload), f"It cannot be written as JSON: {error}.")
+        if not whole.lstrip().startswith(("{", "[")):  # Prose and single values have no fields.
+            return Filtered(payload, whole)
+        body = {"tool": tool, "payload": payload}
+        if run:
+            body |= {"task": run.task, "context_id": run.context.id}
+        try:
+            answer = self._transport.ask("POST", "/filter", body, expect="omitted")
+        except FilmroomError as error:
+            return _unfiltered(tool, payload, whole, str(error))
+        return Filtered(answer["payload"], answer["text"], tuple(answer["omitted"]), answer["ref"])
+
+    # What follows has nothing to fall back on, and raises FilmroomError.
+
+    def document(self, key: str, *, context_id: str | None = None) -> str:
+        """A live entry's text. The gate learns that the context lacked it."""
+        run = self._run()
+        context_id = context_id or (run.context.id if run else None)
+        path = f"/documents/{quote(key.strip('[] '), safe='')}"
+        path += f"?{urlencode({'context_id': context_id})}" if context_id else ""
+        return str(self._transport.ask("GET", path, expect="text")["text"])
+
+    def payload(self, ref: str) -> Any:
+        """The whole of a result that was filtered within the last day."""
+        return self._transport.ask("GET", f"/payloads/{quote(ref.strip(), safe='')}", expect="payload")[
+            "payload"
+        ]
+
+    def search(self, query: str, *, limit: int = 10) -> list[dict[str, Any]]:
+        path = f"/entries?{urlencode({'q': query, 'limit': limit})}"
+        return list(self._transport.ask("GET", path, expect="items")["items"])
+
+    def propose(self, content: str, *, replaces: str | None = None, **fields: Any) -> dict[str, Any]:
+        """Put a lesson in the reviewers' inbox. `fields` are a delta's: `section`, `summary`, `runs`..."""
+        change = {"op": "revise", "targets": [replaces.strip("[] ")]} if replaces else {"op": "add"}
+        return self._transport.ask("POST", "/deltas", {**change, "content": content, **fields}, expect="op")
+
+    def describe(self) -> dict[str, Any]:
+        """The playbook's settings and release. It proves the address, the token and the slug."""
+        return self._transport.ask("GET", "", expect="slug")
+
+    def flush(self) -> int:
+        """Send what is kept on disk now, and return how many reports went."""
+        return self.outbox.flush()
+
+    def close(self) -> None:
+        self.outbox.close(self._transport.timeout)
+        self._transport.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _run(self) -> Run | None:
+        run = _current.get()
+        return run if run and (run.room.url, run.room.playbook) == (self.url, self.playbook) else None
+
+
+def run_id(given: str | None) -> str:
+    """Chosen here and not by the server, so that sending a run again cannot store it twice."""
+    return uuid.uuid4().hex if given in (None, "") else str(given)
+
+
+def _abandon(outbox: Outbox, timeout: float) -> None:
+    """At Python's exit, kept reports get a moment. A client that is merely collected holds nothing up."""
+    outbox.close(0 if threading.main_thread().is_alive() else timeout)
+
+
+def _unfiltered(tool: str, payload: Any, text: str, reason: str) -> Filtered:
+    log.warning("Filmroom: passing on the result of %s unfiltered. %s", tool, reason)
+    return Filtered(payload, text, fallback=reason)

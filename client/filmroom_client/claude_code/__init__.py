@@ -1,0 +1,1 @@
+"""Hooks that give Claude Code a playbook, and send its sessions back as runs."""

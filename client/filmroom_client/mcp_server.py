@@ -1,0 +1,142 @@
+"""An MCP server for one playbook. Whatever the token's role, it has no tool that decides anything."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from mcp.server import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
+
+from filmroom_client.blocking import Filmroom
+from filmroom_client.errors import FilmroomError
+from filmroom_client.places import digest
+from filmroom_client.values import as_text
+
+INSTRUCTIONS = (
+    "Filmroom holds this team's playbook: lessons from earlier tasks, each approved by a person. "
+    "Call get_context before you start a task and report_outcome when you finish it. "
+    "If you learn something that would help on other tasks, call propose_lesson."
+)
+EXCERPT_CHARS = 500
+READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
+ADDS = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False)
+
+
+@contextmanager
+def _told_to_the_model() -> Iterator[None]:
+    try:
+        yield
+    except FilmroomError as error:
+        raise ToolError(str(error)) from error
+
+
+def build(room: Filmroom) -> MCPServer:
+    server = MCPServer("filmroom", instructions=INSTRUCTIONS, log_level="WARNING")
+    reported: set[str] = set()
+
+    @server.tool(annotations=READS, structured_output=False)
+    def get_context(task: str) -> str:
+        """Get the approved lessons that apply to a task. Give the task in the user's own words."""
+        context = room.context(task)
+        if not context.fallback:
+            return f"{context.text or 'No lesson applies to this task.'}\n\ncontext_id: {context.id}"
+        if not context.text:
+            raise ToolError(f"Go on without the playbook. {context.fallback}")
+        return (
+            f"{context.text}\n\nThis is the last context fetched, not one for this task. {context.fallback}"
+        )
+
+    @server.tool(annotations=READS, structured_output=False)
+    def search_playbook(query: str, limit: int = 10) -> str:
+        """Find approved lessons and documents by their words or meaning, best first."""
+        with _told_to_the_model():
+            return "\n\n".join(map(_excerpt, room.search(query, limit=limit))) or "Nothing matches."
+
+    @server.tool(annotations=READS, structured_output=False)
+    def fetch_document(key: str, context_id: str | None = None) -> str:
+        """Read a whole document or lesson by its key, such as doc-00007. Pass get_context's context_id."""
+        with _told_to_the_model():
+            return room.document(key, context_id=context_id)
+
+    @server.tool(annotations=READS, structured_output=False)
+    def fetch_payload(ref: str) -> str:
+        """Get a tool's whole result, by the ref in its note on omitted fields."""
+        with _told_to_the_model():
+            return as_text(room.payload(ref))
+
+    @server.tool(annotations=ADDS, structured_output=False)
+    def propose_lesson(
+        lesson: str,
+        applies_when: str,
+        evidence: str,
+        section: str | None = None,
+        replaces: str | None = None,
+        run_id: str | None = None,
+    ) -> str:
+        """Propose a lesson for a person to review. It reaches no agent until they approve it.
+
+        lesson: one or two sentences that say when to do what, and why, with nothing peculiar to this task.
+        applies_when: one line describing the tasks that it is for.
+        evidence: what happened that shows it, for the reviewer.
+        replaces: the key of a lesson that this one corrects.
+        run_id: from report_outcome, to link the lesson to that run.
+        """
+        with _told_to_the_model():
+            delta = room.propose(
+                lesson,
+                replaces=replaces,
+                summary=applies_when,
+                rationale=evidence,
+                section=section,
+                runs=[run_id] if run_id else None,
+            )
+        if delta["status"] == "pending":
+            return f"Proposed as delta {delta['id']}. It waits for a person's review."
+        return f"This repeats delta {delta['id']}, which is {delta['status']}. {delta['reason']}".strip()
+
+    @server.tool(annotations=ADDS, structured_output=False)
+    def report_outcome(
+        task: str,
+        account: str,
+        success: bool,
+        feedback: str | None = None,
+        cited: list[str] | None = None,
+        context_id: str | None = None,
+    ) -> str:
+        """Report how a task went, so that lessons can be drawn from it. It counts as your own judgement.
+
+        account: what you did, in order, with any errors word for word.
+        feedback: what showed success or failure, such as a test's output or the user's correction.
+        cited: the keys of the lessons that you applied.
+        context_id: from get_context. Report the same task under it again to correct success or feedback.
+        """
+        messages = [{"role": "user", "content": task}, {"role": "assistant", "content": account}]
+        # The id is ours, so a model can correct its own verdict but never one that a check gave elsewhere.
+        receipt = room.report(
+            messages,
+            task=task,
+            id=f"mcp-{digest(context_id + task)}" if context_id else None,
+            context_id=context_id,
+            cited=cited,
+            tags=["mcp"],
+            success=success,
+            source="model",
+            feedback=feedback,
+        )
+        if context_id and receipt.run_id in reported:
+            receipt = room.outcome(receipt.run_id, success, source="model", feedback=feedback)
+        if receipt.fate in ("refused", "lost"):
+            raise ToolError(f"The report was not stored. {receipt.reason}")
+        reported.add(receipt.run_id)
+        if receipt.fate == "waiting":
+            return f"The report is kept on disk and will be sent later. {receipt.reason}"
+        return f"Reported. run_id: {receipt.run_id}"
+
+    return server
+
+
+def _excerpt(entry: dict[str, Any]) -> str:
+    text = "\n".join(filter(None, [entry["summary"], entry["content"]]))
+    rest = "... (fetch_document has the rest)" if len(text) > EXCERPT_CHARS else ""
+    return f"[{entry['key']}] {text[:EXCERPT_CHARS]}{rest}"
