@@ -61,7 +61,7 @@ def enter(request: HttpRequest, slug: str, ability: Ability) -> tuple[Playbook, 
 
 def answer_error(request: HttpRequest, error: Any) -> HttpResponse:
     """Every refusal is `{detail}`: one sentence that names the cause."""
-    if isinstance(error.__cause__, Refused):  # Ninja wraps what the parser raises.
+    if isinstance(error, HttpError) and isinstance(error.__cause__, Refused):  # Raised by the parser.
         error = error.__cause__
     if isinstance(error, RequestDataTooBig):
         error = TooLarge(f"The request's body is over the limit of {megabytes(MAX_BODY_BYTES)}.")
