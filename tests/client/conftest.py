@@ -26,7 +26,6 @@ class Served:
         self.site, self.slug = site, slug
         status, body = site.api("POST", "/playbooks", site.admin, {"slug": slug, "reflect": False})
         assert status == 200, body
-        self.ask("PATCH", "", withhold_rate=0)
 
     def ask(self, method, path, **body):
         status, answer = self.site.api(method, f"/playbooks/{self.slug}{path}", self.site.admin, body or None)

@@ -109,7 +109,6 @@ def test_an_installed_server_and_client_run_the_review_loop(packages, make_site,
         expect(page.locator("main")).to_contain_text(ADVICE)
         with page.expect_response(lambda answer: answer.request.method == "POST"):
             page.keyboard.press("a")
-        site.api("PATCH", "/playbooks/support", admin(site), {"withhold_rate": 0})
         assert ADVICE in agent()
 
         tabs = page.locator("nav[aria-label=Playbook] a").evaluate_all("links => links.map(a => a.href)")
@@ -119,7 +118,3 @@ def test_an_installed_server_and_client_run_the_review_loop(packages, make_site,
             rules = page.evaluate("[...document.styleSheets].map(sheet => sheet.cssRules.length)")
             assert len(rules) >= 2 and all(rules), address
     assert not faults
-
-
-def admin(site):
-    return site.run("token", "create", "check", "--role", "admin").stdout.strip()
