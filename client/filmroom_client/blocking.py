@@ -1,5 +1,6 @@
 """The client. Nothing that an agent calls on its way through a task raises because of the server."""
 
+import json
 import os
 import threading
 import uuid
@@ -153,11 +154,11 @@ class Filmroom:
         run = run or self._run()
         try:
             whole = as_text(payload)
-        except (TypeError, ValueError, RecursionError) as error:
+        except Exception as error:  # An object's own serialiser may raise anything.
             return _unfiltered(tool, payload, str(payload), f"It cannot be written as JSON: {error}.")
         if not whole.lstrip().startswith(("{", "[")):  # Prose and single values have no fields.
             return Filtered(payload, whole)
-        body = {"tool": tool, "payload": payload}
+        body = {"tool": tool, "payload": payload if isinstance(payload, str) else json.loads(whole)}
         if run:
             body |= {"task": run.task, "context_id": run.context.id}
         try:

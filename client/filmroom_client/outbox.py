@@ -55,7 +55,7 @@ class Outbox:
         """Send a letter now, or keep it. Never raises."""
         try:
             letter = replace(letter, body=json.loads(encode(letter.body)))
-        except (TypeError, ValueError, RecursionError) as error:
+        except Exception as error:  # An object's own serialiser may raise anything.
             return self._lose(letter, f"It cannot be written as JSON: {error}.")
         if self.waiting(letter.run_id):
             return self._keep(letter, "waiting", "An earlier report on this run has yet to be sent.")

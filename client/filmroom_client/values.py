@@ -3,7 +3,7 @@
 import dataclasses
 import json
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Set, ValuesView
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any, Literal
@@ -85,6 +85,6 @@ def _plain(value: Any) -> Any:
         return value.tolist()
     if isinstance(value, Mapping):
         return dict(value)
-    if isinstance(value, set | frozenset | deque):
+    if isinstance(value, Set | ValuesView | Iterator | deque):
         return list(value)
     return value.value if isinstance(value, Enum) else str(value)

@@ -136,6 +136,11 @@ def test_a_huge_or_torn_transcript_is_shortened_with_a_mark(tmp_path, monkeypatc
     assert "Line 2" in caplog.text
 
 
+def test_a_file_that_is_no_transcript_is_named_as_such(connect, tmp_path):
+    with pytest.raises(ValueError, match="holds no conversation"):
+        hooks.send(connect(), write(tmp_path / "other.jsonl", [{"task": "x"}]), "other")
+
+
 @pytest.mark.parametrize("shared", [False, True])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_installing_twice_and_uninstalling_keep_what_was_there(tmp_path, shared, encoding):

@@ -79,6 +79,7 @@ def test_a_filtered_tool_keeps_its_errors_its_prose_and_the_meaning_of_its_objec
     text = room.filtered.named("get_price")(lambda: Price(Decimal("1.10"), date(2026, 1, 2)))()
     assert json.loads(text) == {"amount": "1.10", "since": "2026-01-02"}
     assert filter_requests(line)[0]["tool"] == "get_price"
+    assert room.filter("list_ids", (n for n in range(3))).payload == [0, 1, 2]
 
 
 def test_the_model_can_fetch_a_document_and_is_told_of_its_mistakes(served, connect, line):

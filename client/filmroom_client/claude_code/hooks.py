@@ -73,7 +73,9 @@ def send(room: Filmroom, transcript: Path, session: str) -> Receipt | None:
     """
     lines = transcripts.conversation(transcript)
     if not lines:
-        return None
+        raise ValueError(
+            f"{transcript} holds no conversation as Claude Code writes one: JSON Lines, in UTF-8."
+        )
     # Kept under the first line's id, which a fork of the session shares.
     ledger = _note(room, "sent", lines[0]["uuid"])
     sent = set(_read(ledger).get("lines", []))
