@@ -11,7 +11,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self, TypedDict, Unpack
-from urllib.parse import quote, urlencode
+from urllib.parse import quote
 
 from filmroom_client import places
 from filmroom_client.contexts import Contexts
@@ -172,10 +172,10 @@ class Filmroom:
     def document(self, key: str, *, context_id: str | None = None) -> str:
         """A live entry's text. The gate learns that the context lacked it."""
         run = self._run()
-        context_id = context_id or (run.context.id if run else None)
-        path = f"/documents/{quote(key.strip('[] '), safe='')}"
-        path += f"?{urlencode({'context_id': context_id})}" if context_id else ""
-        return str(self._transport.ask("GET", path, expect="text")["text"])
+        query = {"context_id": context_id or (run.context.id if run else None)}
+        path = f"/entries/{quote(key.strip('[] '), safe='')}"
+        entry = self._transport.ask("GET", path, query, expect="content")
+        return f"[{entry['key']}] " + "\n".join(filter(None, [entry["summary"], entry["content"]]))
 
     def payload(self, ref: str) -> Any:
         """The whole of a result that was filtered within the last day."""
@@ -184,8 +184,9 @@ class Filmroom:
         ]
 
     def search(self, query: str, *, limit: int = 10) -> list[dict[str, Any]]:
-        path = f"/entries?{urlencode({'q': query, 'limit': limit})}"
-        return list(self._transport.ask("GET", path, expect="items")["items"])
+        return list(
+            self._transport.ask("GET", "/entries", {"q": query, "limit": limit}, expect="items")["items"]
+        )
 
     def propose(self, content: str, *, replaces: str | None = None, **fields: Any) -> dict[str, Any]:
         """Put a lesson in the reviewers' inbox. `fields` are a delta's: `section`, `summary`, `runs`..."""

@@ -5,7 +5,7 @@ import os
 import re
 import time
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 from filmroom_client import threads
 from filmroom_client.errors import Refused, Unavailable
@@ -66,7 +66,9 @@ class Transport:
         if patience is None and self.paused:
             raise Unavailable(self._cause)
         seconds = patience or self.timeout
-        content = None if body is None else encode(body)
+        content = None if method == "GET" else encode(body)
+        if method == "GET" and body:
+            path += "?" + urlencode({name: value for name, value in body.items() if value is not None})
         try:
             # The library times each read, which bounds neither a name look-up nor a trickling answer.
             answer = threads.start(self._send, method, path, content, seconds).result(seconds)

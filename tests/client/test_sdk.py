@@ -88,6 +88,7 @@ def test_the_model_can_fetch_a_document_and_is_told_of_its_mistakes(served, conn
     with room.run("Hello") as run:
         assert "Thirty days." in room.tools.call("fetch_document", {"key": f"[{key}]"})
     assert run.context.id in line.requests[-1][1]
+    assert room.document(key, context_id="expired") == f"[{key}] Returns\nThirty days."
     assert "doc-9" in room.tools.fetch_document("doc-9")
     assert room.tools.fetch_payload("gone").startswith("Error: ")
     assert room.tools.call("fetch_payload", {}) == "Error: fetch_payload needs the argument ref, as text."
