@@ -88,9 +88,8 @@ class Filmroom:
         self.playbook = playbook
         self.url = server_url(options.get("url"))
         token = (options.get("token") or os.environ.get("FILMROOM_TOKEN", "")).strip()
-        self._transport = Transport(
-            self.url, playbook, token, options.get("timeout", 3), options.get("pause", 15)
-        )
+        timeout = options.get("timeout") or float(os.environ.get("FILMROOM_CLIENT_TIMEOUT") or 3)
+        self._transport = Transport(self.url, playbook, token, timeout, options.get("pause", 15))
         self.folder = Path(options.get("home") or places.home()) / f"{playbook}-{places.digest(self.url)}"
         self.outbox = Outbox(self.folder, self._transport)
         self.tools = Tools(self)

@@ -114,6 +114,7 @@ def client_env(client_site, line, tmp_path, monkeypatch):
     monkeypatch.setenv("FILMROOM_URL", line.url)
     monkeypatch.setenv("FILMROOM_TOKEN", client_site.agent)
     monkeypatch.setenv("FILMROOM_CLIENT_HOME", str(tmp_path / "client-home"))
+    monkeypatch.setenv("FILMROOM_CLIENT_TIMEOUT", str(PATIENT))
     return os.environ
 
 

@@ -34,6 +34,7 @@ def run(*command, **env):
 def packages(request, tmp_path, monkeypatch):
     """What to install for the server and for the client. No source is left for either to lean on."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("FILMROOM_CLIENT_TIMEOUT", "120")
     for name in ("VIRTUAL_ENV", "PYTHONPATH", "DJANGO_SETTINGS_MODULE"):
         monkeypatch.delenv(name, raising=False)
     run("git", "clone", "--quiet", CHECKOUT, "clone")
