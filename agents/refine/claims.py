@@ -28,6 +28,14 @@ _REWRITES = [
         (r"\b(followed by|afterwards?|after that|only then)\b|->|→", "then"),
         (r"\b(no|not) (more|later|longer) than\b|\bat most\b|\bup to(?= \W?\d)", "maximum"),
         (r"\b(no|not) (less|fewer|earlier) than\b|\bat least\b", "minimum"),
+        # “X is forbidden” reads as “never X”.
+        (
+            r"^([^,;:]{1,80}?) (?:is|are) (?:forbidden|prohibited|banned|not (?:allowed|permitted))",
+            r"never \1",
+        ),
+        (r"^([^,;:]{1,80}?) (?:must|should|may) (?:not|never) be\b", r"never \1"),
+        (r"\bhold off\b", "avoid"),
+        (r"\bto (?:stop|avoid)\b", "to prevent"),
         (r"\bv(?=\d)", "version "),
         (r"\b(no matter|not only|or not|at once)\b", ""),
         (r"\b(retry|try|only|just) once\b", r"\1 1 time"),
@@ -57,6 +65,7 @@ class Claim:
     negations: list[Negation] = field(default_factory=list)
     negators: int = 0  # How many negating words it has, whatever they reach.
     steps: list[tuple[Words, Words]] = field(default_factory=list)  # (earlier, later)
+    is_numbered: bool = False  # Whether it lists numbered steps.
     moves: set[tuple[str, str]] = field(default_factory=set)  # The two ends of each “A to B”.
 
 
@@ -72,6 +81,7 @@ def read(text: str) -> Claim:
     claim.moves = {(start, end) for start, end in _MOVE.findall(fold(text)) if start != end}
     listed = [_meaning(_tokens(item)) for item in _LIST_MARK.split(text)[1:]]
     claim.steps += pairwise(listed)
+    claim.is_numbered = len(listed) > 2
     previous: list[str] = []
     for sentence in sentences(_LIST_MARK.sub(" ", text)):
         tokens = _tokens(sentence)

@@ -10,7 +10,7 @@ from django.db.models import Count, Max, Q
 from agents import checkpoints, llm
 from agents.locks import wait_for_lock
 from agents.refine import guard, nearness, wording
-from agents.refine.claims import sentences
+from agents.refine.claims import read, sentences
 from agents.refine.judge import SAME, Judge
 from playbooks import proposals, similarity, snapshots
 from playbooks.actors import UPKEEP
@@ -23,7 +23,7 @@ from playbooks.text import digest, shorten
 
 # With no model, two entries must be this near in meaning and have this share of their words in common.
 NEAR, SHARED = 0.88, 0.6
-SHARED_IN_OPENING = 0.8
+SHARED_IN_OPENING, SHARED_BY_PROCEDURES = 0.8, 0.9
 NOMINATED, CANDIDATES = 0.8, 8
 MOST_WORDINGS = 5  # In one merge. More is too much to check side by side; the rest follow once it is decided.
 MOST_TARGETS = 1000
@@ -125,7 +125,9 @@ def _may_merge(one: Copies, other: Copies, refused: dict[int, set[int]]) -> bool
 
 
 def _by_rule(one: Copies, other: Copies, cosine: float) -> bool:
-    if guard.overlap(one.text, other.text) < SHARED:
+    # Two numbered procedures share most of their steps even when they are for different tasks.
+    is_procedure = read(one.text).is_numbered or read(other.text).is_numbered
+    if guard.overlap(one.text, other.text) < (SHARED_BY_PROCEDURES if is_procedure else SHARED):
         return False
     if cosine >= NEAR and not guard.doubt(one.text, other.text):
         return True

@@ -14,10 +14,10 @@ from playbooks.actors import Actor
 from playbooks.errors import Conflict
 from playbooks.models import Delta, Playbook
 
-# Mean likeness, set on benchmarks/paraphrases/tuning.txt. Two or three texts are weaker evidence of a
+# Mean likeness, set on benchmarks/paraphrases/tuning_*.txt. Two or three texts are weaker evidence of a
 # common lesson than many are, so they must be closer.
-ALIKE = 0.51
-ALIKE_IF_FEW = {2: 0.62, 3: 0.56}
+ALIKE = 0.48
+ALIKE_IF_FEW = {2: 0.6, 3: 0.54}
 MOST_COMPARED = 4000  # The newest. Their scores take 64 MB.
 
 

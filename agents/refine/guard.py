@@ -116,6 +116,8 @@ def _forbids(a: Claim, b: Claim) -> bool:
 
 
 def _only_forbids(a: Claim, b: Claim) -> bool:
+    if a.affirmed & b.affirmed:  # It goes on to ask for what the other does.
+        return False
     return len(a.negated) > 2 * len(a.affirmed) and not b.negators and not _antonyms(a, b)
 
 

@@ -53,7 +53,8 @@ def combine(texts: Sequence[str]) -> str:
             if _adds(part, combined):
                 combined += f"\n{part}"
         # The same advice for another situation must not narrow to the first one's.
-        if (situation := _SITUATION.match(text)) and read(situation[0]).words - read(combined).words:
+        situation = _SITUATION.match(re.sub(r" \([^()]*\)", "", text))
+        if situation and read(situation[0]).words - read(combined).words:
             combined += f"\nAlso applies: {situation[0]}."
     return combined
 

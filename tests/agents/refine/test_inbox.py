@@ -5,7 +5,7 @@ from django.db import connection
 
 from agents import llm
 from agents.refine import refine_pending, set_apart
-from playbooks import importing, proposals, review, undoing
+from playbooks import importing, proposals, review, support, undoing
 from playbooks.drafts import Draft
 from playbooks.errors import Conflict, Forbidden
 from playbooks.formats import read_playbook
@@ -265,3 +265,13 @@ def test_marks_draw_on_tool_results_and_go_when_the_text_is_mended(playbook):
     proposals.edit(playbook, delta.pk, Draft("add", content=OTHER), REVIEWER)
     refine_pending(playbook)
     assert marked(delta) == {}
+
+
+def test_a_repeat_from_elsewhere_outlives_the_run_behind_the_delta_that_holds_it(playbook, model):
+    model.always("judge", always("same"))
+    [holder] = with_runs(playbook, NINE[:1])
+    refine_pending(playbook)
+    proposals.propose(playbook, Draft("add", content=NINE[1]), AGENT, "api")
+    refine_pending(playbook)
+    support.clear_unsupported(support.withdraw(playbook.runs.get()))
+    assert playbook.deltas.pending().get() == holder
