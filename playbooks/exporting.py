@@ -4,12 +4,13 @@ import io
 import zipfile
 from dataclasses import dataclass
 
-from playbooks import formats, snapshots
+from playbooks import archiving, formats, snapshots
 from playbooks.errors import Invalid
 from playbooks.formats import Item, Outline
 from playbooks.models import COUNTERS, Playbook
 
 FORMATS = {"ace": "ACE text", "markdown": "Markdown for AGENTS.md", "skills": "Agent Skills folders"}
+ALL_FORMATS = [*FORMATS, "json"]  # The archive is not of one release.
 
 
 @dataclass(frozen=True)
@@ -20,8 +21,13 @@ class File:
 
 
 def export(playbook: Playbook, format: str, number: int | None = None) -> File:
-    if format not in FORMATS:
-        raise Invalid(f"The formats are {', '.join(FORMATS)}; {format!r} is not one.")
+    if format not in ALL_FORMATS:
+        raise Invalid(f"The formats are {', '.join(ALL_FORMATS)}; {format!r} is not one.")
+    if format == "json":
+        if number not in (None, playbook.release):
+            raise Invalid("The json archive holds every release, so it takes no release number.")
+        data = archiving.write_archive(playbook)
+        return File(f"{playbook.slug}-{playbook.release}.json", "application/json", data)
     outline = outline_of(playbook, number)
     stem = f"{playbook.slug}-{playbook.release if number is None else number}"
     if format == "ace":

@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 
 from django.db import transaction
 
-from playbooks import audit, drafts, jobs, review
+from playbooks import audit, drafts, jobs, restoring, review
 from playbooks.actors import Actor
 from playbooks.drafts import Draft
 from playbooks.errors import Invalid
@@ -31,7 +31,10 @@ class Plan:
 
     def __str__(self) -> str:
         ops = Counter(delta.op for delta in self.deltas)
-        parts = [f"{count:,} to {op}" for op, count in ops.items()]
+        parts = [
+            f"{plural(count, 'field rule')} to add" if op == Op.FIELD_RULE else f"{count:,} to {op}"
+            for op, count in ops.items()
+        ]
         parts += [
             f"{n:,} {what}"
             for n, what in ((len(self.waiting), "pending already"), (self.unchanged, "unchanged"))
@@ -45,6 +48,13 @@ class Imported:
     plan: Plan
     batch: Batch | None
     release: Release | None
+    restored: bool = False  # An archive, with its history.
+    note: str = ""
+
+    def __str__(self) -> str:
+        if self.restored:
+            return f"restored whole, with {plural(self.release.number if self.release else 0, 'release')}"
+        return str(self.plan)
 
 
 def plan_import(playbook: Playbook, outline: Outline, source: str) -> Plan:
@@ -53,7 +63,7 @@ def plan_import(playbook: Playbook, outline: Outline, source: str) -> Plan:
     plan = Plan()
     for index, item in enumerate(outline.items):
         try:
-            delta = _delta(playbook, item, matches.get(index), entries)
+            delta = _delta(playbook, item, matches.get(index), entries, exact=bool(outline.archive))
         except Invalid as error:
             raise Invalid(f"Entry {item.key or index + 1} ({shorten(item.content, 30)}): {error}") from None
         if delta is None:
@@ -61,6 +71,13 @@ def plan_import(playbook: Playbook, outline: Outline, source: str) -> Plan:
         else:
             delta.key = keys.get(index, "")
             plan.deltas.append(delta)
+    rules = [entry.current.rule for entry in entries.values() if entry.is_field_rule and entry.revision_id]
+    for rule in outline.field_rules:
+        if rule in rules:
+            plan.unchanged += 1
+        else:
+            draft = Draft(Op.FIELD_RULE, tool=rule["tool"], paths=rule["paths"], action=rule["action"])
+            plan.deltas.append(drafts.build(playbook, draft, entries))
     for entry in dropped:
         draft = Draft(Op.REMOVE, [entry.key], rationale=f"{source} no longer has it.")
         plan.deltas.append(drafts.build(playbook, draft, entries))
@@ -81,6 +98,18 @@ def import_outline(
     actor.require("review")
     source = clean(source)[:300]
     playbook.lock()
+    note = ""
+    if outline.archive:
+        if refusal := restoring.obstacle(playbook, actor):
+            note = f"{refusal} Only the differences from its live entries were taken."
+        elif approve:
+            restoring.restore(playbook, outline.archive, source, actor)
+            return Imported(Plan(), None, playbook.releases.order_by("number").last(), restored=True)
+        else:
+            note = (
+                "Only the archive's live entries were proposed. Restoring its history and settings makes its "
+                "newest release live, so for that, import it with approval before anything else is published."
+            )
     sections = (" ".join(name.split()) for name in outline.sections)
     playbook.sections = list(dict.fromkeys([*playbook.sections, *filter(None, sections)]))
     plan = plan_import(playbook, outline, source)
@@ -102,7 +131,7 @@ def import_outline(
             jobs.refine_soon(playbook)
     ids = [delta.pk for delta in (*plan.waiting, *plan.deltas)]
     release = review.approve(playbook, ids, actor, confirm=confirm) if approve and ids else None
-    return Imported(plan, batch, release)
+    return Imported(plan, batch, release, note=note)
 
 
 def _match(
@@ -159,10 +188,14 @@ def _reworded(item: Item, rivals: list[Entry]) -> Entry | None:
     return best
 
 
-def _delta(playbook: Playbook, item: Item, entry: Entry | None, entries: dict[str, Entry]) -> Delta | None:
+def _delta(
+    playbook: Playbook, item: Item, entry: Entry | None, entries: dict[str, Entry], *, exact: bool
+) -> Delta | None:
     # Most formats cannot state a summary, pin or kind, so silence leaves an entry's own alone.
     draft = Draft(Op.ADD, section=item.section, content=item.content, summary=item.summary or None)
     draft.pinned = item.pinned or None
+    if exact:
+        draft.kind, draft.summary, draft.pinned = item.kind, item.summary, item.pinned
     if entry is None:
         draft.kind = item.kind
         delta = drafts.build(playbook, draft, entries)

@@ -4,7 +4,18 @@ from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
-from filmroom.api import contexts, deltas, entries, evidence, filtering, gate, playbooks, releases, runs
+from filmroom.api import (
+    contexts,
+    deltas,
+    entries,
+    evidence,
+    files,
+    filtering,
+    gate,
+    playbooks,
+    releases,
+    runs,
+)
 from filmroom.api.base import Bearer, CleanJSON, answer_error
 from playbooks.errors import NotFound, Refused
 
@@ -29,6 +40,7 @@ api.add_router("", runs.router)
 api.add_router("", deltas.router)
 api.add_router("", entries.router)
 api.add_router("", releases.router)
+api.add_router("", files.router)
 
 
 @csrf_exempt

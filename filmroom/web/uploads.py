@@ -11,7 +11,7 @@ from django.urls import path
 
 from agents import estimates
 from filmroom.web.pages import done, integer, is_partial, paged, playbook_page, text, url
-from playbooks import backlog, formats, importing, jobs
+from playbooks import backlog, formats, importing, jobs, restoring
 from playbooks.actors import Actor
 from playbooks.intake import uploads
 from playbooks.intake.models import Upload
@@ -59,11 +59,13 @@ def propose(request: HttpRequest, playbook: Playbook, actor: Actor, upload_id: i
     playbook.lock()  # Of two clicks, the second finds the upload gone.
     upload = uploads.get_upload(playbook, upload_id, Upload.Kind.PLAYBOOK)
     name = upload.names[0]
-    imported = importing.import_outline(
-        playbook, formats.read_playbook(uploads.content(upload), name), name, actor
-    )
+    outline = formats.read_playbook(uploads.content(upload), name)
     upload.delete()
-    return done(request, url("inbox", playbook), f"{name}: {imported.plan}.")
+    if outline.archive and "restore" in request.POST:
+        restoring.restore(playbook, outline.archive, name, actor)
+        return done(request, url("releases", playbook), f"Restored {name} with its history.")
+    imported = importing.import_outline(playbook, outline, name, actor)
+    return done(request, url("inbox", playbook), f"{name}: {imported}.")
 
 
 @playbook_page("review", post=True)
@@ -94,6 +96,7 @@ def _preview(request: HttpRequest, playbook: Playbook, actor: Actor, upload: Upl
         "format": formats.NAMES.get(outline.format, outline.format),
         "plan": plan,
         "ops": Counter(str(delta.op) for delta in plan.deltas),
+        "obstacle": restoring.obstacle(playbook, actor),
         "page": page,
         "rows": [(delta, before[delta.base[0]] if delta.base else "") for delta in page],
         "proposal": f"Propose {plural(len(plan.deltas), 'delta')}",

@@ -3,8 +3,8 @@
 from playbooks.formats.ace import write_ace
 from playbooks.formats.markdown import write_markdown
 from playbooks.formats.outline import Item, Outline
-from playbooks.formats.reading import is_archive, read_playbook, read_playbook_folder
-from playbooks.formats.skills import write_skills
+from playbooks.formats.reading import read_playbook, read_playbook_folder
+from playbooks.formats.skills import is_exported_skill, write_skills
 
 NAMES = {
     "ace": "ACE text",
@@ -18,7 +18,7 @@ __all__ = [
     "NAMES",
     "Item",
     "Outline",
-    "is_archive",
+    "is_exported_skill",
     "read_playbook",
     "read_playbook_folder",
     "write_ace",

@@ -4,12 +4,15 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import count
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import yaml
 
 from playbooks.errors import Invalid
 from playbooks.limits import MAX_KEY_CHARS, MAX_SECTIONS
+
+if TYPE_CHECKING:
+    from playbooks.formats.archive import Archive
 
 KINDS = ("rule", "code", "troubleshooting", "document")
 
@@ -41,6 +44,9 @@ class Outline:
     sections: list[str] = field(default_factory=list)
     items: list[Item] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    # Only Filmroom's own archive has these.
+    field_rules: list[dict[str, Any]] = field(default_factory=list)
+    archive: "Archive | None" = None
 
     def add_section(self, name: str) -> None:
         if name and name not in self.sections:

@@ -3,9 +3,9 @@
 import re
 from pathlib import Path, PurePosixPath
 
-from playbooks.errors import Invalid, Refused
+from playbooks.errors import Invalid
 from playbooks.files import parse_json, read_text
-from playbooks.formats import ace, folders, kayba, skills
+from playbooks.formats import ace, archive, folders, kayba, skills
 from playbooks.formats.markdown import read_markdown
 from playbooks.formats.outline import Outline
 from playbooks.limits import MAX_ENTRY_CHARS, MAX_SECTION_CHARS, clean
@@ -33,16 +33,6 @@ def read_playbook_folder(path: Path | str) -> Outline:
     return _checked(folders.read_folder(Path(path), _read_member))
 
 
-def is_archive(data: bytes) -> bool:
-    """Whether this is Filmroom's own JSON archive, which holds history that an outline cannot."""
-    try:
-        text = read_text(data)
-        document = parse_json(text) if '"filmroom"' in text else None
-    except Refused:
-        return False
-    return isinstance(document, dict) and document.get("format") == "filmroom"
-
-
 def _read_member(text: str, name: str) -> Outline:
     return _read_prose(text, name) or read_markdown(text)
 
@@ -57,6 +47,8 @@ def _read(text: str, name: str) -> Outline:
             document = clean(parse_json(text))
         except Invalid as error:
             raise Invalid(f"{label} cannot be read. {error} {KNOWN}") from error
+        if archive.recognises(document):
+            return archive.read_archive(document)
         if kayba.recognises(document):
             return kayba.read_kayba(document)
     elif outline := _read_prose(text, name):

@@ -75,6 +75,10 @@ def write_skills(outline: Outline) -> dict[str, str]:
     return files
 
 
+def is_exported_skill(data: bytes) -> bool:
+    return bool(re.search(rb"^  filmroom-(holds|key): ", data, re.MULTILINE))
+
+
 def _text(fields: dict[str, Any], name: str, default: str = "") -> str:
     return one_line(fields[name]) if isinstance(fields.get(name), str) else default
 

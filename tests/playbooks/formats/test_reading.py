@@ -7,7 +7,7 @@ import pytest
 
 from playbooks import limits
 from playbooks.errors import Invalid, TooLarge
-from playbooks.formats import Item, is_archive, read_playbook, read_playbook_folder
+from playbooks.formats import Item, read_playbook, read_playbook_folder
 
 ACE = "## RULES\n[str-00001] helpful=2 harmful=1 :: Café first.\n- then tea\n\n## PITFALLS:\n"
 SKILL = "---\nname: refunds\ndescription: Use when: money goes back\n---\n# Steps\n\n1. Check.\n"
@@ -155,9 +155,9 @@ def test_an_unreadable_playbook_is_refused_with_the_cause(data, name, cause):
 
 
 def test_an_archive_is_known_by_its_top_level_format():
-    assert is_archive(gzip.compress(b'{"version": 1, "format": "filmroom"}'))
-    assert not is_archive(b'{"skills": {"a": {"format": "filmroom"}}}')
-    assert not is_archive(b'# "filmroom"')
+    with pytest.raises(Invalid, match="The archive is damaged: slug"):
+        read_playbook(gzip.compress(b'{"version": 1, "format": "filmroom"}'))
+    assert read_playbook(b'{"skills": {"a": {"format": "filmroom", "content": "Ask."}}}').format == "kayba"
 
 
 @pytest.mark.parametrize("text", ["##\xa0Rules\n[a-00001]\xa0Check.", "##\xa0Rules\n-\xa0Check."])

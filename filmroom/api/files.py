@@ -1,0 +1,66 @@
+import hashlib
+from typing import Any, Literal
+
+from django.http import HttpRequest, HttpResponse
+from django.utils.http import content_disposition_header
+from ninja import Query, Router, Schema
+
+from filmroom.api.base import P, enter
+from playbooks import exporting, formats, importing
+from playbooks.errors import Invalid
+from playbooks.limits import clean
+
+router = Router(tags=["Files"])
+
+FILE_BODY = {
+    "requestBody": {
+        "required": True,
+        "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
+    }
+}
+
+
+class ImportOut(Schema):
+    format: str
+    entries: int
+    summary: str
+    deltas: list[int]
+    restored: bool
+    release: int | None
+    warnings: list[str]
+
+
+@router.get(P + "/export")
+def export_playbook(
+    request: HttpRequest,
+    slug: str,
+    format: Literal["ace", "markdown", "skills", "json"] = "ace",
+    release: int | None = Query(None, ge=0, le=10**9),  # type: ignore[type-arg]
+) -> HttpResponse:
+    """A release as a file (`skills` is a zip file), or with `json` the whole playbook with its history."""
+    file = exporting.export(enter(request, slug, "read")[0], format, release)
+    headers = {"Content-Disposition": content_disposition_header(True, file.name)}
+    return HttpResponse(file.data, content_type=file.content_type, headers=headers)
+
+
+@router.post(P + "/import", response=ImportOut, openapi_extra=FILE_BODY)
+def import_playbook(
+    request: HttpRequest, slug: str, name: str = "", approve: bool = False, confirm: bool = False
+) -> dict[str, Any]:
+    """The body is the file itself. Under the same `name`, a changed file proposes only its differences."""
+    playbook, actor = enter(request, slug, "review")
+    if request.content_type == "multipart/form-data":
+        raise Invalid("Send the file itself as the body, as `curl --data-binary @FILE` does.")
+    outline = formats.read_playbook(request.body, clean(name))
+    # Unnamed files must not pass for later versions of each other, which would propose removals.
+    source = name or f"file {hashlib.sha256(request.body).hexdigest()[:8]}"
+    imported = importing.import_outline(playbook, outline, source, actor, approve=approve, confirm=confirm)
+    return {
+        "format": outline.format,
+        "entries": len(outline.items),
+        "summary": str(imported),
+        "deltas": [delta.pk for delta in (*imported.plan.waiting, *imported.plan.deltas)],
+        "restored": imported.restored,
+        "release": imported.release and imported.release.number,
+        "warnings": [*outline.warnings, *filter(None, [imported.note])],
+    }
