@@ -29,6 +29,10 @@ KINDS: dict[str, JobKind] = {
         "playbooks.intake.uploads.read_job", lane="files", on_setback="playbooks.intake.uploads.give_up"
     ),
     "backlog": JobKind("playbooks.intake.uploads.queue_job", lane="files"),
+    "assemble": JobKind("playbooks.intake.telemetry.assemble_job", one_per_playbook=True),
+    "webhook": JobKind(
+        "playbooks.webhooks.delivery.deliver_job", on_setback="playbooks.webhooks.delivery.show_setback"
+    ),
     "embed": JobKind("agents.learning.embed_job"),
     # It needs no model, and comes early so that a backlog of runs does not leave the inbox full of repeats.
     "refine": JobKind("agents.refine.inbox.refine_job", lane="learning", one_per_playbook=True),

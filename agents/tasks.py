@@ -10,7 +10,9 @@ from django.db import close_old_connections
 
 from agents import worker
 from playbooks import jobs
+from playbooks.intake import telemetry
 from playbooks.models import Playbook
+from playbooks.webhooks import announcing
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +31,12 @@ def work() -> None:
 @shared_task
 def sweep() -> None:
     """Picks up what no message announces: a lost wake-up, a pause that is over, a dead worker's job."""
-    work()
+    close_old_connections()
+    try:
+        telemetry.schedule()
+        announcing.schedule()
+    finally:
+        work()
 
 
 @shared_task

@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 # A step must be safe to run twice, work with no model, and be cheap when nothing changed (see `checkpoints`).
 STEPS: dict[str, str] = {
     "old uploads": "playbooks.intake.uploads.expire",
+    "old spans": "playbooks.intake.telemetry.expire",
     "embeddings": "playbooks.similarity.embed_missing",
     "retention": "playbooks.retention.expire",
     "counters": "agents.upkeep.recount",

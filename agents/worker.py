@@ -24,6 +24,7 @@ from agents.locks import try_lock
 from playbooks import jobs
 from playbooks.errors import Refused
 from playbooks.models import Job, Playbook
+from playbooks.outbound import Unreachable
 from playbooks.privacy import scrub
 
 log = logging.getLogger(__name__)
@@ -153,7 +154,7 @@ def _run(job: Job) -> None:
     except llm.Paused as reason:
         job.attempts -= 1
         _set_back(job, str(reason), pause=5)
-    except (llm.TemporaryFailure, OperationalError) as error:
+    except (llm.TemporaryFailure, OperationalError, Unreachable) as error:
         _retry(job, str(error), settings.FILMROOM_JOB_TRIES, getattr(error, "retry_after", None) or 0)
     except (llm.PermanentFailure, Refused) as error:
         _set_back(job, str(error), pause=None)

@@ -74,6 +74,7 @@ INSTALLED_APPS = [
     "playbooks",
     "playbooks.insight",
     "playbooks.intake",
+    "playbooks.webhooks",
     "agents",
     "agents.gate",
     "agents.gate.fields",

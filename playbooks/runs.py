@@ -4,6 +4,7 @@ import json
 import math
 import uuid
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from django.db import IntegrityError, transaction
@@ -47,35 +48,9 @@ def record_run(
     public_id = _checked_id(clean(trace.id)) if trace.id else uuid.uuid4().hex
     if known := playbook.runs.filter(public_id=public_id).first():
         return known, False
-    if (size := len(json.dumps(clean(trace.messages), ensure_ascii=False).encode())) > MAX_RUN_BYTES:
-        raise TooLarge(f"This run's messages take {size:,} bytes; the limit is {MAX_RUN_BYTES:,}.")
-    if any(len(tag) > 120 for tag in trace.tags) or len(trace.tags) > 50:
-        raise Invalid("A run has at most 50 tags, each of at most 120 characters.")
-    messages = scrub(playbook, trace.messages)
-    context = get_context(playbook, trace.context_id) if trace.context_id else None
-    task = scrub(playbook, trace.task) or first_user_text(messages) or (context.task if context else "")
-    if not task and not messages:
-        raise Invalid("A run needs a task or messages.")
-    cited = evidence.find_citations(playbook, messages) or None if trace.cited is None else clean(trace.cited)
     reflect = playbook.reflect if reflect is None else reflect
-    run = Run(
-        playbook=playbook,
-        public_id=public_id,
-        context=context,
-        draw=context.pk if context else None,
-        release=context.release if context else None,
-        task=task,
-        tags=list(dict.fromkeys(clean(trace.tags))),
-        model=clean(trace.model)[:200],
-        cited=cited and list(dict.fromkeys(key.strip("[] ") for key in cited)),
-        message_count=len(messages),
-        status=Run.Status.QUEUED if reflect else Run.Status.SKIPPED,
-        **(_outcome_fields(playbook, trace.outcome, actor) if trace.outcome else {}),
-    )
-    said = "\n".join([public_id, task, *(m["content"] for m in messages if m["role"] != "system")])
-    transcript = Transcript(
-        messages=messages, tools=scrub(playbook, trace.tools), search=fold(said[:SEARCHED_CHARS])
-    )
+    run, transcript = build_run(playbook, replace(trace, id=public_id), actor)
+    run.status = Run.Status.QUEUED if reflect else Run.Status.SKIPPED
     try:
         with transaction.atomic():
             run.save()
@@ -89,6 +64,39 @@ def record_run(
             return known, False
         raise
     return run, True
+
+
+def build_run(playbook: Playbook, trace: Trace, actor: Actor) -> tuple[Run, Transcript]:
+    """Checked and redacted, but not saved."""
+    public_id = _checked_id(trace.id)
+    if (size := len(json.dumps(clean(trace.messages), ensure_ascii=False).encode())) > MAX_RUN_BYTES:
+        raise TooLarge(f"This run's messages take {size:,} bytes; the limit is {MAX_RUN_BYTES:,}.")
+    if any(len(tag) > 120 for tag in trace.tags) or len(trace.tags) > 50:
+        raise Invalid("A run has at most 50 tags, each of at most 120 characters.")
+    messages = scrub(playbook, trace.messages)
+    context = get_context(playbook, trace.context_id) if trace.context_id else None
+    task = scrub(playbook, trace.task) or first_user_text(messages) or (context.task if context else "")
+    if not task and not messages:
+        raise Invalid("A run needs a task or messages.")
+    cited = evidence.find_citations(playbook, messages) or None if trace.cited is None else clean(trace.cited)
+    run = Run(
+        playbook=playbook,
+        public_id=public_id,
+        context=context,
+        draw=context.pk if context else None,
+        release=context.release if context else None,
+        task=task,
+        tags=list(dict.fromkeys(clean(trace.tags))),
+        model=clean(trace.model)[:200],
+        cited=cited and list(dict.fromkeys(key.strip("[] ") for key in cited)),
+        message_count=len(messages),
+        **(_outcome_fields(playbook, trace.outcome, actor) if trace.outcome else {}),
+    )
+    said = "\n".join([public_id, task, *(m["content"] for m in messages if m["role"] != "system")])
+    transcript = Transcript(
+        messages=messages, tools=scrub(playbook, trace.tools), search=fold(said[:SEARCHED_CHARS])
+    )
+    return run, transcript
 
 
 @transaction.atomic
@@ -114,7 +122,7 @@ def set_outcome(run: Run, outcome: Outcome, actor: Actor, *, reflect: bool | Non
             playbook, actor, "outcome", f"Set run {run} to {'success' if run.success else 'failure'}"
         )
     if run.status != Run.Status.SKIPPED or (playbook.reflect if reflect is None else reflect):
-        _requeue(run)
+        requeue(run)
     return run
 
 
@@ -124,7 +132,7 @@ def request_reflection(playbook: Playbook, runs: Iterable[Run], actor: Actor) ->
     actor.require("review")
     playbook.lock()
     idle = playbook.runs.filter(pk__in=[run.pk for run in runs])
-    return sum(_requeue(run) for run in idle.exclude(status__in=[Run.Status.QUEUED, Run.Status.REFLECTING]))
+    return sum(requeue(run) for run in idle.exclude(status__in=[Run.Status.QUEUED, Run.Status.REFLECTING]))
 
 
 def outcome_of(run: Run) -> dict[str, Any] | None:
@@ -133,7 +141,7 @@ def outcome_of(run: Run) -> dict[str, Any] | None:
     return {"success": run.success, "source": run.source, "score": run.score, "feedback": run.feedback}
 
 
-def _requeue(run: Run) -> bool:
+def requeue(run: Run) -> bool:
     if not Transcript.objects.filter(run=run).exists():  # Retention or erasure left nothing to read.
         return False
     run.status, run.error = Run.Status.QUEUED, ""

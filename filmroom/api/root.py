@@ -12,6 +12,7 @@ from filmroom.api import (
     files,
     filtering,
     gate,
+    otlp,
     playbooks,
     releases,
     runs,
@@ -40,6 +41,7 @@ api.add_router("", runs.router)
 api.add_router("", deltas.router)
 api.add_router("", entries.router)
 api.add_router("", releases.router)
+api.add_router("", otlp.router)
 api.add_router("", files.router)
 
 

@@ -24,6 +24,7 @@ from playbooks.errors import Invalid
 MAGIC = b"PGDMP"
 MARKER_TABLE = "playbooks_playbook"
 PORTABLE = ["--no-owner", "--no-privileges", "--no-comments"]  # Another server has other roles.
+UNREDACTED = "--exclude-table-data=intake_piece"  # Uploads that no worker has read yet.
 RESTORER = "filmroom restore"
 
 # Extensions stay: on a managed server our role may not be allowed to create them again.
@@ -77,7 +78,9 @@ def back_up(path: Path) -> None:
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".filmroom-") as folder:
         draft = Path(folder) / "draft"
         draft.touch(mode=0o600)
-        dump = _client("pg_dump", "--format=custom", *PORTABLE, "--file", draft, stderr=subprocess.PIPE)
+        dump = _client(
+            "pg_dump", "--format=custom", *PORTABLE, UNREDACTED, "--file", draft, stderr=subprocess.PIPE
+        )
         _, errors = dump.communicate()
         if dump.returncode:
             raise SetupError(f"The backup failed: {_text(errors)}")

@@ -22,6 +22,7 @@ PAGES = [
     ("settings", "General"),
     ("people", "People"),
     ("tokens", "API tokens"),
+    ("webhook", "Webhook"),
     ("audit", "Audit"),
 ]
 

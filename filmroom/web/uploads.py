@@ -13,7 +13,7 @@ from agents import estimates
 from filmroom.web.pages import done, integer, is_partial, paged, playbook_page, text, url
 from playbooks import backlog, formats, importing, jobs, restoring
 from playbooks.actors import Actor
-from playbooks.intake import uploads
+from playbooks.intake import telemetry, uploads
 from playbooks.intake.models import Upload
 from playbooks.models import Playbook, Revision, Run
 from playbooks.text import plural
@@ -23,7 +23,7 @@ LABELS = {"all": "All", "failures": "Failures only", "sample": "A sample", "none
 
 @playbook_page("review")
 def start(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
-    context = {"uploads": uploads.recent(playbook).defer("reports")[:20]}
+    context = {"uploads": uploads.recent(playbook).defer("reports")[:20], "otlp": telemetry.status(playbook)}
     return render(request, "uploads/start.html", context)
 
 

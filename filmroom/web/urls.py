@@ -46,6 +46,7 @@ in_playbook: list[URLPattern | URLResolver] = [
     path("settings/save/", settings.save, name="settings_save"),
     path("settings/test/<role>/", settings.test_model, name="test_model"),
     path("settings/delete/", settings.delete, name="delete_playbook"),
+    path("settings/webhook/", include("filmroom.web.webhook")),
     path("settings/tokens/", settings.token_list, name="tokens"),
     path("settings/tokens/new/", settings.create_token, name="create_token"),
     path("settings/tokens/<int:token_id>/revoke/", settings.revoke_token, name="revoke_token"),

@@ -63,7 +63,7 @@ class OpenTrace(models.Model):
     trace_id = models.CharField(max_length=32)
     author = models.CharField(max_length=200)
     role = models.CharField(max_length=12)
-    has_root = models.BooleanField(default=False)
+    is_closed = models.BooleanField(default=False)  # Its parts were deleted, so later ones are not all.
     size = models.BigIntegerField(default=0)  # Of its parts, as JSON.
     due_at = models.DateTimeField(null=True)  # When to make its run. None while nothing new has come.
     run = models.ForeignKey("playbooks.Run", models.CASCADE, null=True, related_name="+")
@@ -72,7 +72,12 @@ class OpenTrace(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["playbook", "trace_id"], name="one_row_per_trace")]
-        indexes = [models.Index(fields=["playbook", "due_at"]), models.Index(fields=["playbook", "seen_at"])]
+        indexes = [
+            models.Index(
+                fields=["due_at"], condition=models.Q(due_at__isnull=False), name="traces_to_assemble"
+            ),
+            models.Index(fields=["playbook", "seen_at"]),
+        ]
 
     def __str__(self) -> str:
         return self.trace_id
@@ -83,6 +88,8 @@ class TracePart(models.Model):
 
     trace = models.ForeignKey(OpenTrace, models.CASCADE, related_name="parts", db_index=False)
     key = models.CharField(max_length=40)  # A span's id, or `log-` and a digest: exporters send again.
+    is_event = models.BooleanField(default=False)
+    parent = models.CharField(max_length=16, blank=True)
     # JSON kept as text: jsonb would reorder the keys of tool arguments and results.
     body = models.TextField()
 

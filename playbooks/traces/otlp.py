@@ -3,7 +3,7 @@
 import base64
 import re
 from collections.abc import Callable, Iterator
-from typing import Any, TypedDict, TypeVar
+from typing import Any, NotRequired, TypedDict, TypeVar
 
 from playbooks.errors import Invalid
 from playbooks.files import parse_json, read_text, unpack
@@ -16,6 +16,7 @@ T = TypeVar("T")
 class Event(TypedDict):
     name: str
     attributes: dict[str, Any]
+    span_id: NotRequired[str]  # For one that came as a log record, apart from its span.
 
 
 class Span(TypedDict):
@@ -110,7 +111,16 @@ def _log_events(document: dict[str, Any]) -> Iterator[tuple[str, Event]]:
                 attributes = _attributes(record.get("attributes"))
                 name = str(record.get("eventName") or attributes.get("event.name", ""))
                 if trace_id := _hex(record.get("traceId"), 32):
-                    yield trace_id, clean({"name": name, "attributes": attributes})
+                    yield (
+                        trace_id,
+                        clean(
+                            {
+                                "name": name,
+                                "attributes": attributes,
+                                "span_id": _hex(record.get("spanId"), 16),
+                            }
+                        ),
+                    )
 
 
 def _jaeger_span(raw: dict[str, Any]) -> Span:

@@ -23,6 +23,27 @@ _KINDS: dict[str, Kind] = {
 _KIND = ("openinference.span.kind", "gen_ai.operation.name", "llm.request.type", "traceloop.span.kind")
 _INPUT = ("input.value", "traceloop.entity.input")
 _OUTPUT = ("output.value", "traceloop.entity.output")
+# The start of each attribute's name that anything below reads.
+_READ = (
+    *(
+        "gen_ai.",
+        "llm.",
+        "openinference.",
+        "traceloop.",
+        "gcp.vertex.agent.",
+        "filmroom.",
+        "tool.",
+        "tool_call.",
+    ),
+    *("error.type", *_INPUT, *_OUTPUT),
+)
+
+
+def meaningful(span: Span) -> Span:
+    """Without what no run is made from, such as HTTP headers and SQL, so that it need never be stored."""
+    attributes = {name: value for name, value in span["attributes"].items() if name.startswith(_READ)}
+    events = [event for event in span["events"] if event["name"].startswith("gen_ai.")]
+    return {**span, "attributes": attributes, "events": events}
 
 
 def assemble(spans: Iterable[Span]) -> Trace | None:

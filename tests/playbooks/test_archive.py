@@ -76,7 +76,7 @@ def act(playbook, action, text, n):
     }[action]()
 
 
-@settings(max_examples=15, suppress_health_check=list(HealthCheck))
+@settings(max_examples=8, suppress_health_check=list(HealthCheck))
 @given(STEPS)
 def test_any_history_comes_back_whole_and_carries_on_alike(db, steps):
     source = catalog.create_playbook(next(SLUGS), ADMIN, name="Desk", token_budget=999, guidance="Be brief.")

@@ -1,0 +1,68 @@
+"""OTLP over HTTP. Exporters append `/v1/traces` and `/v1/logs` to the playbook's API address."""
+
+import zlib
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from ninja import Router
+
+from filmroom.api.base import P, enter
+from playbooks import limits
+from playbooks.errors import Invalid
+from playbooks.files import check_unpacked_size
+from playbooks.intake import telemetry
+from playbooks.traces import decode_events, decode_spans
+
+router = Router(tags=["OpenTelemetry"])
+
+BODY = {"requestBody": {"content": {"application/x-protobuf": {}, "application/json": {}}, "required": True}}
+
+
+@router.post(P + "/v1/traces", openapi_extra=BODY)
+def receive_traces(request: HttpRequest, slug: str) -> HttpResponse:
+    """Spans as protobuf or JSON, perhaps gzipped. A trace makes one run, however it is batched."""
+    from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+
+    playbook, actor = enter(request, slug, "report")
+    refused = telemetry.receive_spans(
+        playbook, decode_spans(_body(request), request.content_type or ""), actor
+    )
+    return _answer(request, ExportTraceServiceResponse, "rejected_spans", refused)
+
+
+@router.post(P + "/v1/logs", openapi_extra=BODY)
+def receive_logs(request: HttpRequest, slug: str) -> HttpResponse:
+    """GenAI events: evaluations become outcomes. Other log records are ignored."""
+    from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
+
+    playbook, actor = enter(request, slug, "report")
+    refused = telemetry.receive_events(
+        playbook, decode_events(_body(request), request.content_type or ""), actor
+    )
+    return _answer(request, ExportLogsServiceResponse, "rejected_log_records", refused)
+
+
+def _body(request: HttpRequest) -> bytes:
+    """The decoders know gzip by its first bytes."""
+    encoding = request.headers.get("Content-Encoding", "").lower()
+    if encoding in ("", "identity", "gzip"):
+        return request.body
+    if encoding != "deflate":
+        raise Invalid(f"The content encoding {encoding[:40]!r} is neither gzip nor deflate.")
+    try:
+        body = zlib.decompressobj().decompress(request.body, limits.MAX_UNPACKED_BYTES + 1)
+    except zlib.error as error:
+        raise Invalid(f"The deflated body is damaged: {error}.") from None
+    check_unpacked_size(len(body))
+    return body
+
+
+def _answer(request: HttpRequest, response: Any, counter: str, refused: int) -> HttpResponse:
+    from google.protobuf import json_format
+
+    message = response(
+        partial_success={counter: refused, "error_message": telemetry.TOO_BIG} if refused else None
+    )
+    if request.content_type == "application/json":
+        return HttpResponse(json_format.MessageToJson(message), content_type="application/json")
+    return HttpResponse(message.SerializeToString(), content_type="application/x-protobuf")

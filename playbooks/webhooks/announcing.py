@@ -1,0 +1,60 @@
+"""Finding what is news. A sweep looks for it, so proposing and publishing need not know of webhooks."""
+
+import uuid
+from datetime import timedelta
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Count, Exists, F, Max, Min, OuterRef, Q
+from django.utils import timezone
+
+from playbooks import jobs
+from playbooks.models import Delta
+from playbooks.webhooks import messages
+from playbooks.webhooks.models import Webhook
+
+GATHER = timedelta(seconds=30)  # A new delta waits this long: others follow, and repeats are folded.
+BETWEEN_RELEASES = timedelta(minutes=1)  # A reviewer at work publishes one with each key press.
+
+
+def schedule() -> None:
+    """Called by the workers' sweep."""
+    unheard = Delta.objects.pending().filter(playbook=OuterRef("playbook"), pk__gt=OuterRef("last_delta"))
+    news = Q(Exists(unheard), on_deltas=True) | Q(on_releases=True, playbook__release__gt=F("last_release"))
+    for pk in Webhook.objects.filter(news, playbook__parent=None).values_list("pk", flat=True):
+        # The mark moves and the job is recorded together, so each piece of news is queued exactly once.
+        with transaction.atomic():
+            if hook := Webhook.objects.select_for_update(skip_locked=True).filter(pk=pk).first():
+                for body in filter(None, (_about_releases(hook), _about_deltas(hook))):
+                    jobs.enqueue(
+                        "webhook", hook.playbook, args={"id": f"msg_{uuid.uuid4().hex}", "body": body}
+                    )
+                    hook.save()
+
+
+def _about_releases(hook: Webhook) -> dict[str, Any] | None:
+    now = timezone.now()
+    if not hook.on_releases or (hook.releases_told_at and now < hook.releases_told_at + BETWEEN_RELEASES):
+        return None
+    newest = list(
+        hook.playbook.releases.filter(number__gt=hook.last_release).order_by("-number")[: messages.LISTED]
+    )
+    if not newest:
+        return None
+    count = newest[0].number - hook.last_release
+    hook.last_release, hook.releases_told_at = newest[0].number, now
+    return messages.published(hook, count, newest)
+
+
+def _about_deltas(hook: Webhook) -> dict[str, Any] | None:
+    now, quiet = timezone.now(), timedelta(minutes=hook.quiet_minutes)
+    if not hook.on_deltas or (hook.deltas_told_at and now < hook.deltas_told_at + quiet):
+        return None
+    pending = hook.playbook.deltas.pending()
+    unheard = pending.filter(pk__gt=hook.last_delta)
+    found = unheard.aggregate(count=Count("pk"), last=Max("pk"), since=Min("created_at"))
+    if not found["count"] or now < found["since"] + GATHER:
+        return None
+    first = list(unheard.filter(pk__lte=found["last"]).light().order_by("-rank", "pk")[: messages.LISTED])
+    hook.last_delta, hook.deltas_told_at = found["last"], now
+    return messages.waiting(hook, found["count"], pending.count(), first)

@@ -1,0 +1,72 @@
+"""What a webhook says: `text` for Slack and its likes, and the same facts as `data` for programs."""
+
+import html
+from collections.abc import Sequence
+from typing import Any
+
+from django.conf import settings
+from django.utils import timezone
+
+from playbooks.models import Delta, Release
+from playbooks.text import plural, shorten
+from playbooks.webhooks.models import Webhook
+
+LISTED = 5
+
+
+def waiting(hook: Webhook, new: int, pending: int, first: Sequence[Delta]) -> dict[str, Any]:
+    url = _link(hook, "inbox/")
+    total = f" ({pending:,} in all)" if pending > new else ""
+    headline = f"{plural(new, 'new delta')} to review{total}. <{url}|Open the inbox>"
+    listed = [
+        {"id": delta.pk, "op": delta.op, "title": delta.title, "support": delta.support} for delta in first
+    ]
+    lines = _lines([f"{delta.op.replace('_', ' ')}: {delta.title}" for delta in first], new)
+    return _body(hook, "deltas.waiting", headline, lines, new=new, pending=pending, deltas=listed, url=url)
+
+
+def published(hook: Webhook, count: int, newest: Sequence[Release]) -> dict[str, Any]:
+    live = newest[0].number
+    url = _link(hook, f"releases/{live}/")
+    headline = f"<{url}|Release {live}> is live" + (
+        f", the last of {count:,} new ones." if count > 1 else "."
+    )
+    listed = [{"number": each.number, "author": each.author, "summary": each.summary} for each in newest]
+    lines = _lines([f"{each.number}, by {each.author}: {each.summary}" for each in newest], count)
+    return _body(
+        hook, "release.published", headline, lines, release=live, new=count, releases=listed, url=url
+    )
+
+
+def trial(hook: Webhook, name: str) -> dict[str, Any]:
+    return _body(
+        hook, "webhook.test", f"a test from Filmroom, sent by {escape(name)}.", [], url=_link(hook, "")
+    )
+
+
+def escape(text: str) -> str:
+    """One line that can ping nobody and disguise no link."""
+    # Slack needs `<!channel>`. Mattermost and Discord act on a bare `@channel`, which the joiner breaks.
+    plain = shorten(text, 200).replace("@", "@\u2060").replace("](", "]\u2060(")
+    return html.escape(plain, quote=False)
+
+
+def _lines(texts: list[str], count: int) -> list[str]:
+    more = [f"…and {count - len(texts):,} more"] if count > len(texts) else []
+    return [*(f"• {escape(text)}" for text in texts), *more]
+
+
+def _link(hook: Webhook, path: str) -> str:
+    return f"{settings.FILMROOM_URL or hook.site_url}/playbooks/{hook.playbook.slug}/{path}"
+
+
+def _body(hook: Webhook, type_: str, headline: str, lines: list[str], **data: Any) -> dict[str, Any]:
+    return {
+        "text": "\n".join([f"{escape(hook.playbook.name)}: {headline}", *lines]),
+        # Or Slack would fetch any address that a lesson, learned from untrusted text, happens to hold.
+        "unfurl_links": False,
+        "unfurl_media": False,
+        "type": type_,
+        "timestamp": timezone.now().isoformat(),
+        "data": {"playbook": hook.playbook.slug, **data},
+    }
