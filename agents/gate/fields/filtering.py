@@ -144,17 +144,20 @@ def tokens_of(text: str) -> int:
 
 
 def _ask_jev(playbook: Playbook, local: LocalScorer) -> Remote:
+    return partial(scorers.score, JEV, local, scrub(playbook, remote_state(local)))
+
+
+def remote_state(local: LocalScorer) -> dict[str, str]:
     tools = [
         f"{tool['name']}({', '.join(_arguments(tool))}): {tool.get('description', '')[:200]}"
         for tool in local.toolbox.tools
     ]
-    state = {
+    return {
         "task": local.task[:4000],
         "tool": local.tool,
         "tools": _cut("\n".join(tools)),
         "policy": _cut("\n".join(local.policy.sentences[:2000])),
     }
-    return partial(scorers.score, JEV, local, scrub(playbook, state))
 
 
 def _arguments(tool: Any) -> list[str]:
