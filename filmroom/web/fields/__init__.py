@@ -1,0 +1,1 @@
+"""Field rules: their pages, and how the inbox shows one."""
