@@ -41,6 +41,7 @@ in_playbook: list[URLPattern | URLResolver] = [
     path("gate/preview/", gate.preview, name="gate_preview"),
     path("gate/threshold/", gate.set_threshold, name="gate_threshold"),
     path("gate/save/", gate.save, name="gate_save"),
+    path("gate/fields/", include("filmroom.web.fields.urls")),
     # Settings
     path("settings/", settings.general, name="settings"),
     path("settings/save/", settings.save, name="settings_save"),

@@ -21,10 +21,7 @@ NESTED_CHARS = 120  # A cell this long may hold a table of its own, which only t
 minify = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 # A string goes unquoted only if it cannot be taken for another type, or for the end of its cell.
-_NEEDS_QUOTES = re.compile(
-    r"""\A(?:[\s"\[\]{}]|(?:true|false|null|NaN|-?Infinity|[-+]?[\d.]+(?:[eE][-+]?\d+)?|)\Z)"""
-    r"|[|\x00-\x1f\x85\u2028\u2029]|\s\Z"
-)
+_MISLEADS = re.compile(r"""[\s"\[\]{}]|(?:true|false|null|NaN|-?Infinity|[-+]?[\d.]+(?:[eE][-+]?\d+)?|)\Z""")
 _PLAIN_NAME = re.compile(r"[\w@$#-]+")
 
 
@@ -101,7 +98,8 @@ def _flatten(record: dict[str, Any], above: Column, row: dict[Column, str]) -> d
 
 def _cell(value: Any) -> str:
     if isinstance(value, str):
-        return minify(value) if _NEEDS_QUOTES.search(value) else value
+        is_safe = value.isprintable() and "|" not in value and value[-1:] != " "
+        return value if is_safe and not _MISLEADS.match(value) else minify(value)
     if value is None or isinstance(value, bool):  # The encoder is slow to start, and these are common.
         return "null" if value is None else "true" if value else "false"
     return str(value) if isinstance(value, int) else minify(value)

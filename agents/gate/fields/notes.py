@@ -19,13 +19,11 @@ def new_ref() -> str:
 
 
 def add_note(pruned: str, whole: str, omitted: Iterable[paths.Pattern], ref: str) -> str:
-    """The pruned text with the fullest note that still saves something; failing that, the whole text."""
+    """The pruned text with a note in proportion to the saving; the whole text if no note fits."""
     names = list(dict.fromkeys(map(paths.name_of, omitted)))
     listed = shorten(", ".join(names[:NAMED_CHARS]), NAMED_CHARS)
-    for note in (
-        f'[{plural(len(names), "field")} omitted: {listed}. To get all: {FETCH_TOOL}(ref="{ref}")]',
-        f"[Fields omitted; {FETCH_TOOL} {ref}]",
-    ):
-        if len(pruned) + 1 + len(note) <= len(whole):
-            return f"{pruned}\n{note}"
-    return whole
+    note = f'\n[{plural(len(names), "field")} omitted: {listed}. To get all: {FETCH_TOOL}(ref="{ref}")]'
+    saved = len(whole) - len(pruned)
+    if len(note) > saved / 2:
+        note = f"\n[Fields omitted; {FETCH_TOOL} {ref}]"
+    return pruned + note if len(note) <= saved else whole

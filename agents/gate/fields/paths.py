@@ -7,6 +7,7 @@ list's index or a map's key: ("items", None, "url"), written `$.items[*].url`.
 import json
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -94,6 +95,18 @@ def locate(path: str, data: Any) -> list[Location]:
         else:
             found = [((*at, name), v[name]) for at, v in found if isinstance(v, dict) and name in v]
     return [at for at, _ in found]
+
+
+def covers(rule_paths: Iterable[str], pattern: Pattern) -> bool:
+    """Whether any of these paths selects the field, or something that holds it."""
+    skeleton: Any = None
+    for key in reversed(pattern):
+        skeleton = [skeleton] if key is None else {key: skeleton}
+    for path in rule_paths:
+        with suppress(jsonpath.JSONPathError):
+            if locate(path, skeleton):
+                return True
+    return False
 
 
 def ends_in_name(path: str) -> bool:

@@ -61,7 +61,9 @@ def preview(playbook: Playbook, rule: Rule) -> Preview | None:
         fates |= dict.fromkeys(selected, "protected")
     else:
         for decision in (decision for decision in after.decisions if decision.kept):
-            covered = (at for at in decision.field.locations if any(at[:n] in selected for n in range(len(at) + 1)))
+            covered = (
+                at for at in decision.field.locations if any(at[:n] in selected for n in range(len(at) + 1))
+            )
             notes.update(dict.fromkeys(covered, f"kept: {decision.kept}"))
     lines = list(islice(_lines(data, (), fates, notes, ""), LINES + 1))
     return Preview(run, lines if len(lines) <= LINES else [*lines[:LINES], Line("", "…")], bool(selected))

@@ -2,12 +2,9 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
-import jsonpath
 from django.db.models import Count, Max
 from django.utils import timezone
 
@@ -59,7 +56,7 @@ def _draft_drop(playbook: Playbook, setting: Setting, tool: str) -> Draft | None
     about_time = any(map(_TIME_SPAN.search, setting.policy.sentences))
     unused = [pattern for pattern, use in profile.items() if _looks_unneeded(pattern, use, local, about_time)]
     settled = _settled(playbook, tool, "drop") + _settled(playbook, tool, "protect", rejected=False)
-    unused = [pattern for pattern in unused if not _covers(settled, pattern)]
+    unused = [pattern for pattern in unused if not paths.covers(settled, pattern)]
     if not unused:
         return None
     for use in (profile[pattern] for pattern in unused):
@@ -169,14 +166,3 @@ def _settled(playbook: Playbook, tool: str, action: str, *, rejected: bool = Tru
     live = [rule["paths"] for rule in rules_for(playbook, tool) if rule["action"] == action]
     lists = [*live, *(stated for stated, _ in rows), *(proposed or [] for _, proposed in rows if rejected)]
     return [path for each in lists for path in each]
-
-
-def _covers(rule_paths: Iterable[str], pattern: Pattern) -> bool:
-    skeleton: Any = None
-    for key in reversed(pattern):
-        skeleton = [skeleton] if key is None else {key: skeleton}
-    for path in rule_paths:
-        with suppress(jsonpath.JSONPathError):
-            if paths.locate(path, skeleton):
-                return True
-    return False

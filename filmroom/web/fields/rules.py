@@ -29,7 +29,9 @@ def overview(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResp
     saved = {row.tool: row for row in savings.by_tool(playbook, timezone.now() - timedelta(days=DAYS))}
     tools: list[dict[str, Any]] = [
         {"name": name, "fields": len(known.profiles.get(name, ())), "saved": saved.get(name)}
-        for name in sorted({*known.profiles, *saved}, key=lambda n: (-saved[n].tokens_in if n in saved else 0, n))
+        for name in sorted(
+            {*known.profiles, *saved}, key=lambda n: (-saved[n].tokens_in if n in saved else 0, n)
+        )
     ]
     context = {
         "rules": [{"key": key, **rule, "does": RULE_ACTIONS[rule["action"]]} for key, rule in rules],
@@ -62,7 +64,9 @@ def tool(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse
                 "rule": next((does for action, does in RULE_ACTIONS.items() if action in actions), ""),
             }
         )
-    return render(request, "fields/tool.html", {"name": name, "page": page, "rows": rows, "actions": RULE_ACTIONS})
+    return render(
+        request, "fields/tool.html", {"name": name, "page": page, "rows": rows, "actions": RULE_ACTIONS}
+    )
 
 
 @playbook_page("review", post=True)
