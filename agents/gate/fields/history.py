@@ -1,6 +1,5 @@
 """What stored runs show: the payloads that each tool returned, and which values the agent went on to use."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -92,10 +91,7 @@ class PastRun:
 
     def _read_call(self, function: dict[str, str], line: int) -> list[str]:
         names = self.calls.setdefault(function["name"], set())
-        try:
-            arguments = json.loads(function["arguments"])
-        except (ValueError, RecursionError):
-            arguments = function["arguments"]
+        arguments = reading.as_data(function["arguments"]) or function["arguments"]
         values = []
         for pattern, leaf, _ in paths.leaves({"": arguments}):
             names.update(key for key in pattern if key)

@@ -14,6 +14,7 @@ from agents.gate.fields.models import FieldTraining
 from agents.gate.fields.scoring import PRIOR, context_names
 from agents.gate.fields.setting import Setting
 from playbooks import embeddings, snapshots
+from playbooks.limits import clean
 from playbooks.models import Playbook
 from playbooks.text import digest
 
@@ -49,8 +50,9 @@ def train(playbook: Playbook) -> dict[str, Any]:
 @transaction.atomic
 def save(playbook: Playbook, known: Knowledge, source: str, report: dict[str, Any]) -> None:
     playbook.lock()
+    learned = clean(known.dump())  # A key inside a stored result can still spell a NUL.
     FieldTraining.objects.filter(playbook=playbook).delete()
-    FieldTraining.objects.create(playbook=playbook, source=source, learned=known.dump(), report=report)
+    FieldTraining.objects.create(playbook=playbook, source=source, learned=learned, report=report)
 
 
 def _find_named_values(learner: Learner, setting: Setting) -> None:

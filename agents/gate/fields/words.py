@@ -34,7 +34,12 @@ def stems(name: str) -> frozenset[str]:
 
 
 def sentences(text: str) -> list[str]:
-    return [sentence for part in _SENTENCE_END.split(text) if (sentence := part.strip())]
+    return [sentence[:2000] for part in _SENTENCE_END.split(text) if (sentence := part.strip())]
+
+
+@lru_cache(maxsize=50_000)  # Each release indexes the playbook anew, and changes few of its sentences.
+def _stems_in(sentence: str) -> tuple[str, ...]:
+    return tuple({stem(word) for form in {sentence, _HUMP.sub(" ", sentence)} for word in terms(form)})
 
 
 class Prose:
@@ -45,8 +50,8 @@ class Prose:
         self._holding: dict[str, set[int]] = defaultdict(set)
         self._shares: dict[frozenset[str], float] = {}
         for number, sentence in enumerate(self.sentences):
-            for word in terms(f"{sentence} {_HUMP.sub(' ', sentence)}"):
-                self._holding[stem(word)].add(number)
+            for word in _stems_in(sentence):
+                self._holding[word].add(number)
 
     def share(self, words: frozenset[str]) -> float:
         """The largest share of these stems that any one sentence has."""

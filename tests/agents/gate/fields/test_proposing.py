@@ -140,3 +140,10 @@ def test_runs_show_which_omitted_field_a_fetch_was_for(playbook):
         playbook, 1, results[0].text, between=[*fetched, {"role": "assistant", "content": "eu-west"}]
     )
     assert [delta.rule["paths"] for delta in keep_up(playbook)] == [["$.region"]]
+
+
+def test_odd_results_and_arguments_do_not_stop_upkeep(playbook):
+    odd = exchange("odd", [[{"\x00": 1}]], {"k\x00\ud800": {"": [None, [1], {}]}, "n": float("nan")})
+    for number in range(2, 8):
+        report_order(playbook, number, between=odd)
+    assert NOISE in [delta.rule["paths"] for delta in keep_up(playbook)]
