@@ -13,7 +13,7 @@ from agents.gate.fields.filtering import Filtered
 from agents.gate.prices import Price
 from benchmarks.support_desk.cases import Case
 from benchmarks.support_desk.desk import INSTRUCTIONS, SCHEMAS
-from benchmarks.support_desk.tools import FETCH_ENTRY, FETCH_PAYLOAD, TOOLS, WRITING
+from benchmarks.support_desk.tools import FETCH_DOCUMENT, FETCH_PAYLOAD, TOOLS, WRITING
 from playbooks import context, snapshots
 from playbooks.errors import NotFound
 from playbooks.models import Playbook
@@ -47,7 +47,7 @@ class Arm:
         self.preloads, self.filters = ARMS[name]
         playbook.selection = "preload" if self.preloads else "full"
         self.given = context.serve(playbook, self.task, gate.select)
-        self.tools = TOOLS + [FETCH_ENTRY] * self.preloads + [FETCH_PAYLOAD] * self.filters
+        self.tools = TOOLS + [FETCH_DOCUMENT] * self.preloads + [FETCH_PAYLOAD] * self.filters
         self.attempt = Attempt()
 
     def show(self, tool: str, result: Any) -> str:
@@ -112,7 +112,7 @@ class Arm:
                 return filtering.fetch(self.playbook, str(call.arguments.get("ref")))
             except NotFound as error:
                 raise generator.ToolError(str(error)) from None
-        if call.name == FETCH_ENTRY.name:
+        if call.name == FETCH_DOCUMENT.name:
             for entry in snapshots.current(self.playbook).entries:
                 if entry.key == call.arguments.get("key"):
                     return entry.content

@@ -77,4 +77,6 @@ TOOLS = [define(name, *rest) for name, rest in (NOISY | LEAN | WRITING).items()]
 FETCH_PAYLOAD = define(
     "fetch_payload", "Get the whole of a result that had fields omitted.", {"ref": "string Its ref."}
 )
-FETCH_ENTRY = define("fetch_entry", "Read a policy that is not in your prompt.", {"key": "string Its key."})
+FETCH_DOCUMENT = define(
+    "fetch_document", "Read a policy that is not in your prompt.", {"key": "string Its key."}
+)
