@@ -111,7 +111,7 @@ def covers(rule_paths: Iterable[str], pattern: Pattern) -> bool:
 
 def ends_in_name(path: str) -> bool:
     """Whether a path names its field, as `$..url` does and `$.meta.*` does not."""
-    segments = getattr(_compile(path)[0], "segments", ())
+    segments = _compile(path)[0].segments
     return bool(segments) and all(isinstance(s, NameSelector) for s in segments[-1].selectors)
 
 

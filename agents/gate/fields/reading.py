@@ -73,7 +73,8 @@ def _value(text: str, at: int) -> tuple[Any, int]:
         return _table(text, table)
     if text[at] not in "[{" or text[at + 1] in "]}":
         return _decode(text, at)
-    is_object, items = text[at] == "{", []
+    is_object = text[at] == "{"
+    items: list[Any] = []
     while not items or text[at] == ",":
         item, at = _value(text, at + 1)
         if is_object:

@@ -55,12 +55,13 @@ def tool(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse
     for pattern in page:
         use = local.profile[pattern]
         caller = local.caller(local.signals(context_names(pattern, use)[-1:], use))
+        kept = f"{caller} names it" if caller else "the agent acts on it" if use.acted else ""
         actions = {rule["action"] for rule in rules if paths.covers(rule["paths"], pattern)}
         rows.append(
             {
                 "path": paths.spell(pattern),
                 "use": use,
-                "kept": f"it is {use.protection}" if use.protection else caller and f"{caller} names it",
+                "kept": f"it is {use.protection}" if use.protection else kept,
                 "rule": next((does for action, does in RULE_ACTIONS.items() if action in actions), ""),
             }
         )
