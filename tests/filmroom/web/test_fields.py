@@ -55,6 +55,10 @@ def test_without_runs_a_recent_payload_is_shown_redacted(web, playbook):
     assert marked(page, "mark") == ['"region": "eu-west"'] and "a1a1a1" not in page
 
 
+def test_the_gate_page_leads_to_the_rules(web):
+    assert f'href="{RULES}"' in web.get("/playbooks/support/gate/").text
+
+
 def test_a_path_that_selects_nothing_is_pointed_out(web, playbook):
     report_order(playbook, 2)
     propose(playbook, op="field_rule", tool="get_order", paths=["$.degub"], action="drop")
