@@ -43,7 +43,10 @@ class Trial:
 
 
 def summarise(snapshot: Snapshot, trials: Sequence[Trial]) -> dict[str, Any]:
-    threshold = thresholds.calibrate(np.array([t.probabilities[0] for t in trials if t.none_applied]))
+    default = thresholds.TRAINED_DEFAULT if _is_well_trained(trials) else thresholds.DEFAULT
+    threshold = thresholds.calibrate(
+        np.array([t.probabilities[0] for t in trials if t.none_applied]), default
+    )
     labelled = [(t.probabilities[t.offered][:CALIBRATED], t.needed[t.offered][:CALIBRATED]) for t in trials]
     bins, error = calibration(*(np.concatenate(column) for column in zip(*labelled, strict=True)))
     return {
@@ -71,11 +74,15 @@ def calibration(said: NDArray[Any], happened: NDArray[Any]) -> tuple[list[dict[s
     return bins, gap / len(said) if bins else None
 
 
+def _is_well_trained(trials: Sequence[Trial]) -> bool:
+    return sum(trial.needs > 0 for trial in trials) >= thresholds.WELL_TRAINED
+
+
 def _replay(snapshot: Snapshot, trials: Sequence[Trial], threshold: float) -> dict[str, Any]:
     playbook = snapshot.playbook
     pinned = int(snapshot.sizes[snapshot.pinned].sum())
     most = max((playbook.max_entries or len(snapshot.entries)) - len(snapshot.pinned), 0)
-    is_well_trained = sum(trial.needs > 0 for trial in trials) >= thresholds.WELL_TRAINED
+    is_well_trained = _is_well_trained(trials)
     tokens, missed, abstained = [], [], []
     for trial in trials:
         bar = thresholds.bar(trial.probabilities, threshold) if is_well_trained else threshold

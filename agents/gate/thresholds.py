@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 DEFAULT = 0.17  # From the tuning split. Low, because a missing lesson costs more than a needless one.
+TRAINED_DEFAULT = 0.14
 JEV_DEFAULT = 0.5
 ABSTAIN = 0.8  # The share of tasks that need nothing for which nothing should be loaded.
 RUNNERS_UP = 2
@@ -24,13 +25,13 @@ def bar(likeliest: NDArray[np.float64], threshold: float) -> float:
     return min(max(float(likeliest[: 1 + RUNNERS_UP][-1]), threshold / 10), threshold)
 
 
-def calibrate(best_when_none_applied: NDArray[np.float64]) -> float:
+def calibrate(best_when_none_applied: NDArray[np.float64], default: float = DEFAULT) -> float:
     """The default, raised if it would not abstain often enough on the past tasks that needed nothing."""
     count = len(best_when_none_applied)
     if count < FEWEST:
-        return DEFAULT
+        return default
     share = ABSTAIN + (ABSTAIN * (1 - ABSTAIN) / count) ** 0.5  # One standard error to spare.
-    return float(np.clip(np.ceil(np.quantile(best_when_none_applied, share) * 100) / 100, DEFAULT, 0.9))
+    return float(np.clip(np.ceil(np.quantile(best_when_none_applied, share) * 100) / 100, default, 0.9))
 
 
 def nearest_step(curve: list[dict[str, Any]], threshold: float) -> dict[str, Any]:

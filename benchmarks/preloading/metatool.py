@@ -28,7 +28,7 @@ def run(options: Namespace) -> None:
     past = [(task, [key]) for task, key in rows[:2000]]
     told: list[tuple[str, list[str]]] = [(task, []) for task in needless[:100]]
     asked, idle = (
-        (rows[2000:3000], needless[100:half]) if options.tuning else (rows[3000:5000], needless[half:])
+        (rows[2000:3000], needless[100:half]) if options.tuning else (rows[5000:7000], needless[half:])
     )
 
     items = [Item(text, "Entries", keys[name]) for name, text in tools.items()]
