@@ -63,7 +63,7 @@ def sift(
     if remote and undecided:
         uses = [local.profile.get(decision.field.pattern) for decision in undecided]
         scores = remote(
-            [describe(d.field, use and use.shape) for d, use in zip(undecided, uses, strict=True)]
+            [describe(d.field, use.shape if use else None) for d, use in zip(undecided, uses, strict=True)]
         )
     for index, decision in enumerate(undecided):
         if scores.scorer != "local":
