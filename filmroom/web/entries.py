@@ -12,22 +12,13 @@ from agents import gate
 from filmroom.web import entry_evidence
 from filmroom.web.gate import explain
 from filmroom.web.pages import integer, paged, playbook_page, text
-from playbooks import context, counters, search
+from playbooks import context, counters, evidence, search
 from playbooks.actors import Actor
-from playbooks.errors import NotFound
-from playbooks.models import COUNTERS, Change, Entry, Playbook, Support
+from playbooks.models import COUNTERS, Change, Playbook, Support
 
 PAGE = 100
 SORTS = {**{name: name for name in COUNTERS}, "tokens": "revision__tokens"}
 SHOWN_SOURCES = 8
-
-
-def get_entry(playbook: Playbook, key: str) -> Entry:
-    """Live or not."""
-    entry = playbook.entries.worded().filter(key=key).first()
-    if entry is None:
-        raise NotFound(f"{playbook.name} has never had an entry {key!r}.")
-    return entry
 
 
 @playbook_page(tab="entries")
@@ -58,7 +49,7 @@ def entries(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpRespo
 
 @playbook_page(tab="entries")
 def entry(request: HttpRequest, playbook: Playbook, actor: Actor, key: str) -> HttpResponse:
-    entry = get_entry(playbook, key)
+    entry = evidence.get_entry(playbook, key)
     family = counters.lineage(entry)
     sources = Support.objects.select_related("run").order_by("-pk")[:SHOWN_SOURCES]
     history = (

@@ -6,7 +6,6 @@ from django.shortcuts import render
 
 from agents import erasing
 from filmroom.web import panels
-from filmroom.web.entries import get_entry
 from filmroom.web.pages import done, draft_from, integer, paged, playbook_page, text, url
 from playbooks import counters, evidence, proposals, review, runs
 from playbooks.actors import Actor
@@ -151,7 +150,7 @@ def lesson(request: HttpRequest, playbook: Playbook, actor: Actor, run_id: str) 
 @playbook_page("review", post=True)
 def overrule(request: HttpRequest, playbook: Playbook, actor: Actor, run_id: str, key: str) -> HttpResponse:
     run = runs.get_run(playbook, run_id)
-    row = evidence.overrule(run, get_entry(playbook, key), text(request.POST, "verdict"), actor)
+    row = evidence.overrule(run, evidence.get_entry(playbook, key), text(request.POST, "verdict"), actor)
     return render(request, "runs/evidence_row.html", {"run": run, "row": row, "verdicts": Verdict.values})
 
 
