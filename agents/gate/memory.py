@@ -14,6 +14,7 @@ from playbooks.embeddings import Vector
 Ids = NDArray[np.int64]
 
 NEIGHBOURS = 40
+UNLIKE, ALIKE = 0.3, 0.45  # Cosines between tasks.
 SHARPNESS = 3.0  # Of the kernel: how fast a past task's say fades as its cosine falls.
 RIDGE = 0.3  # How little one past task is trusted.
 WORDING_WEIGHT = 2  # An entry's own wording counts as this many past tasks.
@@ -112,6 +113,8 @@ class Recall:
         say[near] = np.linalg.solve(
             kernel + RIDGE * np.eye(len(near)), np.exp(SHARPNESS * (cosines[near] - 1))
         )
+        if len(cosines) <= NEIGHBOURS:  # Every past task is a neighbour, even when none is like this one.
+            say *= np.clip((cosines.max(initial=0) - UNLIKE) / (ALIKE - UNLIKE), 0, 1)
         offered = np.unpackbits(self._offered[near], axis=1, count=self.size)
         any_task, empty_task = np.array([say[near], say[near] * self._none[near]]) @ offered
         needed = self._sum(say)

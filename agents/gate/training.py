@@ -8,7 +8,7 @@ import numpy as np
 from django.db import transaction
 from numpy.typing import NDArray
 
-from agents.gate import config, labels, reports
+from agents.gate import config, labels, reports, thresholds
 from agents.gate.memory import Example, Ids, Memory, Recall, offered_in
 from agents.gate.models import Training
 from agents.gate.scorers import local
@@ -22,7 +22,7 @@ from playbooks.text import digest
 FOLDS = 5
 JUDGED = 2000  # Tasks that the weights are fitted on. There are few weights.
 HARDEST, SAMPLED = 30, 20  # Of a task's unneeded entries: the likeliest, and a weighted sample of the rest.
-PULL = 0.3  # Towards the starting weights.
+PULL, FIRM_PULL = 0.3, 20.0  # Towards the starting weights.
 
 # An example; which entries it needed and was offered; and local.features, from a memory without it.
 HeldOut = tuple[Example, NDArray[np.bool_], NDArray[np.bool_], Vector, Vector]
@@ -61,7 +61,9 @@ def train(playbook: Playbook) -> dict[str, Any]:
 
 def learn(snapshot: Snapshot, entry_ids: Ids, examples: Sequence[Example]) -> tuple[Memory, dict[str, Any]]:
     places = places_in(snapshot)
-    weights = _fit(_held_out(snapshot, entry_ids, examples, places))
+    # A handful of runs that all cite one entry would otherwise teach that it is always needed.
+    pull = PULL if len(examples) >= thresholds.WELL_TRAINED else FIRM_PULL
+    weights = _fit(_held_out(snapshot, entry_ids, examples, places), pull)
     # Computed twice over, since keeping every task's features for every entry would take gigabytes.
     trials = [
         reports.Trial.of(
@@ -94,7 +96,7 @@ def _held_out(
             yield row, needed, offered, *local.features(recall, row.vector, row.terms, meaning, words)
 
 
-def _fit(held_out: Iterator[HeldOut]) -> local.Weights:
+def _fit(held_out: Iterator[HeldOut], pull: float) -> local.Weights:
     from scipy.optimize import minimize  # Only workers pay for this import.
 
     chance = np.random.default_rng(0)
@@ -113,8 +115,8 @@ def _fit(held_out: Iterator[HeldOut]) -> local.Weights:
 
     def loss(weights: local.Weights) -> tuple[float, local.Weights]:
         odds, drift = plain + weights @ rows, weights - local.PRIOR
-        value = counts @ (np.logaddexp(0, odds) - truth * odds) + PULL * drift @ drift / 2
-        return value, rows @ (counts * (local.probability(odds) - truth)) + PULL * drift
+        value = counts @ (np.logaddexp(0, odds) - truth * odds) + pull * drift @ drift / 2
+        return value, rows @ (counts * (local.probability(odds) - truth)) + pull * drift
 
     bounds = [(least, most) for _, least, most in local.LEARNED.values()]
     return np.array(minimize(loss, local.PRIOR, jac=True, method="L-BFGS-B", bounds=bounds).x)
