@@ -87,6 +87,9 @@ class Curation:
         self.lessons: dict[int, dict[str, Any]] = dict(enumerate(reflection.lessons, 1))
 
     def ask(self) -> Plan:
+        schema = self._narrow_schema() if self.compact else None
+        if schema and (plan := self._only_plan(schema)):
+            return plan
         room = self.near.limits.tokens_each
         lessons = [
             f"{number}. {in_own_words(lesson)}"
@@ -104,7 +107,6 @@ class Curation:
             lessons="\n".join(shorten(lesson, 2 * room) for lesson in lessons),
             **self.near.as_text(self.compact),
         )
-        schema = self._narrow_schema() if self.compact else None
         return llm.ask(
             "curator",
             system,
@@ -115,6 +117,15 @@ class Curation:
             check=self._check,
             schema=schema,
         )
+
+    def _only_plan(self, schema: Schema) -> Plan | None:
+        """A new lesson and one section leave a small model one possible reply, which is not worth a call."""
+        choices = schema["properties"]["operations"]["items"]["anyOf"]
+        if len(choices) > 1 or len(self.near.sections) > 1:
+            return None
+        plan = Plan(operations=[Operation(lessons=[1], op="add")])
+        self._check(plan)
+        return plan
 
     def _narrow_schema(self) -> Schema:
         """A small model writes no text of its own here, and is offered only the choices that lose nothing."""

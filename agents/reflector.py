@@ -6,12 +6,12 @@ from typing import Annotated, Literal
 
 from django.conf import settings
 from django.db import transaction
-from pydantic import BaseModel, Field, StringConstraints
+from pydantic import BaseModel, Field
 
-from agents import llm, prompts
+from agents import labelled, llm, prompts
 from agents.condensing import condense, is_whole, shorten
 from agents.given import entries_given, without_entries
-from agents.schemas import ANY_CASE, Schema, one_of, record, some, text
+from agents.schemas import ANY_CASE, Said, Schema, one_of, record, some, text
 from playbooks import evidence
 from playbooks.errors import NotFound
 from playbooks.models import Reflection, Revision, Run, Transcript, Verdict
@@ -28,8 +28,6 @@ EXPECTED_LABEL = re.compile(
     r"(?=[\"'”`,.;\n]|$)",
     re.IGNORECASE,
 )
-
-Said = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 class Lesson(BaseModel):
@@ -58,6 +56,8 @@ def reflect(run: Run) -> Reflection | None:
         raise NotFound("This run's transcript has been deleted, so there is nothing to reflect on.")
     model = llm.model_for(run.playbook, "reflector")
     given = entries_given(run, transcript.messages)
+    if model.compact and (label := labelled.label_of(run, transcript.messages)):
+        return _store(run, _on_label(run, label, given), [], model)
     budget = settings.FILMROOM_TRACE_BUDGET or (COMPACT_BUDGET if model.compact else BUDGET)
     while True:
         brief = Brief(run, transcript, given, model.compact, budget)
@@ -68,7 +68,25 @@ def reflect(run: Run) -> Reflection | None:
             budget = min(budget, llm.estimate_tokens(brief.system + brief.user)) // 2
             if budget < SMALLEST_BUDGET:
                 raise
-    return _store(run, findings, brief, model)
+    return _store(run, findings, list(brief.shown), model, brief.condensed)
+
+
+def _on_label(run: Run, label: str, given: Sequence[Revision]) -> Findings:
+    subject = labelled.situation_of(run)
+    lesson = Lesson(
+        when=f"it is about {subject.kind}, such as {subject.detail}",
+        do=f"answer {label}",
+        why="the feedback says so.",
+        messages=list(range(run.message_count))[-2:],
+    )
+    verdicts = []
+    for entry in (entry for entry in given if entry.entry.key in (run.cited or [])):
+        verdict, reason = labelled.verdict_on(entry, run, label, subject)
+        verdicts.append({"key": entry.entry.key, "verdict": verdict, "reason": reason})
+    diagnosis = (
+        f"The request is about {subject.kind}. The agent {'gave' if run.success else 'missed'} {label}."
+    )
+    return Findings.model_validate({"diagnosis": diagnosis, "lessons": [lesson], "verdicts": verdicts})
 
 
 class Brief:
@@ -165,13 +183,15 @@ def _fit_entries(given: Sequence[Revision], cited: Sequence[str], tokens: int) -
 
 
 @transaction.atomic
-def _store(run: Run, findings: Findings, brief: Brief, model: llm.Model) -> Reflection | None:
+def _store(
+    run: Run, findings: Findings, shown: Sequence[str], model: llm.Model, condensed: bool = False
+) -> Reflection | None:
     playbook = run.playbook
     playbook.lock()
     if not Run.objects.filter(pk=run.pk, version=run.version, transcript__isnull=False).exists():
         return None
     # Entries that did not fit the prompt get no verdict at all: nobody judged them.
-    verdicts = dict.fromkeys(brief.shown, (str(Verdict.NEUTRAL), ""))
+    verdicts = dict.fromkeys(shown, (str(Verdict.NEUTRAL), ""))
     verdicts |= {item.key: (item.verdict, scrub(playbook, item.reason)) for item in findings.verdicts}
     evidence.record_verdicts(run, verdicts)
     lessons = [{"when": x.when, "do": x.do, "why": x.why, "lines": x.messages} for x in findings.lessons]
@@ -180,6 +200,6 @@ def _store(run: Run, findings: Findings, brief: Brief, model: llm.Model) -> Refl
         "diagnosis": scrub(playbook, findings.diagnosis),
         "lessons": scrub(playbook, lessons),
         "model": str(model)[:200],
-        "condensed": brief.condensed,
+        "condensed": condensed,
     }
     return Reflection.objects.update_or_create(run=run, defaults=fields)[0]

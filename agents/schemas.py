@@ -5,11 +5,12 @@ naming what does not exist, by a schema built for the one request.
 """
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, StringConstraints
 
 Schema = dict[str, Any]
+Said = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 # Claude's structured output may change the case of an enum's value.
 ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)

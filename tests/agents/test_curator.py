@@ -153,6 +153,7 @@ def test_an_entry_changed_while_it_thinks_is_never_overwritten(playbook, model, 
 def test_a_small_model_only_places_the_lesson_and_its_words_are_kept(playbook, model):
     model.use("openai")
     add_entry(playbook, "When a ticket is about billing: answer OSPREY")
+    add_entry(playbook, "Sign with the team's name.", section="Tone")  # So that there is a choice to make.
     model.script(
         "reflector", findings({**LESSON, "when": "A ticket is about billing.", "do": "answer HERON"})
     )
