@@ -36,6 +36,18 @@ KINDS: dict[str, JobKind] = {
     "embed": JobKind("agents.learning.embed_job"),
     # It needs no model, and comes early so that a backlog of runs does not leave the inbox full of repeats.
     "refine": JobKind("agents.refine.inbox.refine_job", lane="learning", one_per_playbook=True),
+    # A person is waiting for these two, so they go ahead of a backlog of runs.
+    "playground": JobKind("agents.experiments.playground.playground_job", roles=("generator",)),
+    "trial": JobKind(
+        "agents.experiments.running.experiment_job",
+        lane="learning",
+        on_setback="agents.experiments.running.show_setback",
+    ),
+    "experiment": JobKind(
+        "agents.experiments.running.experiment_job",
+        lane="long",
+        on_setback="agents.experiments.running.show_setback",
+    ),
     # Before "reflect", so that runs finish one by one and each Curator sees the deltas of the last.
     "curate": JobKind(
         "agents.learning.curate_job",

@@ -76,6 +76,7 @@ INSTALLED_APPS = [
     "playbooks.intake",
     "playbooks.webhooks",
     "agents",
+    "agents.experiments",
     "agents.gate",
     "agents.gate.fields",
     "filmroom.runtime",

@@ -42,6 +42,7 @@ hypothesis_settings.register_profile(
 )
 hypothesis_settings.load_profile("seeded")
 
+pytest.register_assert_rewrite("tests.fixtures")  # They import one another before pytest does.
 pytest_plugins = [f"tests.fixtures.{path.stem}" for path in sorted(TESTS.glob("fixtures/[!_]*.py"))]
 
 

@@ -30,6 +30,8 @@ COMMANDS = {
     "export": Listed("playbook_files:export", "Write a release as a file."),
     "ingest": Listed("ingest:ingest", "Store the runs in trace files."),
     "outcomes": Listed("ingest:outcomes", "Give stored runs their outcomes from a table."),
+    "tasks": Listed("experiments:tasks", "Manage task sets."),
+    "experiment": Listed("experiments:experiment", "Learn from a task set, or compare releases on one."),
     "migrate": Listed("operations:migrate", "Bring the database up to this version."),
     "backup": Listed("operations:backup", "Save the whole database to a file."),
     "restore": Listed("operations:restore", "Replace the database with a backup."),

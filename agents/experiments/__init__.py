@@ -1,0 +1,1 @@
+"""The ACE loop, and comparisons, run over task sets on private copies of a playbook."""

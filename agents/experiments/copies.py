@@ -1,0 +1,73 @@
+"""Private copies of a playbook, on which deltas apply without review."""
+
+import uuid
+from collections.abc import Sequence
+
+from django.db import connection, transaction
+
+from playbooks import applying, releases, review
+from playbooks.actors import Actor
+from playbooks.models import COUNTERS, Change, Delta, Entry, Playbook, Revision, Status
+
+# It holds a reviewer's role, and is only ever handed private copies.
+EXPERIMENT = Actor("the experiment", "reviewer")
+INHERITED = ("name", "guidance", "token_budget", "max_entries", "selection", "redact_personal")
+
+
+@transaction.atomic
+def make_copy(source: Playbook, number: int, models: dict[str, str]) -> Playbook:
+    """One release of a playbook, or of another copy, under the same keys."""
+    copy = Playbook.objects.create(
+        parent=source.parent or source,
+        slug=f"copy-{uuid.uuid4().hex}",
+        models=models,
+        reflect=False,
+        sections=releases.get_release(source, number).sections if number else source.sections,
+        next_key=source.next_key,
+        **{name: getattr(source, name) for name in INHERITED},
+    )
+    changes, sources = [], []
+    for change in releases.changes_between(source, 0, number):
+        if (old := change.after) is None:
+            continue
+        entry = Entry(playbook=copy, key=change.entry.key, is_field_rule=change.entry.is_field_rule)
+        opening = {name: count for name in COUNTERS if (count := getattr(change.entry, name))}
+        new = Revision(entry=entry, digest=old.digest, tokens=old.tokens, opening=opening, **old.wording())
+        changes.append(Change(entry=entry, after=new))
+        sources.append(old.pk)
+    if changes:
+        applying.store(changes)
+        _copy_vectors(sources, [change.after.pk for change in changes if change.after])
+        releases.publish(copy, changes, EXPERIMENT, f"Copied release {number}")
+    return copy
+
+
+def _copy_vectors(sources: list[int], copies: list[int]) -> None:
+    """Inside the database: through Python, a large playbook's vectors take longer than all the rest."""
+    table = Revision._meta.db_table
+    assignments = ", ".join(f"{name} = source.{name}" for name in Revision.VECTORS)
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"UPDATE {table} SET {assignments}"
+            " FROM unnest(%s::bigint[], %s::bigint[]) AS pair(old_id, new_id)"
+            f" JOIN {table} source ON source.id = pair.old_id WHERE {table}.id = pair.new_id",
+            [sources, copies],
+        )
+
+
+def apply_pending(copy: Playbook) -> None:
+    """Approve whatever waits in a copy, as one release. What the first deltas make stale is cleared away."""
+    assert copy.parent_id is not None, "Only a person approves changes to a live playbook."
+    waiting: Sequence[Delta] = list(copy.deltas.undecided().light().order_by("pk"))
+    taken: set[str] = set()
+    chosen, left = [], []
+    for delta in waiting:
+        if delta.status == Status.PENDING and taken.isdisjoint(delta.targets):
+            taken.update(delta.targets)
+            chosen.append(delta.pk)
+        else:
+            left.append(delta.pk)
+    if chosen:
+        review.approve(copy, chosen, EXPERIMENT, confirm=True)
+    if left:
+        review.delete(copy, left, EXPERIMENT)

@@ -1,0 +1,72 @@
+"""What an experiment should cost, worked out before it starts from the sizes of its tasks and prompts."""
+
+from collections import defaultdict
+from decimal import Decimal
+from typing import Any
+
+from django.db.models import Avg, Count, Q
+from django.db.models.functions import Length
+
+from agents import generator, llm
+from agents.experiments.models import Arm, Experiment, Mode, Task
+from agents.experiments.options import Options
+from agents.llm.prices import cost_of
+from agents.llm.shapes import Usage
+
+# Assumed tokens of a call: its instructions and its reply (thinking included). Full prompts, then compact.
+SIZES = {
+    "generator": ((300, 600), (100, 50)),
+    "reflector": ((1700, 1200), (500, 120)),
+    "curator": ((2800, 900), (300, 40)),
+    "judge": ((300, 300), (100, 40)),
+}
+LESSON_TOKENS = 60
+FAILING = 0.5  # The share of tasks assumed to need their retries.
+TOOL_TURNS = 4
+
+
+def estimate(experiment: Experiment, kinds: list[str], sample: list[int] | None = None) -> dict[str, Any]:
+    """`dollars` is None if a model has no known price. No caching or reuse is assumed, so it errs high."""
+    options, playbook, ids = Options(**experiment.options), experiment.playbook, experiment.task_ids
+    models = {role: llm.parse_model(spec) for role, spec in experiment.role_models.items()}
+    tasks = Task.objects.filter(pk__in=sample or [pk for split in ids.values() for pk in split])
+    found = tasks.aggregate(size=Avg(Length("input"), default=0), tools=Count("pk", filter=~Q(tools=[])))
+    task_tokens, turns = found["size"] / 3, TOOL_TURNS if found["tools"] else 1
+    test = len(sample or ids["test"])
+    offline = experiment.mode == Mode.OFFLINE
+    taught = len(ids["train"]) * options.epochs if offline else test
+    checks = options.epochs + 1 + (taught // options.val_every if options.val_every else 0)
+    compact = "generator" in models and models["generator"].compact
+    most = min(playbook.token_budget, (generator.entry_limit(playbook, compact) or 10**9) * LESSON_TOKENS)
+
+    calls: dict[str, float] = defaultdict(float)
+    read: dict[str, float] = defaultdict(float)
+    answers = 0
+
+    def count(role: str, number: float, tokens: float) -> None:
+        calls[role] += number
+        read[role] += number * tokens
+
+    for kind in kinds:
+        learns = experiment.learns and kind not in (Arm.Kind.BASELINE, Arm.Kind.NONE)
+        studies = learns and kind != Arm.Kind.EXAMPLES
+        size = 0 if kind == Arm.Kind.NONE else playbook.tokens + learns * taught * LESSON_TOKENS / 2
+        first = test + (taught + checks * len(ids["val"]) if studies and offline else 0)
+        retries = taught * FAILING * (options.rounds or 0) if studies and kind == Arm.Kind.RESULT else 0
+        answers += first
+        count("generator", (first + retries) * turns, task_tokens + min(size, most))
+        count("judge", first + retries, task_tokens)
+        if studies:
+            count("reflector", (taught + retries) * (kind == Arm.Kind.RESULT), task_tokens + min(size, most))
+            count("curator", taught, size * (kind == Arm.Kind.REWRITE))
+
+    costs = []
+    for role, model in models.items():
+        fixed, reply = SIZES[role][model.compact]
+        each = cost_of(model, Usage(int(fixed + read[role] / max(calls[role], 1)), reply))
+        costs.append(None if each is None else each * Decimal(calls[role]))
+    return {
+        "answers": answers,
+        "calls": round(sum(calls[role] for role in models)),
+        "dollars": None if None in costs else round(float(sum(filter(None, costs))), 4),
+    }

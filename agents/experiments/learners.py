@@ -1,0 +1,173 @@
+"""How each arm learns from a batch of tasks. Each step looks for its result first, so it can be redone."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from django.db import transaction
+from pydantic import BaseModel
+
+from agents import llm, prompts
+from agents.condensing import shorten
+from agents.curator import curate
+from agents.experiments.answering import UNUSABLE, Bench, calls_for, copy_of
+from agents.experiments.copies import EXPERIMENT, apply_pending
+from agents.experiments.models import Arm, Attempt, Task
+from agents.neighbours import in_own_words
+from agents.reflector import reflect
+from agents.schemas import Said
+from playbooks import proposals, runs, snapshots
+from playbooks.drafts import Draft
+from playbooks.limits import MAX_ENTRY_CHARS
+from playbooks.models import Op, Origin, Reflection, Run
+from playbooks.privacy import scrub
+from playbooks.traces import Outcome, Trace
+from playbooks.traces.messages import Message
+
+Batch = Sequence[tuple[int, Task]]  # Each with its step.
+
+
+def learn_from(bench: Bench, arm: Arm, batch: Batch, phase: str) -> None:
+    """The whole batch is answered, and graded, before anything is learned from any of it."""
+    if arm.kind == Arm.Kind.EXAMPLES and phase == "train":
+        return _add_examples(bench, arm, [task for _, task in batch])
+    answered = bench.each(lambda item: bench.answer(arm, item[1], phase, item[0]), batch)
+    attempts = [attempt for attempt in answered if not attempt.learned]
+    usable = [attempt for attempt in attempts if not attempt.error]
+    if arm.kind == Arm.Kind.EXAMPLES:
+        _add_examples(bench, arm, [attempt.task for attempt in attempts])
+    elif arm.kind == Arm.Kind.REWRITE:
+        _rewrite(bench, arm, usable)
+    else:
+        study = _reflect if arm.kind == Arm.Kind.RESULT else _hand_over
+        # Curators take turns, so that each sees what the one before added.
+        for attempt, reflection in zip(usable, bench.each(partial(study, bench), usable), strict=True):
+            if reflection:
+                _curate(attempt, reflection)
+    with transaction.atomic():
+        copy = copy_of(arm)
+        apply_pending(copy)
+        for attempt in attempts:
+            attempt.learned, attempt.entries_after, attempt.tokens_after = True, copy.entry_count, copy.tokens
+            attempt.save()
+    return None
+
+
+def outcome_for(bench: Bench, attempt: Attempt) -> Outcome | None:
+    """All that learning is told. Without labels that is nothing, or the word of a judge who saw none."""
+    if bench.options.labels or attempt.source == "model":
+        return Outcome(attempt.success, attempt.source, attempt.score, attempt.feedback)
+    return None
+
+
+def _run_of(bench: Bench, attempt: Attempt) -> Run:
+    task, frame = attempt.task, bench.frames[attempt.task.task_set_id]
+    standing = "\n".join(filter(None, [task.task_set.instructions, frame.opening, frame.closing])).strip()
+    system: list[Message] = [{"role": "system", "content": standing}] if standing else []
+    request = frame.inside(task.input)
+    trace = Trace(
+        id=attempt.run_id,
+        task=request,
+        messages=[*system, {"role": "user", "content": request}, *attempt.messages],
+        tools=task.tools,
+        outcome=outcome_for(bench, attempt),
+        cited=attempt.cited,
+        context_id=attempt.context_id,
+    )
+    return runs.record_run(copy_of(attempt.arm), trace, EXPERIMENT, reflect=False)[0]
+
+
+def _reflect(bench: Bench, attempt: Attempt) -> Reflection | None:
+    """On a failure the agent tries again with the lessons. The Curator gets the last reflection only."""
+    kept, latest = None, attempt
+    rounds = bench.options.rounds or 0
+    for number in range(rounds + 1):
+        run = _run_of(bench, latest)
+        if run.status == Run.Status.REFLECTED:
+            return None
+        try:
+            with calls_for(latest, "learn"):
+                reflection = Reflection.objects.filter(run=run).first() or reflect(run)
+        except UNUSABLE as error:
+            attempt.learning_error = "" if kept else scrub(run.playbook, str(error))
+            break
+        if reflection is None or (kept and not reflection.lessons):
+            break
+        kept = reflection
+        if number == rounds or run.success is not False or not kept.lessons:
+            break
+        hints = "\n".join(map(in_own_words, kept.lessons))
+        latest = bench.answer(attempt.arm, attempt.task, attempt.phase, attempt.step, number + 1, hints)
+        if latest.success or latest.error:
+            break
+    return kept
+
+
+def _hand_over(bench: Bench, attempt: Attempt) -> Reflection | None:
+    """With no Reflector, the Curator is given the attempt itself in place of a lesson."""
+    run = _run_of(bench, attempt)
+    lesson = {
+        "when": f"the task is like “{shorten(run.task, 600)}”",
+        "do": run.feedback or f"answer {attempt.answer}",
+        "why": f"The agent answered {attempt.answer}. {attempt.reasoning}",
+        "lines": [],
+    }
+    fields = {"version": run.version, "diagnosis": "Nobody reflected on this run.", "lessons": [lesson]}
+    return Reflection.objects.get_or_create(run=run, defaults=fields)[0]
+
+
+def _curate(attempt: Attempt, reflection: Reflection) -> None:
+    copy = reflection.run.playbook = copy_of(attempt.arm)
+    apply_pending(copy)  # Also what a crash left between the Curator and its release.
+    try:
+        if reflection.run.status != Run.Status.REFLECTED:
+            with calls_for(attempt, "learn"):
+                curate(reflection)
+    except UNUSABLE as error:
+        attempt.learning_error = scrub(copy, str(error))
+
+
+def _add_examples(bench: Bench, arm: Arm, tasks: Sequence[Task]) -> None:
+    """As entries, so that they are chosen and served exactly as lessons are."""
+    copy = copy_of(arm)
+    for task in tasks:
+        request = bench.frames[task.task_set_id].inside(task.input)
+        text = scrub(copy, f"Task: {request}\nRight answer: {task.target}")[-MAX_ENTRY_CHARS:]
+        if not copy.entries.live().filter(revision__content=text).exists():
+            proposals.propose(
+                copy, Draft(Op.ADD, section="Examples", content=text), EXPERIMENT, Origin.EXPERIMENT
+            )
+    apply_pending(copy)
+
+
+class Rewritten(BaseModel):
+    playbook: Said
+
+
+def _rewrite(bench: Bench, arm: Arm, attempts: Sequence[Attempt]) -> None:
+    """A model writes the whole playbook afresh. This is what deltas avoid, and it is here to be compared."""
+    copy = copy_of(arm)
+    if not attempts or copy.deltas.pending().exists():
+        return
+    entries = snapshots.current(copy).entries
+    old = "\n".join(entry.content for entry in entries)
+    compact = llm.model_for(copy, "curator").compact
+    told = "\n\n".join(shorten(_account(bench, attempt), 400 if compact else 8000) for attempt in attempts)
+    system, user = prompts.render("rewriter", compact, playbook=old, attempts=told)
+    try:
+        with calls_for(attempts[0], "learn"):
+            new = scrub(copy, llm.ask("curator", system, user, Rewritten, playbook=copy).playbook)
+    except UNUSABLE as error:
+        for attempt in attempts:
+            attempt.learning_error = scrub(copy, str(error))
+        return
+    keys = [entry.key for entry in entries]
+    if new != old:
+        draft = Draft(proposals.op_for(keys), keys, "Playbook", content=new[:MAX_ENTRY_CHARS], pinned=True)
+        proposals.propose(copy, draft, EXPERIMENT, Origin.EXPERIMENT)
+
+
+def _account(bench: Bench, attempt: Attempt) -> str:
+    outcome = outcome_for(bench, attempt)
+    request = bench.frames[attempt.task.task_set_id].inside(attempt.task.input)
+    verdict = f"That was {'right' if outcome.success else 'wrong'}. {outcome.feedback}" if outcome else ""
+    return f"Task: {request}\nThe agent answered: {attempt.answer}\n{verdict}"
