@@ -9,6 +9,7 @@ from filmroom.api import (
     deltas,
     entries,
     evidence,
+    experiments,
     files,
     filtering,
     gate,
@@ -43,6 +44,7 @@ api.add_router("", entries.router)
 api.add_router("", releases.router)
 api.add_router("", otlp.router)
 api.add_router("", files.router)
+api.add_router("", experiments.router)
 
 
 @csrf_exempt

@@ -20,6 +20,7 @@ TABS = [
     ("releases", "Releases"),
     ("evidence", "Evidence"),
     ("dashboard", "Dashboard"),
+    ("experiments", "Experiments"),
     ("gate", "Gate"),
     ("settings", "Settings"),
 ]

@@ -8,13 +8,14 @@ from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
 
 from filmroom.web import gate
+from filmroom.web.experiments import trials
 from filmroom.web.fields import panel as field_rule
 
 # A template, and a function from (request, delta or run) to its context, or to None for no panel.
 Panel = tuple[str, Callable[[HttpRequest, Any], dict[str, Any] | None]]
 
 DELTA_BODY: list[Panel] = [("fields/delta.html", field_rule.body)]  # Below the diff.
-DELTA_ASIDE: list[Panel] = []
+DELTA_ASIDE: list[Panel] = [(trials.PANEL, trials.panel)]
 RUN_ASIDE: list[Panel] = [("gate/run_panel.html", gate.run_panel)]
 
 

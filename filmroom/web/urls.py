@@ -36,6 +36,7 @@ in_playbook: list[URLPattern | URLResolver] = [
     # Evidence
     path("", include("filmroom.web.evidence.urls")),
     # Experiments
+    path("", include("filmroom.web.experiments.urls")),
     # The gate
     path("gate/", gate.overview, name="gate"),
     path("gate/preview/", gate.preview, name="gate_preview"),

@@ -8,6 +8,7 @@ from django.db.models.expressions import RawSQL
 from django.http import HttpRequest
 
 from filmroom.web import panels, queue
+from filmroom.web.experiments import trials
 from filmroom.web.queue import Filters
 from playbooks import applying, diffs, proposals, releases
 from playbooks.drafts import Draft
@@ -138,4 +139,5 @@ def _batch_card(playbook: Playbook, filters: Filters, number: int) -> dict[str, 
         changes = applying.plan(playbook, pending)
     except Conflict as clash:
         return {**context, "clash": str(clash)}
+    context["trial_panel"] = trials.batch_panel(playbook, pending)
     return {**context, "changes": changes[:SHOWN_CHANGES], "impact": releases.assess(playbook, changes)}

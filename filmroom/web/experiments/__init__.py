@@ -1,0 +1,1 @@
+"""Pages for task sets, experiments, trials and the playground."""

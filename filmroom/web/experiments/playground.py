@@ -1,0 +1,41 @@
+"""Ask the live playbook one question, mark the answer, and watch what is learned."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from agents.experiments import playground
+from filmroom.web.pages import done, is_partial, playbook_page, text, url
+from playbooks.actors import Actor
+from playbooks.models import Job, Playbook, Reflection, Run
+
+
+@playbook_page(tab="experiments")
+def page(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int | None = None) -> HttpResponse:
+    if pk is None:
+        return render(request, "experiments/playground.html")
+    job = playground.get_try(playbook, pk)
+    run = playground.run_of(job)
+    thinking = job.status in (Job.Status.QUEUED, Job.Status.RUNNING)
+    learning = bool(run and run.status in (Run.Status.QUEUED, Run.Status.REFLECTING))
+    context = {
+        "job": job,
+        "run": run,
+        "thinking": thinking,
+        "learning": learning,
+        "reflection": run and Reflection.objects.filter(run=run, version=run.version).first(),
+        "deltas": run and playbook.deltas.light().filter(held_support__run=run).distinct(),
+    }
+    return render(request, f"experiments/{'try' if is_partial(request) else 'playground'}.html", context)
+
+
+@playbook_page("review", tab="experiments", post=True)
+def ask(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
+    job = playground.ask(playbook, text(request.POST, "task"), actor)
+    return done(request, url("playground_try", playbook, job.pk))
+
+
+@playbook_page("review", tab="experiments", post=True)
+def mark(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int) -> HttpResponse:
+    is_right = request.POST.get("verdict") == "right"
+    playground.mark(playground.get_try(playbook, pk), is_right, text(request.POST, "feedback"), actor)
+    return done(request, url("playground_try", playbook, pk))

@@ -1,0 +1,133 @@
+"""An experiment's page, and the answers behind it."""
+
+from typing import Any
+
+from django.db.models.functions import Right
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django_htmx.http import HttpResponseClientRefresh
+
+from agents.experiments import planning, promotion, results, trials
+from agents.experiments.models import Attempt, Experiment, Mode, Task
+from agents.experiments.options import parse_options
+from filmroom.web.experiments.curves import charts_of
+from filmroom.web.pages import done, is_partial, paged, playbook_page, text, url
+from playbooks import snapshots
+from playbooks.actors import Actor
+from playbooks.errors import Invalid, NotFound
+from playbooks.models import Playbook, Reflection
+
+SHOWN_LESSONS = 30
+
+
+@playbook_page(tab="experiments")
+def detail(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int) -> HttpResponse:
+    experiment = planning.get_experiment(playbook, pk)
+    if is_partial(request):
+        if not experiment.is_active:
+            return HttpResponseClientRefresh()
+        if request.GET.get("seen") == _state(experiment):
+            return HttpResponse(status=204)  # Nothing moves under the reader unless there is news.
+    summary = results.summarise(experiment)
+    context = {
+        "experiment": experiment,
+        "summary": summary,
+        "charts": charts_of(summary),
+        "seen": _state(experiment),
+    }
+    if is_partial(request):
+        return render(request, "experiments/figures.html", context)
+    if not experiment.is_active:
+        learned = [draft for draft, _ in promotion.learned(experiment)]
+        context |= {
+            "learned": learned[:SHOWN_LESSONS],
+            "learned_count": len(learned),
+            **_tasks(request, experiment),
+        }
+    if experiment.mode == Mode.TRIAL:
+        context |= {
+            "deltas": experiment.deltas.light()[:10],
+            "outdated": not trials.is_current(experiment, playbook),
+        }
+    return render(request, "experiments/detail.html", context)
+
+
+def _state(experiment: Experiment) -> str:
+    return f"{experiment.status}-{results.progress_of(experiment)['done']}-{len(experiment.error)}"
+
+
+def _tasks(request: HttpRequest, experiment: Experiment) -> dict[str, Any]:
+    arm = experiment.arms.filter(kind=text(request.GET, "arm")).first() or experiment.arms.get(kind="result")
+    page = paged(request, results.compared(experiment, arm.kind), 25)
+    ids = [pair["task"] for pair in page]
+    # The end of a task is what tells it from the others in its set.
+    tasks = Task.objects.only("target").annotate(ending=Right("input", 161)).in_bulk(ids)
+    given = Attempt.objects.filter(arm__experiment=experiment, phase="test", round=0, task__in=ids)
+    said = {(kind, pk): answer for kind, pk, answer in given.values_list("arm__kind", "task", "answer")}
+    rows = [
+        {**pair, "task": tasks[pk], "before": said["baseline", pk], "after": said[arm.kind, pk]}
+        for pk, pair in zip(ids, page, strict=True)
+    ]
+    troubled = Attempt.objects.filter(arm__experiment=experiment).exclude(error="", learning_error="")
+    return {
+        "page": page,
+        "rows": rows,
+        "compared": arm,
+        "troubled": troubled.select_related("arm").order_by("pk")[:10],
+    }
+
+
+@playbook_page(tab="experiments")
+def answers(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int, task: int) -> HttpResponse:
+    experiment = planning.get_experiment(playbook, pk)
+    found = Attempt.objects.filter(arm__experiment=experiment, task=task).select_related("arm__copy", "task")
+    attempts = list(found.defer("task__embedding").order_by("arm_id", "pk")[:60])
+    if not attempts:
+        raise NotFound(f"{str(experiment).capitalize()} has no answers to task {task}.")
+    thoughts = Reflection.objects.filter(
+        run__playbook__parent=playbook, run__public_id__in=[attempt.run_id for attempt in attempts]
+    )
+    reflections = {reflection.run.public_id: reflection for reflection in thoughts.select_related("run")}
+    cards = [(attempt, _served(attempt), reflections.get(attempt.run_id)) for attempt in attempts]
+    context = {"experiment": experiment, "task": attempts[0].task, "cards": cards}
+    return render(request, "experiments/answers.html", context)
+
+
+def _served(attempt: Attempt) -> list[tuple[str, str]]:
+    """Cited entries first, with their text for as long as the private copy exists."""
+    keys = sorted(attempt.served, key=lambda key: key not in (attempt.cited or []))[:10]
+    copy = attempt.arm.copy
+    entries = snapshots.Snapshot(copy, attempt.release).entries if copy and keys else []
+    wording = {entry.key: entry.content for entry in entries}
+    return [(key, wording.get(key, "")) for key in keys]
+
+
+@playbook_page("review", tab="experiments", post=True)
+def act(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int) -> HttpResponse:
+    experiment = planning.get_experiment(playbook, pk)
+    here = url("experiment", playbook, pk)
+    match request.POST.get("action"):
+        case "cancel":
+            planning.cancel(experiment, actor)
+            return done(request, here, "Cancelled. What it has done is kept.")
+        case "resume":
+            caps = parse_options({name: text(request.POST, name) for name in ("cap", "max_calls")})
+            planning.resume(experiment, actor, caps.cap, caps.max_calls)
+            return done(request, here)
+        case "send":
+            batch = promotion.send_to_review(experiment, actor)
+            return done(
+                request, url("inbox", playbook, batch=batch.pk), "Nothing is live until you approve it."
+            )
+        case "delete":
+            planning.delete(experiment, actor)
+            return done(request, url("experiments", playbook), "Deleted.")
+    raise Invalid("The action is cancel, resume, send or delete.")
+
+
+@playbook_page(tab="experiments")
+def download(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int) -> HttpResponse:
+    table = results.as_csv(planning.get_experiment(playbook, pk))
+    headers = {"Content-Disposition": f'attachment; filename="experiment-{pk}.csv"'}
+    # The mark tells Excel that this is UTF-8.
+    return HttpResponse(table.encode("utf-8-sig"), "text/csv; charset=utf-8", headers=headers)

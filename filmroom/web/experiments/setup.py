@@ -1,0 +1,92 @@
+"""The list of experiments, the form that starts one, and the team's agent endpoint."""
+
+from django.db.models import Count, Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from agents.experiments import endpoints, planning, results, task_sets
+from agents.experiments.models import Arm, Endpoint, Experiment, Mode
+from agents.experiments.options import Options, parse_options
+from filmroom.web.pages import done, paged, playbook_page, text, url
+from playbooks.actors import Actor
+from playbooks.models import Playbook
+
+# The form shows a mode's own fields only, but a browser sends the hidden ones too.
+ONLY_FOR = {
+    "epochs": [Mode.OFFLINE],
+    "val_every": [Mode.OFFLINE],
+    "refine": [Mode.OFFLINE],
+    "warm_from": [Mode.ONLINE],
+    "against": [Mode.EVAL],
+    "split": [Mode.ONLINE, Mode.EVAL],
+}
+TICKED = ("labels", "own_agent", "reuse")
+
+
+@playbook_page(tab="experiments")
+def experiment_list(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
+    page = paged(
+        request, playbook.experiments.select_related("task_set").defer("task_ids").order_by("-pk"), 25
+    )
+    tested = Q(attempts__phase="test", attempts__round=0)
+    arms = Arm.objects.filter(
+        experiment__in=[one.pk for one in page], kind__in=["baseline", "result"]
+    ).annotate(
+        count=Count("attempts", filter=tested),
+        right=Count("attempts", filter=tested & Q(attempts__success=True)),
+    )
+    found = {(arm.experiment_id, arm.kind): arm for arm in arms}
+    rows = [
+        (one, results.feedback_kind(one), [found[one.pk, "baseline"], found[one.pk, "result"]])
+        for one in page
+    ]
+    context = {
+        "page": page,
+        "rows": rows,
+        "has_tasks": task_sets.usable_by(playbook).exists(),
+        "endpoint": Endpoint.objects.filter(playbook=playbook).first(),
+    }
+    return render(request, "experiments/list.html", context)
+
+
+@playbook_page("review", tab="experiments")
+def new(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
+    finished = playbook.experiments.filter(mode=Mode.OFFLINE, status=Experiment.Status.DONE)
+    context = {
+        "task_sets": task_sets.with_counts(task_sets.usable_by(playbook)),
+        "warmers": finished.select_related("task_set").order_by("-pk")[:20],
+        "has_endpoint": Endpoint.objects.filter(playbook=playbook).exists(),
+    }
+    return render(request, "experiments/new.html", context)
+
+
+def _planned(request: HttpRequest, playbook: Playbook, actor: Actor) -> Experiment:
+    form, mode = request.POST, text(request.POST, "mode")
+    values: dict[str, object] = {
+        name: text(form, name) for name in Options.model_fields if mode in ONLY_FOR.get(name, [mode])
+    }
+    values |= {name: name in form for name in TICKED}
+    values["arms"] = [arm for arm in form.getlist("arms") if mode != Mode.EVAL or arm == Arm.Kind.NONE]
+    task_set = task_sets.get_task_set(playbook, text(form, "tasks"))
+    return planning.plan(playbook, task_set, mode, parse_options(values), actor)
+
+
+@playbook_page("review", tab="experiments", post=True)
+def estimate(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
+    planned = _planned(request, playbook, actor)
+    fields = [(name, value) for name, values in request.POST.lists() for value in values]
+    context = {"planned": planned, "arms": planning.arms_of(planned).values(), "fields": fields}
+    return render(request, "experiments/estimate.html", context)
+
+
+@playbook_page("review", tab="experiments", post=True)
+def start(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
+    planned = _planned(request, playbook, actor)
+    experiment = planning.twin_of(planned) or planning.start(planned, actor)
+    return done(request, url("experiment", playbook, experiment.pk))
+
+
+@playbook_page("manage", tab="experiments", post=True)
+def save_endpoint(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
+    saved = endpoints.set_endpoint(playbook, text(request.POST, "url"), text(request.POST, "token"), actor)
+    return done(request, url("experiments", playbook), f"The endpoint is {'saved' if saved else 'removed'}.")

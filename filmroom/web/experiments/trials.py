@@ -1,0 +1,58 @@
+"""The trial's panel on a card in the inbox."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from agents.experiments import planning, results, trials
+from agents.experiments.models import Experiment
+from filmroom.web import queue
+from filmroom.web.pages import playbook_page
+from playbooks.actors import Actor
+from playbooks.models import Delta, Playbook, Status
+
+PANEL = "experiments/trial_panel.html"
+
+
+def panel(request: HttpRequest, delta: Delta) -> dict[str, Any] | None:
+    trial = None if delta.rule else delta.trials.order_by("-pk").first()
+    if trial is None and (delta.rule or delta.status != Status.PENDING):
+        return None
+    source = delta.detail.get("experiment") if delta.origin == "experiment" else None
+    return {**_context(delta.playbook, trial, delta.status == Status.PENDING), "source": source}
+
+
+def batch_panel(playbook: Playbook, pending: list[Delta]) -> dict[str, Any] | None:
+    """For the trial of exactly these deltas, as they read now."""
+    if not pending:
+        return None
+    versions = {str(delta.pk): delta.version for delta in pending}
+    return _context(playbook, playbook.experiments.filter(versions=versions).order_by("-pk").first())
+
+
+def _context(playbook: Playbook, trial: Experiment | None, pending: bool = True) -> dict[str, Any]:
+    if trial is None:
+        return {"pending": pending}
+    if trial.is_active:
+        return {"trial": trial, "progress": results.progress_of(trial)}
+    pairs = results.compared(trial)
+    changes = {name: [p for p in pairs if p["change"] == name] for name in ("fixed", "broken", "unchanged")}
+    return {
+        "trial": trial,
+        "pending": pending,
+        "outdated": pending and not trials.is_current(trial, playbook),
+        "count": len(pairs),
+        **changes,
+    }
+
+
+@playbook_page("review", post=True)
+def start(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
+    trial = trials.start_trial(playbook, list(queue.chosen(request, playbook)), actor)
+    return render(request, PANEL, _context(playbook, trial))
+
+
+@playbook_page()
+def refresh(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int) -> HttpResponse:
+    return render(request, PANEL, _context(playbook, planning.get_experiment(playbook, pk)))

@@ -1,0 +1,45 @@
+from tests.fixtures.api import Api
+from tests.fixtures.experiments import play_desk, tickets
+
+
+def test_from_tasks_to_pending_deltas(api, model, run_jobs):
+    play_desk(model)
+    for split, word in (("train", "Asking"), ("test", "=Worried")):
+        rows = [{"question": text, "answer": code} for text, code in tickets(word)]
+        assert api.post("task-sets/desk/tasks", {"tasks": rows, "split": split})["added"] == 3
+    assert api.get("task-sets")["items"][0]["test"] == 3
+    asked = {"tasks": "desk", "mode": "offline", "batch_size": 1}
+    estimate = api.post("experiments/estimate", asked)
+    assert 0 < estimate["dollars"] < estimate["options"]["cap"] and api.get("experiments")["count"] == 0
+    path = f"experiments/{api.post('experiments', asked)['id']}"
+    assert api.post(f"{path}/cancel")["status"] == "cancelled"
+    assert api.post(f"{path}/resume", {})["status"] == "queued"
+    run_jobs("experiment")
+    found = api.get(path)
+    assert (found["baseline"]["accuracy"], found["result"]["accuracy"], found["feedback"]) == (0, 1, "labels")
+    assert (
+        found["result"]["per_request"]["cost"] < found["result"]["learning"]["cost"] < found["spent"]["cost"]
+    )
+    assert (
+        b",'=Worried about my parcel,K4,K4,True," in api.client.get(f"{api.base}/{path}/results.csv").content
+    )
+    ids = api.post(f"{path}/send")["ids"]
+    assert api.get("deltas?status=pending")["count"] == len(ids) == 3
+    assert api.post("trials", {"ids": ids})["mode"] == "trial"
+    api.delete(path)
+    api.get(path, expect=404)
+
+
+def test_bad_requests_name_their_cause(api, desk):
+    assert "Task 1" in api.post("task-sets/x/tasks", {"tasks": [{"input": "a"}]}, expect=422)["detail"]
+    assert "desk" in api.post("experiments", {"tasks": "nope", "mode": "eval"}, expect=404)["detail"]
+    assert (
+        "epochs"
+        in api.post("experiments", {"tasks": "desk", "mode": "eval", "epochs": 0}, expect=422)["detail"]
+    )
+
+
+def test_an_agent_can_neither_spend_nor_read_the_answers(desk):
+    agent = Api("agent")
+    agent.post("experiments", {"tasks": "desk", "mode": "eval"}, expect=403)
+    agent.get("task-sets/desk/tasks", expect=403)
