@@ -7,6 +7,7 @@ const drafts = new Map(); // Row key to an unsent edit, kept while the reviewer 
 const waiting = new Set(); // Requests after which the card will be another.
 let cursor = "";
 let deferred = null;
+let pollOvertaken = false;
 
 function point(key) {
   cursor = key;
@@ -138,8 +139,11 @@ addEventListener("beforeunload", (event) => {
 
 document.addEventListener("htmx:beforeRequest", (event) => {
   const { elt, xhr } = event.detail;
-  if (elt.id === "poll" && (document.hidden || waiting.size)) event.preventDefault();
-  if (elt.matches("[data-quiet], #more")) return;
+  if (elt.id === "poll" && (document.hidden || waiting.size || $("#more.htmx-request"))) event.preventDefault();
+  if (elt.id === "poll") pollOvertaken = false;
+  if (elt.matches("[data-quiet]")) return;
+  pollOvertaken = true;
+  if (elt.id === "more") return;
   const edited = elt.closest("#editor, #dialog") && $("#card").dataset.at;
   waiting.add(elt);
   xhr.addEventListener("load", () => xhr.status === 200 && drafts.delete(edited));
@@ -152,6 +156,11 @@ document.addEventListener("htmx:beforeRequest", (event) => {
     deferred = null;
     if (key) document.activeElement.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
   });
+});
+
+// A poll's answer is about the queue as it was sent, so it is dropped once the reviewer has acted.
+document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+  if (detail.requestConfig.elt.id === "poll" && pollOvertaken) detail.shouldSwap = false;
 });
 
 document.addEventListener("htmx:afterSettle", () => {
