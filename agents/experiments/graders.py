@@ -46,10 +46,8 @@ class Grader:
         if not target and self.name != "judge":
             raise Invalid("It has no answer. Only the grader judge works without one.")
         if self.name == "numeric":
-            if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", target):
-                raise Invalid(f"The answer {target} is ambiguous. Use a decimal point, or no comma.")
-            if len(numbers_in(target)) != 1:
-                raise Invalid(f"The answer {target[:40]!r} is not one number.")
+            if not re.fullmatch(r"-?\d*\.?\d+(e[+-]?\d{1,3})?%?", target):
+                raise Invalid(f"The answer {target[:40]!r} is not a plain number.")
         elif self.name == "regex":
             try:
                 regex.compile(target)

@@ -14,22 +14,38 @@ class Options(BaseModel):
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
-    labels: bool = Field(True, description="Whether learning sees the expected answers.")
-    epochs: int = Field(1, ge=1, le=50, description="Passes over train.")
-    rounds: int | None = Field(None, ge=0, le=5, description="Reflect-and-retry rounds on a failure.")
-    batch_size: int | None = Field(None, ge=1, le=16, description="Tasks attempted at once while learning.")
-    val_every: int | None = Field(None, ge=1, description="Tasks between scores on val; default, an epoch.")
-    refine: bool = Field(False, description="Merge duplicates after each epoch, as upkeep would propose.")
-    limit: int | None = Field(None, ge=1, description="Use only the first tasks of each split.")
-    split: Literal["train", "val", "test"] = Field("test", description="What online and eval are scored on.")
-    arms: list[Comparison] = Field([], description="Comparison arms.")
-    release: int | None = Field(None, ge=0, le=10**9, description="To start from, or to test; 0 is none.")
-    against: int = Field(0, ge=0, le=10**9, description="The release that eval compares with; 0 is none.")
-    warm_from: int | None = Field(None, ge=1, le=10**15, description="An offline experiment to start from.")
-    own_agent: bool = Field(False, description="Ask the playbook's endpoint in place of the Generator.")
-    reuse: bool = Field(True, description="Reuse stored answers to the very same prompt.")
-    cap: float | None = Field(None, ge=0, le=10**6, description="The most to spend, in US dollars.")
-    max_calls: int | None = Field(None, ge=1, le=10**9, description="The most model calls to make.")
+    labels: bool = Field(default=True, description="Whether learning sees the expected answers.")
+    epochs: int = Field(default=1, ge=1, le=50, description="Passes over train.")
+    rounds: int | None = Field(default=None, ge=0, le=5, description="Reflect-and-retry rounds on a failure.")
+    batch_size: int | None = Field(
+        default=None, ge=1, le=16, description="Tasks attempted at once while learning."
+    )
+    val_every: int | None = Field(
+        default=None, ge=1, description="Tasks between scores on val; default, an epoch."
+    )
+    refine: bool = Field(
+        default=False, description="Merge duplicates after each epoch, as upkeep would propose."
+    )
+    limit: int | None = Field(default=None, ge=1, description="Use only the first tasks of each split.")
+    split: Literal["train", "val", "test"] = Field(
+        default="test", description="What online and eval are scored on."
+    )
+    arms: list[Comparison] = Field(default=[], description="Comparison arms.")
+    release: int | None = Field(
+        default=None, ge=0, le=10**9, description="To start from, or to test; 0 is none."
+    )
+    against: int = Field(
+        default=0, ge=0, le=10**9, description="The release that eval compares with; 0 is none."
+    )
+    warm_from: int | None = Field(
+        default=None, ge=1, le=10**15, description="An offline experiment to start from."
+    )
+    own_agent: bool = Field(
+        default=False, description="Ask the playbook's endpoint in place of the Generator."
+    )
+    reuse: bool = Field(default=True, description="Reuse stored answers to the very same prompt.")
+    cap: float | None = Field(default=None, ge=0, le=10**6, description="The most to spend, in US dollars.")
+    max_calls: int | None = Field(default=None, ge=1, le=10**9, description="The most model calls to make.")
 
 
 def parse_options(values: dict[str, Any]) -> Options:

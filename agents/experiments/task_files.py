@@ -1,6 +1,8 @@
 """A file's rows as tasks."""
 
 import json
+import re
+import unicodedata
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -43,18 +45,20 @@ def read_tasks(data: bytes, name: str, grader: Grader, split: str = "") -> Readi
 
 def tasks_of(rows: list[Row | Problem], grader: Grader, split: str = "") -> Reading:
     reading = Reading()
+    answers = [_text(row.first(*TARGETS)) for row in rows if isinstance(row, Row)]
+    mark = _decimal_mark(answers) if grader.name == "numeric" else ""
     for row in rows:
         if isinstance(row, Problem):
             reading.problems.append(row)
             continue
         try:
-            reading.tasks.append(_task(row, grader, split))
+            reading.tasks.append(_task(row, grader, split, mark))
         except Invalid as error:
             reading.problems.append(Problem(row.where, str(error)))
     return reading
 
 
-def _task(row: Row, grader: Grader, split: str) -> Task:
+def _task(row: Row, grader: Grader, split: str, mark: str) -> Task:
     # A reading task keeps its passage under `context` and its question beside it. It needs both.
     parts = [_text(row.values.get(name)) for name in ("context", "input", "question")]
     text = "\n\n".join(dict.fromkeys(filter(None, parts)))
@@ -65,6 +69,8 @@ def _task(row: Row, grader: Grader, split: str) -> Task:
     target = ", ".join(map(_text, value)) if is_list else _text(value)
     if not target and grader.name != "judge":
         raise Invalid(f"It has nothing under {', '.join(TARGETS[:-1])} or {TARGETS[-1]}.")
+    if grader.name == "numeric" and isinstance(value, str):
+        target = _plain_number(target, mark)
     grader.check_target(target)
     if max(len(text), len(target)) > MAX_TASK_CHARS:
         raise Invalid(f"It is longer than {MAX_TASK_CHARS:,} characters.")
@@ -75,11 +81,30 @@ def _task(row: Row, grader: Grader, split: str) -> Task:
         split=split,
         input=text,
         target=target,
-        feedback=_text(row.first("feedback")),
+        feedback=_text(row.first("feedback", "explanation")),
         tools=normalise_tools(_structured(row, "tools") or []),
         tool_results=_results(_structured(row, "tool_results") or []),
         digest=digest(text),
     )
+
+
+def _decimal_mark(answers: list[str]) -> str:
+    """The mark that the file's unambiguous numbers use; empty if they use none, or both."""
+    marks = {found[1] for text in answers if (found := re.search(r"\d([.,])(?:\d\d?|\d{4,})\D*$", text))}
+    return marks.pop() if len(marks) == 1 else ""
+
+
+def _plain_number(text: str, mark: str) -> str:
+    """A number as a spreadsheet writes it, such as `(1.234,50 €)`, in the form that graders compare."""
+    plain = re.sub(r"[\s'’$€£¥+]", "", unicodedata.normalize("NFKC", text)).replace("−", "-").lower()
+    if negative := re.fullmatch(r"\((.+)\)|(.+)-", plain):
+        plain = f"-{negative[1] or negative[2]}"
+    if not mark and re.fullmatch(r"-?[1-9]\d{0,2},\d{3}%?", plain):
+        raise Invalid(f"The answer {text} is ambiguous. Use a decimal point, or no comma.")
+    group = "." if mark == "," else ","
+    if re.match(rf"-?[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+(?!\d)", plain):
+        plain = plain.replace(group, "")
+    return plain.replace(",", ".")
 
 
 def _text(value: Any) -> str:

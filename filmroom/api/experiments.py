@@ -40,7 +40,8 @@ class NewTrial(Schema):
 def list_task_sets(request: HttpRequest, slug: str, window: Query[Window]) -> Json:
     """The playbook's own, then those that all playbooks share."""
     sets = task_sets.with_counts(task_sets.usable_by(enter(request, slug, "read")[0]))
-    return window.of(sets.values("name", "grader", "instructions", "train", "val", "test"), dict)
+    fields = ("name", "grader", "instructions", "train", "val", "test")
+    return window.of(sets, lambda found: {name: getattr(found, name) for name in fields})
 
 
 @router.get(P + "/task-sets/{name}/tasks")

@@ -60,7 +60,7 @@ def test_tool_calls_count_in_order_with_the_arguments_named(target, score):
 @pytest.mark.parametrize(
     ("grader", "target"),
     [
-        ("numeric", "1,234"),
+        ("numeric", "#DIV/0!"),
         ("numeric", "many"),
         ("regex", "("),
         ("tools", "[7]"),

@@ -31,6 +31,26 @@ def test_each_format_and_column_name_reads_alike(text):
     assert read(text) == [("Wie viel?", "0")]
 
 
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        (
+            ["(12.25)", "12.25-", "15,000", "$1,234.50", "3.142"],
+            ["-12.25", "-12.25", "15000", "1234.50", "3.142"],
+        ),
+        (["1.234,5 €", "15.000", "1\xa0234,5", "3,142"], ["1234.5", "15000", "1234.5", "3.142"]),
+    ],
+)
+def test_numbers_are_read_as_the_file_writes_them(written, meant):
+    rows = "".join(f"Q{n};{number}\n" for n, number in enumerate(written))
+    assert [target for _, target in read(f"input;answer\n{rows}", grader=parse_grader("numeric"))] == meant
+
+
+def test_a_number_that_the_file_leaves_ambiguous_is_refused():
+    with pytest.raises(Invalid, match="Line 2: The answer 1,234 is ambiguous"):
+        read("input;answer\nQ;1,234\n", grader=parse_grader("numeric"))
+
+
 def test_a_passage_and_its_question_are_both_kept():
     assert read('{"context": "Tom is 4.", "question": "Age?", "answer": ["a", "b"]}') == [
         ("Tom is 4.\n\nAge?", "a, b")
