@@ -35,7 +35,7 @@ def export_playbook(
     request: HttpRequest,
     slug: str,
     format: Literal["ace", "markdown", "skills", "json"] = "ace",
-    release: int | None = Query(None, ge=0, le=10**9),  # type: ignore[type-arg]
+    release: int | None = Query(None, ge=0, le=10**9),
 ) -> HttpResponse:
     """A release as a file (`skills` is a zip file), or with `json` the whole playbook with its history."""
     file = exporting.export(enter(request, slug, "read")[0], format, release)

@@ -38,7 +38,7 @@ def amend(run: Run, trace: Trace, actor: Actor) -> None:
 
 def offer_outcome(run: Run, outcome: Outcome | None, actor: Actor) -> None:
     """What a trace says never replaces a verified outcome, which may be a later correction."""
-    if outcome and not run.is_verified:
+    if outcome and not (run.is_verified or run.erased_at):
         runs.set_outcome(run, outcome, actor)
 
 

@@ -21,7 +21,7 @@ from playbooks.errors import Invalid, TooLarge
 from playbooks.intake import amending
 from playbooks.intake.models import OpenTrace, TracePart
 from playbooks.limits import MEGABYTE, megabytes
-from playbooks.models import Job, Playbook
+from playbooks.models import Job, Playbook, Run
 from playbooks.privacy import scrub
 from playbooks.text import digest
 from playbooks.traces import Outcome, Span, Trace, assemble, evaluation_outcome
@@ -29,7 +29,8 @@ from playbooks.traces.otlp import Event
 from playbooks.traces.spans import EVALUATION, meaningful
 
 SETTLE = timedelta(seconds=5)  # After the last batch of a trace that has its root and every parent.
-PATIENCE = timedelta(minutes=5)  # After the last batch of one that does not.
+GAPS = timedelta(seconds=30)  # If it lacks a parent, which is often in a service that exports elsewhere.
+ROOTLESS = timedelta(minutes=5)  # If it lacks its root, so that the agent may still be at work.
 PARTS_KEPT = timedelta(hours=1)
 ROWS_KEPT = timedelta(days=7)  # They tie a late evaluation to a run that goes by another id.
 MAX_TRACE_BYTES = 128 * MEGABYTE
@@ -49,7 +50,7 @@ def receive_spans(playbook: Playbook, spans: Iterable[Span], actor: Actor) -> in
     parts = defaultdict(list)
     for span in map(meaningful, spans):
         # Not its ids: sixteen hex digits can pass for a card number.
-        told = scrub(playbook, {name: span[name] for name in ("name", "attributes", "events", "error")})  # type: ignore[literal-required]
+        told = scrub(playbook, {name: span[name] for name in ("name", "attributes", "events", "error")})
         told["attributes"] |= {name: span["attributes"][name] for name in _IDS if name in span["attributes"]}
         body = json.dumps({**span, **told}, ensure_ascii=False)
         parts[span["trace_id"]].append(TracePart(key=span["span_id"], parent=span["parent_id"], body=body))
@@ -134,10 +135,11 @@ def _keep(playbook: Playbook, trace_id: str, parts: list[TracePart], actor: Acto
 
 def _settle(row: OpenTrace) -> None:
     parents = dict(row.parts.filter(is_event=False).values_list("key", "parent"))
-    is_whole = "" in parents.values() and all(not above or above in parents for above in parents.values())
     known = row.run or row.playbook.runs.filter(public_id=row.trace_id).first()
-    if not (is_whole or known) and timezone.now() < row.seen_at + PATIENCE:
-        row.due_at = row.seen_at + PATIENCE
+    missing = set(parents.values()) - parents.keys()  # A root's parent is "".
+    patience = SETTLE if known or missing == {""} else GAPS if "" in missing else ROOTLESS
+    if timezone.now() < row.seen_at + patience:
+        row.due_at = row.seen_at + patience
     else:
         row.due_at = None
         try:
@@ -149,7 +151,7 @@ def _settle(row: OpenTrace) -> None:
     row.save()
 
 
-def _make_run(row: OpenTrace, known: Any) -> str:
+def _make_run(row: OpenTrace, known: Run | None) -> str:
     """Returns what the run lacks, if anything."""
     playbook, actor = row.playbook, Actor(row.author, row.role)
     trace, evaluation = _read(row)

@@ -10,6 +10,7 @@ from playbooks.traces.trace import Outcome, read_outcome, read_score, usable_id
 ID = ("run_id", "run", "trace_id", "id")
 SUCCESS = ("success", "outcome", "passed", "result", "correct")
 SCORE = ("score", "reward")
+NO_SCORE = ("na", "n/a", "#n/a")  # How R and spreadsheets write an empty cell.
 FEEDBACK = ("feedback", "comment", "reason", "notes", "note")
 
 
@@ -44,7 +45,8 @@ def _read_row(row: Row) -> Judged | Problem:
 
 
 def _outcome(row: Row) -> Outcome:
-    success, score = row.first(*SUCCESS), read_score(row.first(*SCORE))
+    success, stated = row.first(*SUCCESS), row.first(*SCORE)
+    score = None if str(stated).lower() in NO_SCORE else read_score(stated)
     # Any other score would need a threshold, which only the file's author knows.
     if success is None and score in (0, 1):
         success = bool(score)

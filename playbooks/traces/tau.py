@@ -65,7 +65,9 @@ def _is_users_tool_use(message: Any) -> bool:
 def _id(benchmark: str, record: dict[str, Any], messages: list[Any]) -> str:
     """Task and trial repeat from one results file to the next; the digest tells those runs apart."""
     unique = digest(record.get("id"), messages)[:10]
-    return f"{benchmark}-task{record.get('task_id', '')}-trial{record.get('trial') or 0}-{unique}"
+    # A file that went through pandas has 49.0 for 49, and holds the same runs.
+    task, trial = (str(n).removesuffix(".0") for n in (record.get("task_id", ""), record.get("trial") or 0))
+    return f"{benchmark}-task{task}-trial{trial}-{unique}"
 
 
 def _outcome(reward: Any) -> Outcome | None:

@@ -18,7 +18,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from agents import worker
-from playbooks import context, limits
+from playbooks import context, erasing, limits
 from playbooks.intake import telemetry
 from playbooks.intake.models import OpenTrace, TracePart
 from playbooks.selection import whole_or_nearest
@@ -173,6 +173,17 @@ def test_a_trace_without_its_root_makes_its_run_and_a_late_root_completes_it(age
     assert (fresh(entry).served, entry.cited) == (1, 1)
 
 
+def test_erasing_a_run_takes_its_spans_and_a_straggler_does_not_bring_it_back(agent_api, playbook):
+    *early, late, root = spans_of(**{"outcome.success": False, "outcome.feedback": "Rude."})
+    send(agent_api, *early)
+    wait(minutes=6)
+    erasing.erase_text(playbook.runs.get())
+    assert not TracePart.objects.exists()
+    send(agent_api, late, root)
+    wait(seconds=6)
+    assert list(playbook.runs.values_list("task", "feedback", "transcript")) == [("", "", None)]
+
+
 def test_spans_never_rewrite_a_run_that_came_another_way(agent_api, playbook):
     run = report(playbook, id="ticket-7", success=True)
     send(agent_api, *spans_of(run_id="ticket-7", **{"outcome.success": False}))
@@ -206,7 +217,7 @@ def test_recorded_json_gives_the_same_run_as_its_file(shared_data, agent_api, pl
     documents = json.loads(path.read_bytes())
     for document in documents if isinstance(documents, list) else [documents]:
         agent_api.post("v1/traces", gzip.compress(json.dumps(document).encode()))
-    wait(minutes=6)
+    wait(seconds=31)
     with path.open("rb") as stream:
         [trace] = read_traces(stream)
     run = playbook.runs.get()

@@ -141,6 +141,7 @@ def test_both_uploads_work_in_a_browser(visit, playbook):
     page.wait_for_url("**/inbox/")
 
     page.goto(BASE)
+    assert_accessible(page)
     page.set_input_files(
         "[name=files]", {"name": "a.jsonl", "mimeType": "text/plain", "buffer": lines(24) + b"x"}
     )

@@ -161,15 +161,23 @@ def test_only_a_langfuse_score_named_success_is_an_outcome():
 
 def test_outcomes_read_from_a_spreadsheet():
     text = "Results\n\nRun ID;Success;Score;Comment\na;Yes;0,5;Fine\nb;;0;\nc;maybe;;\n;no;;\nd;;0.7;\n"
+    text += "e;no;NA;\n"
     assert read_outcomes(text.encode("utf-16")) == [
         Judged("line 4", "a", Outcome(True, "check", 0.5, "Fine")),
         Judged("line 5", "b", Outcome(False, "check", 0.0)),
         Problem("line 6", "`success` must be true or false, not 'maybe'."),
         Problem("line 7", "The run's id is missing."),
         Problem("line 8", "`success` is missing."),
+        Judged("line 9", "e", Outcome(False)),
     ]
 
 
 def test_outcomes_need_a_column_for_the_run():
     with pytest.raises(Invalid, match="run_id"):
         read_outcomes(b"name,success\na,true\n")
+
+
+def test_a_tau_run_keeps_its_id_when_whole_numbers_gain_a_point():
+    runs = [{"task_id": n, "trial": n, "reward": 1, "traj": MESSAGES, "info": {}} for n in (2, 2.0)]
+    first, second = read(json.dumps(runs))
+    assert first.id == second.id and first.id.startswith("tau-task2-trial2-")
