@@ -1,12 +1,13 @@
 """Entries against task groups. Small playbooks are summed on the spot, large ones by upkeep."""
 
 from collections import Counter, defaultdict
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from django.db import connection
-from django.db.models import Count, F, JSONField, Q
+from django.db.models import Count, JSONField, Q
 from django.db.models.expressions import RawSQL
 from django.utils import timezone
 
@@ -44,8 +45,12 @@ pair AS (
 SELECT entry_id, key, count(*), count(*) FILTER (WHERE helpful), count(*) FILTER (WHERE harmful),
     count(*) FILTER (WHERE verified), count(*) FILTER (WHERE verified AND success)
 FROM pair JOIN grouped ON grouped.id = pair.run_id WHERE key = ANY(%(keys)s) GROUP BY 1, 2"""
-_ONE_ENTRY = """figures || jsonb_build_object('passed_over', '{}'::jsonb, 'cells',
-    jsonb_build_object(%s::text, coalesce(figures -> 'cells' -> %s::text, '{}')))"""
+# A large playbook's cells take megabytes, of which a page shows a few rows.
+_SOME_CELLS = """(SELECT coalesce(jsonb_object_agg(key, value), '{}')
+    FROM jsonb_each(figures -> 'cells') WHERE key = ANY(%s::text[]))"""
+_NO_CELLS = """(figures - 'cells') || '{"cells": {}}'"""
+_ONE_ENTRY = f"""(figures - 'cells' - 'totals' - 'passed_over')
+    || jsonb_build_object('totals', '{{}}'::jsonb, 'passed_over', '{{}}'::jsonb, 'cells', {_SOME_CELLS})"""
 
 
 class Cell(NamedTuple):
@@ -65,6 +70,7 @@ class Figures:
     groups: list[tuple[str, str, int]]  # Key, label and runs; largest first.
     group_count: int
     cells: dict[str, dict[str, list[int]]]
+    totals: dict[str, list[int]]  # The sum of each entry's cells.
     passed_over: dict[str, int]  # For entries that nobody cites: the citing runs that were given them.
 
     def row(self, entry: Entry) -> dict[str, Cell]:
@@ -80,7 +86,7 @@ class Reading:
 
 def refresh(playbook: Playbook) -> None:
     started = timezone.now()
-    fields = {"figures": asdict(add_up(playbook)), "computed_at": started}
+    fields = {"figures": vars(add_up(playbook)), "computed_at": started}
     Summary.objects.update_or_create(playbook=playbook, defaults=fields)
 
 
@@ -94,16 +100,24 @@ def computed_at(playbook: Playbook) -> datetime | None:
 
 
 def read(playbook: Playbook, entry: Entry | None = None) -> Reading:
-    """The best figures that can be had quickly. With `entry`, other entries may be left out."""
+    """The best figures that can be had quickly. Cells other than `entry`'s may need `with_rows`."""
     first, affordable = _window(playbook)
-    # A large playbook's summary takes megabytes, of which an entry's page needs one row.
-    part = RawSQL(_ONE_ENTRY, [str(entry.pk)] * 2, JSONField()) if entry else F("figures")
+    part = RawSQL(_ONE_ENTRY, [[str(entry.pk)]], JSONField()) if entry else RawSQL(_NO_CELLS, [], JSONField())
     summaries = Summary.objects.filter(playbook=playbook).values_list(part, "computed_at")
     figures, stored_at = (summaries.first() if first else None) or ({}, None)
     # After a large import, the newest runs say more than a summary of the few that came before.
     if figures and figures["runs"] >= affordable:
         return Reading(Figures(**figures), True, stored_at)
     return Reading(add_up(playbook, first, entry), not first, None)
+
+
+def with_rows(playbook: Playbook, reading: Reading, entry_ids: Iterable[int]) -> Figures:
+    """A reading's figures, with the cells of these entries."""
+    if reading.stored_at is None:
+        return reading.figures
+    part = RawSQL(_SOME_CELLS, [list(map(str, entry_ids))], JSONField())
+    stored = Summary.objects.filter(playbook=playbook).values_list(part, flat=True)
+    return replace(reading.figures, cells=stored.first() or {})
 
 
 def add_up(playbook: Playbook, first: int = 0, entry: Entry | None = None) -> Figures:
@@ -138,6 +152,7 @@ def add_up(playbook: Playbook, first: int = 0, entry: Entry | None = None) -> Fi
         groups=[(key, names[key], size) for key, size, _ in largest],
         group_count=largest[0][2] if largest else 0,
         cells=dict(cells),
+        totals={pk: list(map(sum, zip(*row.values(), strict=True))) for pk, row in cells.items()},
         passed_over={} if entry else _passed_over(playbook, first, heirs),
     )
 

@@ -12,7 +12,7 @@ from filmroom.web.pages import paged, playbook_page, text, url
 from playbooks import search
 from playbooks.actors import Actor
 from playbooks.insight import summary
-from playbooks.insight.summary import Cell, Figures
+from playbooks.insight.summary import Cell, Reading
 from playbooks.models import Playbook
 from playbooks.text import plural, shorten
 
@@ -30,27 +30,24 @@ DOUBT = 3  # Imagined neutral runs in each cell, so that one run does not colour
 @playbook_page(tab="evidence")
 def page(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
     reading = summary.read(playbook)
-    heat = draw(request, playbook, reading.figures, rows=40)
+    heat = draw(request, playbook, reading, rows=40)
     return render(request, "evidence/map.html", {"reading": reading, "heat": heat, "page": heat["page"]})
 
 
-def draw(request: HttpRequest, playbook: Playbook, figures: Figures, rows: int) -> dict[str, Any]:
+def draw(request: HttpRequest, playbook: Playbook, reading: Reading, rows: int) -> dict[str, Any]:
     query, order, measure = (text(request.GET, name).strip() for name in ("q", "order", "measure"))
     order = order if order in ORDERS else "judged"
     live = playbook.entries.live()
     ids = (
         search.search_entries(playbook, query) if query else live.order_by("pk").values_list("pk", flat=True)
     )
-    totals = {
-        pk: Cell(*map(sum, zip(*counts.values(), strict=True)))
-        for pk in ids
-        if (counts := figures.cells.get(str(pk)))
-    }
+    totals = {pk: Cell(*counts) for pk in ids if (counts := reading.figures.totals.get(str(pk)))}
     if measure not in MEASURES:
         judged = any(total.helpful or total.harmful for total in totals.values())
         measure = "verdicts" if judged or not any(total.verified for total in totals.values()) else "success"
     page = paged(request, sorted(totals, key=lambda pk: ORDERS[order][1](totals[pk]), reverse=True), rows)
     entries = live.worded().in_bulk(page.object_list)
+    figures = summary.with_rows(playbook, reading, entries)
     runs = url("runs", playbook)
     columns = [
         charts.Column(shorten(label, 40), plural(size, "run"), url("runs", playbook, group=key))

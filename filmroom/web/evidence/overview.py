@@ -14,7 +14,7 @@ def page(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse
     context = {
         "reading": reading,
         "upkeep": upkeep.state(playbook),
-        "heat": heat.draw(request, playbook, reading.figures, rows=12),
+        "heat": heat.draw(request, playbook, reading, rows=12),
         "effects": effects.overview(playbook),
         "rankings": rankings.overview(playbook, reading.figures),
     }
