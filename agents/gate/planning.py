@@ -9,9 +9,10 @@ from playbooks.models import Playbook
 from playbooks.selection import Request
 from playbooks.snapshots import Snapshot
 
-SMALL = 8000  # Tokens. Up to here the whole playbook costs too little to risk a miss.
 ASSUMED_MISS_RATE = 0.45  # Untrained; about what the benchmark's tuning split shows.
 MISS_PRICE = 2  # A miss is priced as two attempts at the task, with the whole playbook and no cache.
+LEAST_ATTEMPT = 8000  # Tokens. A small playbook does not make another attempt cheap.
+LEAST_MISS_RATE = 0.05  # Past tasks with no miss do not rule out a new kind of task.
 SHORTLIST = 200  # Entries that Jev is asked about.
 QUESTION_TOKENS = 70
 DEFAULT_BUDGET = Playbook._meta.get_field("token_budget").default
@@ -30,8 +31,6 @@ def plan(request: Request, chosen: GateSettings, profile: Profile) -> Plan:
     if request.fits_whole:
         if playbook.selection == Playbook.Selection.FULL:
             return Plan("full", "The playbook is set to be served whole, and it fits.")
-        if snapshot.tokens <= SMALL:
-            return Plan("full", "The playbook is small, so serving it whole costs less than a miss would.")
         usual, name, cached = "full", "the whole playbook", profile.cache_hits * intact(snapshot, playbook)
     else:
         limited = request.limits_given or playbook.max_entries or playbook.token_budget < DEFAULT_BUDGET
@@ -41,8 +40,9 @@ def plan(request: Request, chosen: GateSettings, profile: Profile) -> Plan:
 
     price, tokens = profile.price, min(snapshot.tokens, request.budget)
     whole = price.carry(tokens, profile.turns, cached=cached)
-    miss_rate = ASSUMED_MISS_RATE if profile.miss_rate is None else profile.miss_rate
-    preload = price.carry(profile.preload_tokens + miss_rate * MISS_PRICE * tokens, profile.turns)
+    miss_rate = ASSUMED_MISS_RATE if profile.miss_rate is None else max(profile.miss_rate, LEAST_MISS_RATE)
+    missing = miss_rate * MISS_PRICE * max(tokens, LEAST_ATTEMPT)
+    preload = price.carry(profile.preload_tokens + missing, profile.turns)
     if chosen.scorer == GateSettings.Scorer.JEV:
         preload += min(len(snapshot.entries), SHORTLIST) * QUESTION_TOKENS * jev.DOLLARS_PER_TOKEN
     why = f"Expected cost a task: ${whole:.4f} for {name}, ${preload:.4f} for preloading with its misses."

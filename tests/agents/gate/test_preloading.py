@@ -95,6 +95,20 @@ def test_auto_weighs_the_cache_against_misses(playbook, shop):
     assert mode(replace(trained, miss_rate=0.6)) == "full"
 
 
+def test_auto_preloads_a_middling_playbook_once_that_is_cheaper_but_never_a_tiny_one(playbook, shop):
+    def mode(profile):
+        request = Request(playbook, snapshots.current(fresh(playbook)), "", 32_000, None)
+        return planning.plan(request, GateSettings(), profile).mode
+
+    flawless = Profile(miss_rate=0, preload_tokens=50)
+    catalog.configure(playbook, ADMIN, selection="auto", withhold_rate=0.5)
+    assert mode(flawless) == "full"
+    add_entry(playbook, "Terms and conditions. " * 600, kind="document")
+    assert (mode(Profile()), mode(flawless)) == ("full", "preload")
+    catalog.configure(playbook, ADMIN, withhold_rate=0)
+    assert mode(flawless) == "full"
+
+
 def test_without_the_embedding_model_keywords_serve_and_the_gate_says_so(playbook, shop, monkeypatch):
     def unavailable(*args):
         raise OSError("no route to the hub")
