@@ -1,6 +1,7 @@
 """Filtering one tool payload for an agent, and handing the whole back when it asks."""
 
 import json
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -16,6 +17,7 @@ from agents.gate.fields.models import Filtering, Payload
 from agents.gate.fields.scoring import LocalScorer
 from agents.gate.fields.setting import rules_for, setting_of
 from agents.gate.fields.sifting import Remote, Sifted, sift
+from agents.gate.scorers import ScorerFault, Scores
 from agents.gate.scorers.jev import Jev
 from playbooks import runs
 from playbooks.context import MAX_TASK_CHARS
@@ -25,6 +27,8 @@ from playbooks.models import Playbook
 from playbooks.privacy import scrub
 from playbooks.text import count_tokens
 from playbooks.traces.messages import normalise_tools
+
+log = logging.getLogger(__name__)
 
 # Hourly upkeep deletes what has expired, so a payload is gone within a day even if one round is missed.
 PAYLOAD_LIFE = timedelta(hours=22)
@@ -73,7 +77,12 @@ def prepare(
 
     local = setting_of(playbook).scorer(tool, clean(task[:MAX_TASK_CHARS]), tools)
     remote = _ask_jev(playbook, local) if chosen.scorer == "jev" else None
-    result.sifted = sifted = sift(data, rules, local, chosen.field_threshold, remote)
+    try:
+        result.sifted = sifted = sift(data, rules, local, chosen.field_threshold, remote)
+    except ScorerFault as fault:  # There is no telling what the task calls for.
+        log.warning("The filter kept every field: %r", fault.__cause__)
+        result.sifted.scores = Scores([], fault=f"{fault} Every field was kept.")
+        return result
     if omitted := sifted.omitted:
         text = notes.add_note(compact.write(sifted.data), lossless, omitted, result.ref)
         if result.shadow:

@@ -13,7 +13,7 @@ from agents.gate.fields.knowledge import Knowledge, Use
 from agents.gate.fields.pruning import Field
 from agents.gate.fields.shapes import NOISE, SILENT, Shape, shape_of
 from agents.gate.fields.words import Prose
-from agents.gate.scorers import Candidate, Scores, State
+from agents.gate.scorers import Candidate, ScorerFault, Scores, State
 from playbooks import embeddings
 from playbooks.limits import clean
 
@@ -129,8 +129,11 @@ class LocalScorer:
         if len(self._embedded) >= EMBEDDED_NAMES and name not in self._embedded:
             return 0.0
         self._embedded.add(name)
-        vector = _name_vector(embeddings.model_name(), name, self._subject)
-        return 0.0 if vector is None else float(vector @ self._task_vector) - self._vagueness
+        try:
+            vector = _name_vector(embeddings.model_name(), name, self._subject)
+            return 0.0 if vector is None else float(vector @ self._task_vector) - self._vagueness
+        except Exception as error:  # The hub, the tokenizer and the runtime share no base class.
+            raise ScorerFault(f"The embedding model failed ({type(error).__name__}).") from error
 
     @cached_property
     def _task_vector(self) -> embeddings.Vector:
