@@ -9,9 +9,11 @@ from django.db.models import Count, F, FloatField, Func, IntegerField, Q, Sum, T
 from django.db.models.fields.json import KT
 from django.db.models.functions import Cast
 
+from agents.gate import planning
 from agents.gate.fields import savings
 from agents.gate.models import Fetch
 from agents.gate.profiles import Profile
+from playbooks import snapshots
 from playbooks.models import Playbook, Transcript
 
 SAMPLED_RUNS = 50
@@ -100,7 +102,8 @@ def ledger(playbook: Playbook, profile: Profile, since: datetime) -> Ledger:
 def saving_a_task(playbook: Playbook, profile: Profile, tokens: float) -> float:
     """Dollars saved by preloading this many tokens, before misses."""
     whole = min(playbook.tokens, playbook.token_budget)
-    cached = profile.cache_hits if whole == playbook.tokens else 0
+    intact = planning.intact(snapshots.current(playbook), playbook) if whole == playbook.tokens else 0
+    cached = profile.cache_hits * intact
     return profile.price.carry(whole, profile.turns, cached=cached) - profile.price.carry(
         tokens, profile.turns
     )

@@ -73,3 +73,12 @@ def test_settings_and_savings_over_the_api(playbook, api):
     assert api.get("gate")["shadow"]
     preloaded(playbook, 0)
     assert api.get("gate/savings")["total"]["tokens"] == M
+
+
+def test_the_slider_counts_that_withholding_breaks_the_whole_playbooks_cache(playbook):
+    add_entry(playbook, "Check the order before a refund.")
+    playbook.refresh_from_db()
+    always_cached = Profile(cache_hits=1)
+    assert economics.saving_a_task(playbook, always_cached, 0) == pytest.approx(playbook.tokens * 0.5 / M)
+    playbook.withhold_rate = 0.5
+    assert economics.saving_a_task(playbook, always_cached, 0) == pytest.approx(playbook.tokens * 2.75 / M)
