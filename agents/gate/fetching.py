@@ -8,7 +8,7 @@ from playbooks.limits import clean
 from playbooks.models import Entry, Kind, Playbook, Revision
 
 
-def get_entry(playbook: Playbook, key: str) -> Entry:
+def live_entry(playbook: Playbook, key: str) -> Entry:
     entry = playbook.entries.live().worded().filter(key=clean(key)).first()
     if entry is None:
         raise NotFound(f"{playbook.slug} has no live entry {key!r}.")
@@ -17,7 +17,7 @@ def get_entry(playbook: Playbook, key: str) -> Entry:
 
 def read(playbook: Playbook, key: str, actor: Actor, context_id: str = "") -> Entry:
     """Look an entry up. That is a fetch if it is for a context, or if an agent asks for a document."""
-    entry = get_entry(playbook, key)
+    entry = live_entry(playbook, key)
     if context_id or (actor.role == "agent" and entry.current.kind == Kind.DOCUMENT):
         record(entry, playbook, actor, context_id)
     return entry

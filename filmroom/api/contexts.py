@@ -81,7 +81,7 @@ def get_context(request: HttpRequest, slug: str, body: ContextIn) -> HttpRespons
 def fetch_document(request: HttpRequest, slug: str, key: str, context_id: str = "") -> dict[str, Any]:
     """An entry that a context lacked. This counts as a miss; with `context_id`, the gate learns from it."""
     playbook, actor = enter(request, slug, "report")
-    entry = fetching.get_entry(playbook, key)
+    entry = fetching.live_entry(playbook, key)
     return {
         "key": entry.key,
         **entry.current.wording(),
