@@ -39,6 +39,9 @@ _REWRITES = [
         (r"\bv(?=\d)", "version "),
         (r"\b(no matter|not only|or not|at once)\b", ""),
         (r"\b(retry|try|only|just) once\b", r"\1 1 time"),
+        (r"\bhalf an hour\b", "30 minutes"),
+        (r"\bnon-(?=[a-z]+able\b)", "non"),
+        (r"必须|务必", "要"),
         (r"\b(an?|one|a single) (second|minute|hour|day|week|fortnight|month|year)\b", r"1 \2"),
     )
 ]

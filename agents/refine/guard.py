@@ -3,7 +3,7 @@
 from functools import lru_cache
 from itertools import combinations
 
-from agents.refine import lexicon
+from agents.refine import lexicon, quantities
 from agents.refine.claims import Claim, read
 from agents.refine.lexicon import stem
 from playbooks import embeddings
@@ -34,6 +34,8 @@ def clash(one: str, other: str) -> str:
         return f"one says {a.numbers[min(ours)]} where the other says {b.numbers[min(theirs)]}"
     if a.numbers.keys() == b.numbers.keys() and _numbers_exchanged(a, b):
         return "they give the same numbers to different things"
+    if reason := quantities.difference(one, other):
+        return reason
     if _forbids(a, b) or _forbids(b, a):
         return "one forbids what the other asks for"
     if _steps_swapped(a, b) or _words_exchanged(a, b):
