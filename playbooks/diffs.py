@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from itertools import groupby
+from os.path import commonprefix
 
 Piece = tuple[str, str]  # "same", "del" or "ins", and the text.
 
@@ -73,11 +74,17 @@ def _compare_words(old: list[str], new: list[str]) -> Iterator[Piece]:
         if tag != "equal" or stray:
             gone, come = gone + "".join(old[i:j]), come + "".join(new[k:m])
             continue
-        yield from (("del", gone), ("ins", come))
+        yield from _replace(gone, come)
         gone = come = ""
         for was, now, word in zip(old[i:j], new[k:m], bare[0][i:j], strict=True):
             if was == now:
                 yield "same", was
             else:  # Only the spaces after it differ.
                 yield from (("same", word), ("del", was[len(word) :]), ("ins", now[len(word) :]))
-    yield from (("del", gone), ("ins", come))
+    yield from _replace(gone, come)
+
+
+def _replace(gone: str, come: str) -> Iterator[Piece]:
+    """Leading space that both have is left unmarked, so that code keeps its indentation."""
+    shared = len(commonprefix([gone[: len(gone) - len(gone.lstrip())], come]))
+    yield from (("same", gone[:shared]), ("del", gone[shared:]), ("ins", come[shared:]))

@@ -61,6 +61,7 @@ class Row:
     count: int = 0  # Of deltas. None are left in a row that has been decided.
     support: int = 0
     stamp: str = "gone"  # Changes when the row must be drawn again.
+    is_stale: bool = False
     delta: Delta | None = None
 
     @property
@@ -91,7 +92,7 @@ def rows(playbook: Playbook, filters: Filters) -> list[Row]:
     )
     ordered = counted.order_by(F("order").desc(nulls_last=True), "lead")
     return [
-        Row(f"b{batch}" if batch else f"d{lead}", lead, n, runs, f"{n}.{runs}.{edits}.{stale}")
+        Row(f"b{batch}" if batch else f"d{lead}", lead, n, runs, f"{n}.{runs}.{edits}.{stale}", stale == n)
         for batch, lead, n, runs, edits, stale in ordered.values_list(
             "in_batch", "lead", "n", "runs", "edits", "stale"
         )
@@ -125,7 +126,7 @@ def read_seen(values: Sequence[str]) -> dict[int, int]:
     return {integer(pk, "A delta's id"): integer(version, "A delta's version") for pk, _, version in pairs}
 
 
-def chosen(request: HttpRequest, playbook: Playbook) -> dict[int, int]:
+def chosen(request: HttpRequest, playbook: Playbook, *, whole_groups: bool = True) -> dict[int, int]:
     """The deltas that a reviewer means, with their versions: the ticked rows, or else the card's."""
     form = request.POST
     picked = form.getlist("picked") if form.get("scope") != "card" else []
@@ -136,7 +137,7 @@ def chosen(request: HttpRequest, playbook: Playbook) -> dict[int, int]:
     filters = Filters.read(form)
     leads = [number_of(key) for key in picked if key.startswith("d")]
     among = Q(batch__in=[number_of(key) for key in picked if key.startswith("b")])
-    if not (filters.batch or filters.q):
+    if whole_groups and not (filters.batch or filters.q):
         among |= Q(batch=None, group__in=playbook.deltas.filter(pk__in=leads).values("group"))
     # A ticked delta is named even if it has been decided since, so that the reviewer hears of that.
     deltas = playbook.deltas.filter(Q(pk__in=leads) | Q(pk__in=filters.deltas(playbook).filter(among)))

@@ -124,10 +124,9 @@ def retry(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpRespons
 def feedback(request: HttpRequest, playbook: Playbook, actor: Actor, run_id: str) -> HttpResponse:
     if request.POST.get("success") not in ("yes", "no"):
         raise Invalid("Say whether the run succeeded.")
-    outcome = Outcome(
-        request.POST["success"] == "yes", "human", feedback=text(request.POST, "feedback").strip()
-    )
-    run = runs.set_outcome(runs.get_run(playbook, run_id), outcome, actor)
+    run, success = runs.get_run(playbook, run_id), request.POST["success"] == "yes"
+    score = run.score if success == run.success else None
+    runs.set_outcome(run, Outcome(success, "human", score, text(request.POST, "feedback").strip()), actor)
     queued = " A new reflection is queued." if run.status == Run.Status.QUEUED else ""
     return done(request, url("run", playbook, run_id), f"Saved.{queued}")
 

@@ -1,6 +1,7 @@
 """Filters and tags that every template has."""
 
 import json
+import re
 from datetime import datetime
 from typing import Any
 
@@ -27,6 +28,7 @@ TONES = {
 register.filter("shorten", text.shorten)
 register.filter("plural", lambda count, noun: text.plural(count or 0, *noun.split(",")))
 register.filter("words", lambda name: name.replace("_", " "))
+register.filter("without_when", lambda said: re.sub(r"(?i)^when\s+", "", said))
 register.filter("as_query", urlencode)
 register.filter("is_error", looks_like_error)
 

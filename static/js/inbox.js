@@ -59,7 +59,12 @@ function showCard() {
   for (const open of document.querySelectorAll("dialog[open]")) open.close();
   const draft = drafts.get(cursor);
   if (draft && $("#editor:not([data-kept])")) {
-    for (const [name, value] of draft) $("#editor").elements[name][name === "pinned" ? "checked" : "value"] = value;
+    // The draft is still against the version that it began from, so a change since then is a conflict.
+    $("#card-deltas [name=deltas]").value = draft.seen;
+    for (const [name, value] of draft.fields) {
+      const field = $("#editor").elements[name];
+      if (field) field[field.type === "checkbox" ? "checked" : "value"] = value;
+    }
   }
   if ((draft && $("#editor")) || $("#card [data-kept]")) openEditor();
   else if (!document.activeElement.matches("textarea")) card.focus({ preventScroll: true });
@@ -78,7 +83,7 @@ document.addEventListener("shortcut", (event) => {
   const turning = [...waiting].every((source) => source.matches("[data-turn]"));
   if (key in moves && turning) moves[key]();
   // Nobody approves or deletes a wording that has not been on screen. Other keys wait for the card.
-  else if (waiting.size && key.length === 1) deferred = "ad".includes(key) ? deferred : key;
+  else if (waiting.size && key.length === 1) deferred ??= "ad".includes(key) ? null : key;
   else if ("adrms".includes(key) && $("#editor:not([hidden])")) openEditor(); // An open edit is never passed over.
   else return;
   event.preventDefault();
@@ -111,6 +116,7 @@ document.addEventListener("click", ({ target }) => {
   if ("cancel" in dataset && $("#editor")) {
     drafts.delete(cursor);
     $("#editor").hidden = true;
+    $("#card-deltas [name=deltas]").value = $("#card").dataset.seen;
     $("#card").focus();
   }
   if ("skip" in dataset) {
@@ -129,8 +135,11 @@ document.addEventListener("click", ({ target }) => {
 document.addEventListener("input", ({ target }) => {
   if (target.name === "picked") countPicked();
   if (target.form?.id !== "editor") return;
-  const fields = [...target.form.querySelectorAll(":is(input, select, textarea):not([type=hidden])")];
-  drafts.set($("#card").dataset.at, fields.map((each) => [each.name, each.type === "checkbox" ? each.checked : each.value]));
+  const fields = [...target.form.querySelectorAll("input, select, textarea")];
+  drafts.set($("#card").dataset.at, {
+    seen: $("#card-deltas [name=deltas]").value,
+    fields: fields.map((each) => [each.name, each.type === "checkbox" ? each.checked : each.value]),
+  });
 });
 
 addEventListener("beforeunload", (event) => {
@@ -140,6 +149,13 @@ addEventListener("beforeunload", (event) => {
 document.addEventListener("htmx:beforeRequest", (event) => {
   const { elt, xhr } = event.detail;
   if (elt.id === "poll" && (document.hidden || waiting.size || $("#more.htmx-request"))) event.preventDefault();
+  const merged = $("#merge textarea");
+  const leaves = elt.matches("[data-turn]") && merged && merged.value !== merged.defaultValue;
+  if (leaves && !confirm("Discard the merged wording?")) {
+    event.preventDefault();
+    setTimeout(() => point($("#card").dataset.at));
+    return;
+  }
   if (elt.id === "poll") pollOvertaken = false;
   if (elt.matches("[data-quiet]")) return;
   pollOvertaken = true;

@@ -1,7 +1,7 @@
 // Keys, focus, dialogs and failed requests, on every page. Markup opts in through data attributes.
 
 const dialog = document.getElementById("dialog");
-const shown = (element) => element.checkVisibility() && !element.disabled;
+const shown = (element) => element.checkVisibility({ visibilityProperty: true }) && !element.disabled;
 const isTyping = (element) => element.matches("textarea, select, input:not([type=checkbox], [type=radio])");
 
 function showError(source, message) {

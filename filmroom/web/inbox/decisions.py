@@ -89,7 +89,8 @@ def _show_conflict(
 
 @playbook_page("review", post=True)
 def preview(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
-    versions = queue.chosen(request, playbook)
+    # Of a group, only the wording on its row: the others would be published as repeats of it.
+    versions = queue.chosen(request, playbook, whole_groups=False)
     changes, impact = review.preview(playbook, list(versions), actor, versions)
     context = {
         "seen": " ".join(f"{pk}:{version}" for pk, version in versions.items()),

@@ -63,6 +63,7 @@ def _editor(request: HttpRequest, playbook: Playbook, conflict: str = "") -> Htt
     texts = _texts(parts, targets)
     start = refine.combine(texts)
     wording: dict[str, Any] = {**(targets[0].current if targets else parts[0]).wording(), "content": start}
+    wording["pinned"] = any(each.pinned for each in (*parts, *(entry.current for entry in targets)))
     if "content" in form and (conflict or digest(text(form, "content")) != form.get("start")):
         typed = draft_from(form)
         wording.update(

@@ -41,6 +41,10 @@ class Screen:
         place = order.index(key) if key in order else 0
         return next((each for each in (*order[place:], *order, *self.rows) if each in self.rows), "")
 
+    def first(self) -> str:
+        """The first row that one key can approve, if there is one."""
+        return next((key for key, row in self.rows.items() if not row.is_stale), "") or self.after("")
+
     def key_of(self, deltas: list[Delta]) -> str:
         whole = f"b{deltas[0].batch_id}"
         return whole if len(deltas) > 1 and whole in self.rows else f"d{deltas[0].pk}"
@@ -92,7 +96,7 @@ def inbox(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpRespons
     screen = Screen(request, playbook, actor)
     context = {
         **screen.context(),
-        "card": card(request, playbook, screen.filters, asked_key(request) or screen.after("")),
+        "card": card(request, playbook, screen.filters, asked_key(request) or screen.first()),
         "opened": playbook.batches.filter(pk=screen.filters.batch).first() if screen.filters.batch else None,
         "statuses": [status for status in Status.values if status != Status.PENDING],
         "ops": Op.values,
