@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from django.db import transaction
@@ -11,6 +12,7 @@ from agents.refine.lessons import Lesson, matrix, typical
 from agents.refine.wording import fullness
 from playbooks import audit, proposals
 from playbooks.actors import Actor
+from playbooks.embeddings import Vector
 from playbooks.errors import Conflict
 from playbooks.models import Delta, Playbook
 
@@ -69,7 +71,7 @@ def set_apart(delta: Delta, actor: Actor) -> None:
 def _alike(lessons: list[Lesson]) -> list[list[Lesson]]:
     if len(lessons) < 2:
         return []
-    scores = nearness.likeness([lesson.text for lesson in lessons], matrix(lessons))
+    scores, sizes = _mean_likeness(lessons)
 
     def texts(indexes: list[int]) -> list[str]:
         return typical(each.text for i in indexes for each in (lessons[i], *lessons[i].repeats))
@@ -84,7 +86,7 @@ def _alike(lessons: list[Lesson]) -> list[list[Lesson]]:
 
     def is_close(group: list[int]) -> bool:
         among = scores[np.ix_(group, group)][np.triu_indices(len(group), 1)]
-        return bool(among.mean() >= ALIKE_IF_FEW.get(len(group), ALIKE))
+        return bool(among.mean() >= ALIKE_IF_FEW.get(int(sizes[group].sum()), ALIKE))
 
     groups = []
     for group in nearness.cluster(scores, ALIKE, may_join):
@@ -93,6 +95,20 @@ def _alike(lessons: list[Lesson]) -> list[list[Lesson]]:
         if len(group) > 1:
             groups.append([lessons[i] for i in sorted(group)])
     return groups
+
+
+def _mean_likeness(lessons: list[Lesson]) -> tuple[Vector, Any]:
+    """For each pair, over their repeats too, since one wording may be odd; and how many each has."""
+    most = max(1, MOST_COMPARED // len(lessons))
+    families = [[lesson, *lesson.repeats][:most] for lesson in lessons]
+    wordings = [each for family in families for each in family]
+    scores = nearness.likeness([each.text for each in wordings], matrix(wordings))
+    sizes = np.array([len(family) for family in families])
+    if len(wordings) > len(lessons):
+        starts = sizes.cumsum() - sizes
+        totals = np.add.reduceat(np.add.reduceat(scores, starts, axis=0), starts, axis=1)
+        scores = (totals / np.outer(sizes, sizes)).astype(np.float32)
+    return scores, sizes
 
 
 def _leader_first(group: list[Lesson]) -> list[Lesson]:

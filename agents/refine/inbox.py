@@ -52,8 +52,9 @@ def _refine(playbook: Playbook, judge: Judge) -> dict[str, int]:
     folded = len(_with_status(waiting, Status.MERGED))
     waiting = _with_status(everything, Status.PENDING)
 
-    # A batch is reviewed as one already.
-    groups = grouping.find_groups([each for each in waiting if each in unjudged and not each.delta.batch_id])
+    # A small judge misses many repeats, so what it leaves is still grouped. A batch is one decision already.
+    loose = [each for each in waiting if (judge.compact or each in unjudged) and not each.delta.batch_id]
+    groups = grouping.find_groups(loose)
     grouping.save_groups(playbook, groups)
 
     with checkpoints.changed(playbook, "live", judge, playbook.release) as has_moved:

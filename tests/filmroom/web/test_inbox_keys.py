@@ -266,3 +266,17 @@ def test_markup_in_a_lesson_or_trace_stays_text(visit, playbook):
         page = visit(f"/playbooks/support/{path}")
         expect(page.locator("main")).to_contain_text(markup)
         assert page.locator(".planted").count() == 0
+
+
+def test_a_kept_draft_does_not_overwrite_an_edit_made_meanwhile(visit, playbook, deltas):
+    page = visit(INBOX)
+    press(page, "e")
+    rewrite(page, "Mine.")
+    page.locator("#rows a").nth(1).click()
+    at(page, deltas[1])
+    proposals.edit(playbook, deltas[0].pk, Draft("", content="Theirs."), REVIEWER)
+    press(page, "k")
+    expect(page.locator("#editor textarea")).to_have_value("Mine.")
+    press(page, "Control+Enter")
+    shows(page, "edited by rui after you saw it")
+    assert live(playbook) == []

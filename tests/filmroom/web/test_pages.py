@@ -197,3 +197,22 @@ def test_every_page_is_accessible_in_both_themes(visit):
     page.keyboard.press("e")
     expect(page.locator("#dialog textarea")).to_be_focused()
     assert_accessible(page)
+
+
+def test_a_preview_shows_pins_and_publishes_one_wording_of_a_group(web, playbook):
+    lead, other = propose(playbook, "Ask first.", pinned=True), propose(playbook, "First, ask.")
+    playbook.deltas.update(group=lead.pk)
+    preview = web.post(f"{P}/inbox/preview/", {"picked": f"d{lead.pk}"})
+    assert (preview.context["seen"], "always served" in preview.text) == (f"{lead.pk}:1", True)
+    merging = web.post(
+        f"{P}/inbox/merge/editor/", {"deltas": f"{other.pk}:1 {lead.pk}:1", "at": f"d{other.pk}"}
+    )
+    assert merging.context["card"]["wording"]["pinned"]
+
+
+def test_the_inbox_opens_on_a_delta_that_can_be_approved(web, playbook):
+    entry = add_entry(playbook, "Old.")
+    propose(playbook, "Overtaken.", op="revise", targets=[entry.key])
+    review.change_now(playbook, Draft("revise", [entry.key], content="New."), REVIEWER)
+    pending = propose(playbook, "Pending.")
+    assert web.get(f"{P}/inbox/").context["card"]["delta"] == pending
