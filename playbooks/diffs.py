@@ -86,5 +86,5 @@ def _compare_words(old: list[str], new: list[str]) -> Iterator[Piece]:
 
 def _replace(gone: str, come: str) -> Iterator[Piece]:
     """Leading space that both have is left unmarked, so that code keeps its indentation."""
-    shared = len(commonprefix([gone[: len(gone) - len(gone.lstrip())], come]))
+    shared = len(commonprefix([gone[: len(gone) - len(gone.lstrip())], come]))  # noqa: RUF071 (not paths)
     yield from (("same", gone[:shared]), ("del", gone[shared:]), ("ins", come[shared:]))
