@@ -16,7 +16,9 @@ def plan(playbook: Playbook, deltas: Sequence[Delta]) -> list[Change]:
     """The changes that approving these would make. Nothing is saved, so this is also the preview."""
     named = [key for delta in deltas for key in delta.targets]
     entries = {entry.key: entry for entry in playbook.entries.filter(key__in=named).worded()}
-    undone = Entry.objects.in_bulk([delta.entry_id for delta in deltas if delta.entry_id])
+    # An add that was undone gets its key back, unless a rollback has put that entry to use again.
+    idle = Entry.objects.filter(revision=None, merged_into=None)
+    undone = idle.in_bulk([delta.entry_id for delta in deltas if delta.entry_id])
     asked = [delta.key for delta in deltas if delta.key]
     taken = set(playbook.entries.filter(key__in=asked).values_list("key", flat=True))
     claimed: dict[str, Delta] = {}

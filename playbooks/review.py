@@ -6,12 +6,12 @@ from copy import copy
 from django.db import transaction
 from django.db.models import prefetch_related_objects
 
-from playbooks import applying, audit, jobs, proposals, releases
+from playbooks import applying, audit, jobs, proposals, releases, staleness
 from playbooks.actors import Actor
 from playbooks.drafts import Draft
 from playbooks.errors import Conflict, Forbidden
 from playbooks.limits import clean
-from playbooks.models import Change, Delta, Event, Origin, Playbook, Release, Run, Status
+from playbooks.models import Change, Delta, Event, Op, Origin, Playbook, Release, Run, Status
 from playbooks.text import plural, shorten
 
 Versions = Mapping[int, int] | None  # Delta to the version that the reviewer saw.
@@ -109,6 +109,8 @@ def decide(
         status=status, decision=event, **fields
     )
     if status in (Status.REJECTED, Status.DELETED):  # Their look-alikes need a new leader, or a mark.
+        # Another merge of the same entries may have been held back as stale for this one.
+        staleness.refresh(playbook, {key for d in deltas if d.op == Op.MERGE for key in d.targets})
         jobs.refine_soon(playbook)
     return event
 

@@ -45,7 +45,8 @@ def withdraw(run: Run) -> list[int]:
 
 def clear_unsupported(delta_ids: Collection[int]) -> None:
     """Clear away the Curator's deltas that no run supports any more, unless a person has worked on them."""
-    orphans = Delta.objects.undecided().filter(pk__in=delta_ids, origin=Origin.CURATOR, support=0, editor="")
+    untouched = Delta.objects.undecided().filter(origin=Origin.CURATOR, editor="", comments=None)
+    orphans = untouched.filter(pk__in=delta_ids, support=0)
     # A repeat that came from elsewhere and was folded into one would vanish with it.
     orphans = orphans.exclude(parts__origin__in=[origin for origin in Origin if origin != Origin.CURATOR])
     orphans.update(status=Status.DELETED, reason="A new reflection on its run no longer supports it.")

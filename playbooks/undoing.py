@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from django.db import transaction
+from django.db.models import Exists, F, OuterRef
 
 from playbooks import audit, jobs, proposals, releases, review, staleness, support
 from playbooks.actors import Actor
@@ -55,8 +56,8 @@ def undo(playbook: Playbook, ids: Sequence[int], actor: Actor, *, confirm: bool 
 
 def _reopened_with(delta: Delta) -> list[Delta]:
     if delta.is_undecided:
-        if parts := list(delta.parts.filter(decision__action="merge").order_by("pk")):
-            return parts
+        if delta.parts.filter(decision__action="merge").exists():
+            return list(delta.parts.order_by("pk"))
         raise Conflict(f"Delta {delta.pk} is {delta.status}: there is no decision to undo.", id=delta.pk)
     if delta.merged_into and delta.decision and delta.decision.action == "merge":
         if not delta.merged_into.is_undecided:
@@ -64,7 +65,8 @@ def _reopened_with(delta: Delta) -> list[Delta]:
             raise Conflict(
                 f"It was merged into {product}, which is {product.status}. Undo that first.", id=product.pk
             )
-        return [delta, *delta.decision.deltas.order_by("pk")]
+        # Repeats that were folded into the product since return too, or they would go with it.
+        return [delta, *delta.merged_into.parts.order_by("pk")]
     return [delta]
 
 
@@ -73,6 +75,9 @@ def _detach(delta: Delta) -> None:
     assert holder is not None
     if delta.decision and delta.decision.action == "merge":
         Delta.objects.filter(pk=holder.pk).update(status=Status.DELETED, reason="Its merge was undone.")
+        # Runs that came to support the product itself pass to a part, so that they still count.
+        holder.own_support.exclude(run__in=delta.own_support.values("run")).update(delta=delta)
+        holder.own_support.all().delete()
     else:  # A person has said that these differ, so they are never folded again.
         delta.detail = {**delta.detail, "apart_from": [*delta.detail.get("apart_from", []), holder.pk]}
         delta.save(update_fields=["detail"])
@@ -80,13 +85,19 @@ def _detach(delta: Delta) -> None:
 
 
 def _reversal(approved: Sequence[Delta]) -> list[Change]:
-    made = Change.objects.filter(
-        delta__in=approved, release__in=Event.objects.filter(deltas__in=approved).values("release")
-    ).select_related("entry", "before", "after")
+    # An absent entry looks the same whoever took it out, so a later removal has to be looked up.
+    later_removals = Change.objects.filter(
+        entry=OuterRef("entry"), pk__gt=OuterRef("pk"), after=None, release=F("delta__decision__release")
+    )
+    made = (
+        Change.objects.filter(delta__in=approved, release=F("delta__decision__release"))
+        .annotate(removed_since=Exists(later_removals))
+        .select_related("entry", "before", "after")
+    )
     reversal = []
     for change in made.order_by("pk"):
         entry = change.entry
-        if entry.revision_id == change.after_id:
+        if entry.revision_id == change.after_id and (change.after_id or not change.removed_since):
             reversal.append(Change(entry=entry, before=change.after, after=change.before))
         elif entry.revision_id != change.before_id or entry.merged_into_id:  # Else a rollback reversed it.
             raise Conflict(
