@@ -157,6 +157,8 @@ def _twin(delta: Delta, by_person: bool) -> Delta | None:
     if by_person:  # A person's choice of section or pin must not vanish into another's delta.
         stated = {name: value for name, value in delta.wording().items() if name != "rule"}
         return twins.pending().filter(**stated).first()
+    if delta.pinned:  # Asking for a pin is more than a repeat.
+        twins = twins.filter(pinned=True)
     held = [(support.holder_of(twin).status, twin) for twin in twins.order_by("-pk")[:50]]
     return next(
         (t for wanted in (Status.PENDING, Status.REJECTED) for status, t in held if status == wanted), None

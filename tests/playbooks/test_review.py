@@ -130,6 +130,12 @@ def test_identical_lessons_share_one_delta(playbook):
     assert (second.pk, second.support, second.verified, second.failures) == (first.pk, 2, 1, 1)
 
 
+def test_asking_to_pin_a_proposed_wording_is_not_a_repeat(playbook):
+    plain, pinned = propose(playbook, "Ask first."), propose(playbook, "Ask first.", pinned=True)
+    assert (plain.pinned, pinned.pinned) == (False, True)
+    assert propose(playbook, "Ask first.", pinned=True) == pinned
+
+
 def test_a_rejected_lesson_returns_only_with_substantial_new_support(playbook):
     delta = propose(playbook, "Ask first.", runs=[report(playbook)])
     review.reject(playbook, [delta.pk], REVIEWER, "Obvious")
