@@ -1,5 +1,6 @@
 """Creating playbooks and changing their settings."""
 
+import math
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -119,3 +120,6 @@ def _assign(playbook: Playbook, settings: dict[str, Any]) -> None:
     except ValidationError as error:
         name, messages = next(iter(error.message_dict.items()))
         raise Invalid(f"{name}: {messages[0]}") from None
+    for name in ("withhold_rate", "daily_cap"):  # NaN passes every range check, and is not JSON.
+        if not math.isfinite(getattr(playbook, name) or 0):
+            raise Invalid(f"{name}: This must be a finite number.")

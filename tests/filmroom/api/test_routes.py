@@ -50,6 +50,7 @@ def test_playbooks_are_created_and_changed(api):
     api.post("/playbooks", {"slug": "new"}, expect=409)
     assert api.patch("/playbooks/new", {"reflect": False})["token_budget"] == 500
     assert "withhold_rate" in api.patch("/playbooks/new", {"withhold_rate": 2}, expect=422)["detail"]
+    assert "finite" in api.patch("/playbooks/new", {"withhold_rate": "NaN"}, expect=422)["detail"]
     assert "slug" in api.post("/playbooks", {"slug": "no spaces"}, expect=422)["detail"]
 
 
@@ -58,7 +59,7 @@ def test_playbooks_are_created_and_changed(api):
     [
         ("runs", "{", "not JSON"),
         ("runs", "[" * 100_000, "nested"),
-        ("runs", {"task": "x"}, "messages: Field required"),
+        ("runs", {"cited": []}, "needs a task or messages"),
         ("runs", {"messages": TALK, "outcome": {"success": True, "source": "gut"}}, "outcome.source"),
         ("runs", {"messages": TALK, "context_id": "nope"}, "not a context"),
         ("context", {"task": "x", "budget_tokens": 0}, "at least 1"),
