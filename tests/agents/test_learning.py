@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from agents import llm, worker
 from agents.models import ModelCall
-from playbooks import runs
+from playbooks import catalog, runs
 from playbooks.models import Delta, Job, Playbook
 from playbooks.traces import Outcome
 from tests.fixtures.model import CutOff, Refusal, Silence, Status
@@ -28,6 +28,8 @@ def learn_all(run_jobs):
 @pytest.mark.parametrize("provider", ["anthropic", "openai"])
 def test_a_run_is_reflected_only_once_curated(playbook, teacher, run_jobs, provider):
     teacher.use(provider)
+    # With only one place for a lesson, a small model would not be asked.
+    catalog.set_sections(playbook, ["Refunds", "Tone"], ADMIN)
     run = report(playbook, success=False)
     run_jobs("reflect")
     assert fresh(run).status == "reflecting"
