@@ -86,7 +86,7 @@ def build_run(playbook: Playbook, trace: Trace, actor: Actor) -> tuple[Run, Tran
         draw=context.pk if context else None,
         release=context.release if context else None,
         task=task,
-        tags=list(dict.fromkeys(clean(trace.tags))),
+        tags=list(dict.fromkeys(tag[:120] for tag in scrub(playbook, trace.tags))),
         model=clean(trace.model)[:200],
         cited=cited and list(dict.fromkeys(key.strip("[] ") for key in cited)),
         message_count=len(messages),

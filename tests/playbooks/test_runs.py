@@ -62,3 +62,9 @@ def test_secrets_and_nuls_are_not_stored(playbook):
     stored = f"{fresh(run).task} {run.transcript.messages} {run.transcript.search}"
     assert secret.lower() not in stored.lower()
     assert "a\ufffdb" in stored
+
+
+def test_tags_are_redacted_too(playbook):
+    playbook.redact_personal = True
+    [tag] = report(playbook, tags=["user:ito@example.com"]).tags
+    assert tag.startswith("user:[REDACTED:email:")
