@@ -2,12 +2,14 @@
 
 from django.db import transaction
 
+from agents.experiments import erasing as experiments
 from agents.gate.fields import words
 from agents.gate.fields.models import FieldTraining, Payload
 from agents.gate.fields.notes import REF_IN_NOTE
 from playbooks import audit, jobs
 from playbooks.actors import Actor
 from playbooks.erasing import erase_text
+from playbooks.intake import telemetry
 from playbooks.models import Run, Transcript
 
 COMPARED_RUNS = 20
@@ -18,10 +20,12 @@ def erase_run(run: Run, actor: Actor) -> Run:
     """Safe to repeat. The gate's vector of its task goes with the upkeep that this queues."""
     actor.require("manage")
     playbook = run.playbook
+    telemetry.forget(run)
     playbook.lock()
     run.refresh_from_db()
     if run.erased_at:
         return run
+    experiments.forget(run)
     _erase_from_filter(run)
     run.model_calls.update(reply="", error="")
     erase_text(run)

@@ -4,7 +4,6 @@ from django.utils import timezone
 
 from playbooks import drafts
 from playbooks.insight import grouping
-from playbooks.intake.models import TracePart
 from playbooks.models import Context, Delta, Origin, Reflection, Run, Status, Transcript
 
 
@@ -17,7 +16,6 @@ def erase_text(run: Run) -> None:
     _erase_from_deltas(run)
     grouping.forget(run)
     Transcript.objects.filter(run=run).delete()
-    TracePart.objects.filter(trace__run=run).delete()
     Reflection.objects.filter(run=run).delete()
     Context.objects.filter(runs=run).update(task="", detail={})
     run.evidence.exclude(reason="").update(reason="")

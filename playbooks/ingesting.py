@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 from playbooks import runs
 from playbooks.actors import Actor
-from playbooks.errors import Forbidden, Invalid, NotFound, TooLarge
+from playbooks.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
 from playbooks.limits import MAX_UNPACKED_BYTES
 from playbooks.models import Playbook
 from playbooks.text import plural
@@ -135,7 +135,7 @@ def ingest(
                 _store(playbook, found, actor, reflect, since, tally)
             elif isinstance(found, Judged):
                 _judge(playbook, found, actor, reflect, tally)
-        except (Forbidden, Invalid, NotFound, TooLarge) as error:
+        except (Conflict, Forbidden, Invalid, NotFound, TooLarge) as error:
             problem = Problem(found.where or f"run {getattr(found, 'id', '')}", str(error))
         _count(tally, problem, progress)
         if limit is not None and tally.read >= limit:

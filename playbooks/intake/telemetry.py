@@ -12,7 +12,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Count, Max
+from django.db.models import Count, Max, Q
 from django.utils import timezone
 
 from playbooks import ingesting, jobs, runs
@@ -100,6 +100,13 @@ def expire(playbook: Playbook) -> int:
         return OpenTrace.objects.filter(pk__in=ids).update(size=0, is_closed=True)
 
 
+def forget(run: Run) -> None:
+    """Delete the spans of a run that is being erased. As in assembling, this precedes the playbook's lock."""
+    rows = run.playbook.open_traces.filter(Q(run=run) | Q(trace_id=run.public_id))
+    rows.update(due_at=None, size=0, is_closed=True, problem="")
+    TracePart.objects.filter(trace__in=rows).delete()
+
+
 def status(playbook: Playbook) -> dict[str, Any]:
     """What became of the last day's traces: one that makes no run has no other place to show."""
     rows = playbook.open_traces.filter(seen_at__gte=timezone.now() - timedelta(days=1))
@@ -138,7 +145,10 @@ def _settle(row: OpenTrace) -> None:
     known = row.run or row.playbook.runs.filter(public_id=row.trace_id).first()
     missing = set(parents.values()) - parents.keys()  # A root's parent is "".
     patience = SETTLE if known or missing == {""} else GAPS if "" in missing else ROOTLESS
-    if timezone.now() < row.seen_at + patience:
+    if known and known.erased_at:  # An exporter sent it again.
+        row.parts.all().delete()
+        row.due_at, row.size, row.is_closed = None, 0, True
+    elif timezone.now() < row.seen_at + patience:
         row.due_at = row.seen_at + patience
     else:
         row.due_at = None
@@ -170,6 +180,8 @@ def _make_run(row: OpenTrace, known: Run | None) -> str:
     run, created = runs.record_run(playbook, trace, actor)
     if created:  # Spans never rewrite a run that came another way.
         row.run = run
+    elif run.erased_at:
+        row.parts.all().delete()
     else:
         amending.offer_outcome(run, trace.outcome, actor)
     return problem

@@ -1,6 +1,11 @@
+import json
+
 import pytest
+from django.utils import timezone
 
 from agents import erasing
+from agents.experiments import playground, task_sets
+from agents.experiments.graders import parse_grader
 from agents.gate.fields import filtering
 from agents.gate.fields.models import FieldTraining
 from agents.gate.fields.notes import FETCH_TOOL
@@ -8,9 +13,11 @@ from playbooks import counters, merging, review, runs
 from playbooks.drafts import Draft
 from playbooks.errors import Conflict
 from playbooks.insight import grouping
-from playbooks.models import Delta, Reflection
+from playbooks.intake import telemetry
+from playbooks.models import Delta, Job, Reflection
 from playbooks.traces import Outcome
 from tests.fixtures.database import tables_holding
+from tests.fixtures.experiments import add_tasks, begin, generate, tickets
 from tests.fixtures.playbooks import ADMIN, add_entry, fresh, propose, report
 from tests.fixtures.replies import ADVICE, LESSON, findings, operation, plan
 
@@ -113,3 +120,51 @@ def test_its_words_leave_the_names_of_task_groups(playbook):
     assert tables_holding(NAME) == set()
     grouping.group_tasks(playbook)
     assert not playbook.task_groups.exists()
+
+
+def test_its_spans_go_and_do_not_return_when_sent_again(playbook, api):
+    said = [{"role": "user", "parts": [{"type": "text", "content": NAME}]}]
+    attributes = {"gen_ai.operation.name": "chat", "gen_ai.input.messages": json.dumps(said)}
+    span = {
+        "traceId": "ab" * 16,
+        "spanId": "cd" * 8,
+        "name": "chat",
+        "attributes": [{"key": key, "value": {"stringValue": value}} for key, value in attributes.items()],
+    }
+
+    def send():
+        api.post("v1/traces", {"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]})
+        playbook.open_traces.update(due_at=timezone.now(), seen_at=timezone.now() - telemetry.SETTLE)
+        telemetry.assemble_job(Job(playbook=playbook))
+
+    send()
+    assert "intake_tracepart" in tables_holding(NAME)
+    erasing.erase_run(playbook.runs.get(), ADMIN)
+    assert tables_holding(NAME) == set()
+    send()
+    assert tables_holding(NAME) == set()
+
+
+def test_it_leaves_task_sets_and_experiments_once_they_have_stopped(playbook, desk, model, run_jobs, web):
+    run = report(playbook, f"{NAME} asks about my parcel", success=True, reply="K4")
+    made = task_sets.from_runs([run], parse_grader("exact"), "train").tasks
+    task_set = task_sets.add_tasks(playbook, "own", made, ADMIN, parse_grader("exact")).task_set
+    add_tasks(tickets("Worried"), "test", "own", playbook=playbook)
+    model.always(
+        "generator", lambda asked: {**generate(asked), "reasoning": f"{NAME * (NAME in asked.user)}."}
+    )
+    experiment = begin(playbook, task_set)
+    with pytest.raises(Conflict, match="Cancel it first"):
+        erasing.erase_run(run, ADMIN)
+    run_jobs("experiment")
+    assert tables_holding(NAME) >= {"experiments_task", "experiments_attempt", "agents_modelcall"}
+    erasing.erase_run(run, ADMIN)
+    assert tables_holding(NAME) == set()
+    assert web.get(f"/playbooks/support/experiments/{experiment.pk}/").status_code == 200
+
+
+def test_a_marked_try_leaves_the_playground(playbook, desk, run_jobs):
+    job = playground.ask(playbook, f"{NAME} asks about my parcel", ADMIN)
+    run_jobs("playground")
+    erasing.erase_run(playground.mark(fresh(job), False, "", ADMIN), ADMIN)
+    assert tables_holding(NAME) == set()
