@@ -64,6 +64,7 @@ def run_list(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResp
         "statuses": Run.Status.values,
         "failed": playbook.runs.filter(status=Run.Status.FAILED).count(),
         "narrowed": any(value for name, value in request.GET.items() if name != "page"),
+        "asked": list(request.GET.items()),  # In a template, `?items=` would hide the method.
     }
     return render(request, "runs/list.html", context)
 
