@@ -33,7 +33,9 @@ def compare_with_live(lessons: Sequence[Lesson], snapshot: Snapshot, judge: Judg
     for lesson, near in zip(lessons, nearest, strict=True):
         others = [(snapshot.entries[i], cosine) for i, cosine in near]
         others = [pair for pair in others if pair[0].key not in lesson.delta.targets]
-        standings[lesson] = _standing(lesson, others[:CANDIDATES], judge)
+        is_new = lesson.delta.detail.get("finding") != "duplicates" or lesson.delta.editor
+        # Upkeep's merge says only what is live already, until a person edits it.
+        standings[lesson] = _standing(lesson, others[:CANDIDATES], judge) if is_new else Standing()
     return standings
 
 

@@ -4,13 +4,14 @@ from functools import lru_cache
 from itertools import combinations
 
 from agents.refine import lexicon, quantities
-from agents.refine.claims import Claim, read
+from agents.refine.claims import Claim, read, sentences
 from agents.refine.lexicon import stem
 from playbooks import embeddings
 from playbooks.text import terms
 
 NEARLY_THE_SAME = 0.7  # The overlap from which any one differing word is likely to be the point.
 SYNONYMOUS = 0.55  # The cosine below which a replaced word is taken to change the subject.
+LONG = 15  # Meaningful words. Beyond it, two texts can clash by chance, across unrelated sentences.
 EMBEDDED_CHARS = 1000  # About what an embedding reads.
 
 _BEFORE_AND_AFTER = {stem("before"), stem("after")}
@@ -53,6 +54,8 @@ def contradiction(one: str, other: str) -> str:
     shared = len(a.words & b.words) / max(1, min(len(a.words), len(b.words)))
     if shared < 0.6 or not (reason := clash(one, other)):
         return ""
+    if max(len(a.words), len(b.words)) > LONG and not _clash_on_one_point(one, other):
+        return ""
     return "" if (_names_missing(a, b) and _names_missing(b, a)) or _changes_subject(a, b) else reason
 
 
@@ -70,6 +73,17 @@ def doubt(one: str, other: str) -> str:
     if shared >= 0.6 and (_only_forbids(a, b) or _only_forbids(b, a)):
         return "only one of them forbids something"
     return "they say the same about different things" if _changes_subject(a, b) else ""
+
+
+def _clash_on_one_point(one: str, other: str) -> bool:
+    """Whether two like sentences clash, in texts that are not headed as being for different cases."""
+    ours, theirs = (
+        read(text.partition(": ")[0] if ": " in text[:150] else "").words for text in (one, other)
+    )
+    if ours - theirs and theirs - ours:
+        return False
+    these, those = set(sentences(one)[:30]), set(sentences(other)[:30])
+    return any(overlap(x, y) >= 0.6 and clash(x, y) for x in these - those for y in those - these)
 
 
 def _changes_subject(a: Claim, b: Claim) -> bool:

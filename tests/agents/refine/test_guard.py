@@ -89,6 +89,15 @@ def test_the_same_advice_about_another_thing_is_doubted_but_is_no_contradiction(
     assert not guard.contradiction(one, other)
 
 
+def test_long_texts_contradict_only_on_one_point_for_one_case():
+    steps = "List every parcel on the route, page by page, and compare the weight of each with its label."
+    steps += " Photograph damaged boxes, record the depot, and send the driver a signed copy."
+    asks, forbids = (f"{steps} {word} charge the sender for the difference." for word in ("Always", "Never"))
+    assert guard.contradiction(asks, forbids)
+    cases = f"For the oldest claims: {steps}", f"For the newest claims: {steps}"
+    assert guard.clash(*cases) and not guard.contradiction(*cases)
+
+
 def test_most_published_opposites_are_kept_apart(shared_data):
     lines = (shared_data / "pairs" / "semantoneg.jsonl").read_text().splitlines()[::10]
     pairs = [(row["input"], text) for row in map(json.loads, lines) for text in row["sentences"][:2]]

@@ -4,7 +4,7 @@ import pytest
 from django.db import connection
 
 from agents import llm
-from agents.refine import refine_pending, set_apart
+from agents.refine import duplicates, refine_pending, set_apart
 from playbooks import importing, proposals, review, support, undoing
 from playbooks.drafts import Draft
 from playbooks.errors import Conflict, Forbidden
@@ -233,6 +233,18 @@ def test_a_contradiction_is_flagged_by_rule_for_as_long_as_the_entry_is_live(pla
     review.approve(playbook, [correction.pk], ADMIN)
     run_jobs("refine")
     assert (fresh(delta).contradicts, list(marked(delta))) == (None, ["duplicate"])
+
+
+def test_upkeeps_merge_of_live_wordings_is_not_flagged_until_a_person_edits_it(playbook):
+    for days in (14, 14, 30):
+        add_entry(playbook, f"Accept returns within {days} days.")
+    duplicates.propose_merges(playbook)
+    refine_pending(playbook)
+    merge = playbook.deltas.pending().get()
+    assert marked(merge) == {}
+    proposals.edit(playbook, merge.pk, Draft("merge", content="Accept returns within 7 days."), REVIEWER)
+    refine_pending(playbook)
+    assert "30 days" in marked(merge)["contradiction"]
 
 
 def test_the_judge_finds_contradictions_and_repeats_that_rules_cannot(playbook, model):
