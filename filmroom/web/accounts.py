@@ -32,7 +32,7 @@ class Login(LoginView):
 
     def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         # As the form will read it, so that another spelling is no fresh allowance.
-        name = self.get_form().fields["username"].to_python(request.POST.get("username", ""))
+        name = str(self.get_form().fields["username"].to_python(request.POST.get("username", "")))
         browser = request.get_signed_cookie(KNOWN_BROWSER, None, salt=hash_secret(name), max_age=KNOWN_FOR)
         limits = throttle.allowances(name, throttle.client_address(request), browser)
         try:

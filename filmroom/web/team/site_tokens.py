@@ -24,7 +24,7 @@ def create(request: HttpRequest, playbook: None, actor: Actor) -> HttpResponse:
         text(form, "role"),
         actor,
         [catalog.get_playbook(slug) for slug in form.getlist("playbooks")],
-        integer(form["days"], "Days") if form.get("days") else None,  # type: ignore[arg-type]
+        integer(form["days"], "Days") if form.get("days") else None,
     )
     return render(request, "team/new_token.html", {"secret": secret, "listed": tokens.listed()})
 
