@@ -4,7 +4,7 @@ Entries are chosen and withheld by the product's selector and `context.prepare`,
 statistics. Only the outcomes are made up. The first seed also goes through the database and upkeep's
 own step, which must reach the same verdicts.
 
-    uv run python benchmarks/evidence/effects.py [--seeds 20] [--per-task 10]
+    uv run python -m benchmarks.evidence.effects [--seeds 20] [--per-task 10]
 """
 
 import argparse
@@ -15,7 +15,8 @@ import uuid
 from typing import Any
 
 import numpy as np
-from scratch import scratch_site
+
+from benchmarks.scratch import scratch_site
 
 RUNS, LOOK_EVERY, RATE, EFFECT, EACH_WAY = 30_000, 500, 0.2, 0.2, 20
 TOPICS = """hotel booking,

@@ -1,6 +1,6 @@
 """Times upkeep's evidence steps and the evidence pages, on a synthetic playbook of a given size.
 
-    uv run python benchmarks/evidence/pages.py [--runs 100000] [--entries 10000]
+    uv run python -m benchmarks.evidence.pages [--runs 100000] [--entries 10000]
 
 Each run has 20 evidence rows. One entry is in every run, which is the worst case for its page. Runs are
 tagged, so no task is embedded. Times are the server's, through Django's test client.
@@ -13,7 +13,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from scratch import scratch_site
+from benchmarks.scratch import scratch_site
 
 RUNS = """
 INSERT INTO playbooks_run (playbook_id, public_id, draw, task, tags, model, cited, message_count, success,
