@@ -66,7 +66,7 @@ def _compare(before: str, after: str, by_line: bool = False) -> Iterator[Piece]:
 
 def _compare_words(old: list[str], new: list[str]) -> Iterator[Piece]:
     bare = [[word.rstrip(" \t") or word for word in words] for words in (old, new)]
-    steps = SequenceMatcher(None, *bare, autojunk=False).get_opcodes()
+    steps = SequenceMatcher(None, bare[0], bare[1], autojunk=False).get_opcodes()
     gone = come = ""
     for index, (tag, i, j, k, m) in enumerate(steps):
         # A lone "the" between two changes is easier to read as part of one change.

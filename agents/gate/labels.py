@@ -63,12 +63,12 @@ def collect(playbook: Playbook) -> tuple[Ids, list[Label]]:
             continue
         is_needed = np.isin(ids, list(needed))
         if run["release"] is not None:
-            offered = np.packbits(is_needed) | served.get(run["pk"], 0)
+            offered = np.packbits(is_needed) | served.get(run["pk"], np.uint8(0))
         else:
             # With no context on record, the agent is taken to have had the playbook of its day. If it
             # cites a later entry, the runs were uploaded before the playbook, and the dates say nothing.
-            offered = born <= run["created_at"].timestamp()
-            offered = np.packbits(offered | (not offered.any() or (is_needed & ~offered).any()))
+            existed = born <= run["created_at"].timestamp()
+            offered = np.packbits(existed | (not existed.any() or (is_needed & ~existed).any()))
         labels.append(Label(run["text"], ids[is_needed], offered, not needed))
     for context_id, task in asked_by.items():  # No run says what else these tasks used.
         is_needed = np.isin(ids, list(fetched[context_id]))

@@ -86,7 +86,7 @@ def _replay(snapshot: Snapshot, trials: Sequence[Trial], threshold: float) -> di
     tokens, missed, abstained = [], [], []
     for trial in trials:
         bar = thresholds.bar(trial.probabilities, threshold) if is_well_trained else threshold
-        clear = np.count_nonzero(trial.probabilities >= bar)
+        clear = int(np.count_nonzero(trial.probabilities >= bar))
         loaded = min(clear, most, int(trial.tokens.searchsorted(playbook.token_budget - pinned, "right")))
         tokens.append(pinned + (trial.tokens[loaded - 1] if loaded else 0))
         if trial.needs:

@@ -58,7 +58,7 @@ def change_settings(request: HttpRequest, slug: str, body: GateSettings) -> Any:
 
 
 @router.get(P + "/gate/savings", response=Ledger)
-def get_savings(request: HttpRequest, slug: str, days: int = Query(30, ge=1, le=3650)) -> economics.Ledger:  # type: ignore[type-arg]
+def get_savings(request: HttpRequest, slug: str, days: int = Query(30, ge=1, le=3650)) -> economics.Ledger:
     """Estimated, in tokens and US dollars, as on the gate page."""
     playbook, _ = enter(request, slug, "read")
     profile = profiles.measure(playbook, config.settings_of(playbook))

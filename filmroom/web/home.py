@@ -1,5 +1,7 @@
 """All playbooks, and the way into a new one."""
 
+from typing import Any
+
 from django.db.models import Count, Min, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -21,7 +23,7 @@ def home(request: HttpRequest, access: Access) -> HttpResponse:
     playbooks = list(access.playbooks())
     undecided = Delta.objects.undecided().filter(playbook__in=playbooks).values("playbook")
     stale = Count("pk", filter=Q(status=Status.STALE))
-    queues = {
+    queues: dict[int, Any] = {
         q["playbook"]: q for q in undecided.annotate(**queue.DECISIONS, stale=stale, oldest=Min("created_at"))
     }
     unfinished = Run.objects.filter(playbook__in=playbooks, status__in=["queued", "reflecting", "failed"])
@@ -34,7 +36,7 @@ def home(request: HttpRequest, access: Access) -> HttpResponse:
         {
             "playbook": playbook,
             "queue": queues.get(playbook.pk),
-            "decisions": sum(dict(queues.get(playbook.pk, {})).get(name, 0) for name in queue.DECISIONS),
+            "decisions": sum(queues.get(playbook.pk, {}).get(name, 0) for name in queue.DECISIONS),
             "runs": runs.get(playbook.pk),
         }
         for playbook in playbooks

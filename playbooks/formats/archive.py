@@ -167,7 +167,8 @@ def read_archive(document: dict[str, Any]) -> Outline:
             outline.field_rules.append(revision.rule.model_dump())
         elif revision:
             wording = revision.model_dump(include={"content", "section", "kind", "summary", "pinned"})
-            outline.add(Item(key=entry.key, **wording, **dict(entry.counters.items())))  # type: ignore[misc]
+            counts = {str(name): count for name, count in entry.counters.items()}
+            outline.add(Item(key=entry.key, **(wording | counts)))
     return outline
 
 
@@ -195,7 +196,7 @@ def _check_references(archive: Archive) -> None:
         ("release", _ids(archive.releases), (decision.release for decision in archive.decisions)),
     ]:
         for reference in named:
-            if reference is not None and reference not in known:  # type: ignore[operator]
+            if reference is not None and reference not in known:
                 raise _damaged(f"it names the {name} {reference!r:.60}, which it does not hold")
     for revision in archive.revisions:
         if bool(revision.rule) != keys[revision.entry].is_field_rule:
