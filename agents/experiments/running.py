@@ -13,6 +13,7 @@ from agents.experiments import copies, trials
 from agents.experiments.answering import Bench, Stopped, copy_of
 from agents.experiments.learners import Batch, learn_from
 from agents.experiments.models import Arm, Attempt, Experiment, Mode, Task
+from agents.models import ModelCall
 from agents.refine import propose_merges
 from playbooks import releases
 from playbooks.models import Job, Playbook
@@ -41,7 +42,8 @@ def experiment_job(job: Job) -> None:
             raise llm.PermanentFailure(f"Gave up after {PATIENCE} tries. {error}") from error
         raise
     else:
-        _unfinished(job).update(status=Status.DONE, finished_at=timezone.now())
+        if _unfinished(job).update(status=Status.DONE, finished_at=timezone.now()):
+            ModelCall.objects.filter(label=experiment.label).update(reply="")  # Kept only for resuming.
 
 
 def show_setback(job: Job) -> None:

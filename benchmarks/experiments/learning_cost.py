@@ -5,11 +5,11 @@
 A scripted stand-in plays the model, so this counts calls and characters and says nothing about accuracy.
 """
 
-import os
 import random
-import tempfile
 import time
 from statistics import fmean
+
+from benchmarks.scratch import scratch_site
 
 SIZES = (100, 10_000)
 THINGS = ["order", "invoice", "parcel", "account", "refund", "voucher", "address", "ticket", "card", "plan"]
@@ -68,14 +68,5 @@ def main():
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory(prefix="filmroom-benchmark-") as home:
-        for name in ("DATABASE_URL", "REDIS_URL", "FILMROOM_PROMPTS"):
-            os.environ.pop(name, None)
-        os.environ.update(FILMROOM_HOME=home, DJANGO_SETTINGS_MODULE="filmroom.settings")
-        import django
-
-        django.setup()
-        from filmroom.runtime.database import migrated
-
-        with migrated():
-            main()
+    with scratch_site():
+        main()

@@ -12,10 +12,9 @@ from agents.experiments.models import Attempt, Experiment, Mode, Task
 from agents.experiments.options import parse_options
 from filmroom.web.experiments.curves import charts_of
 from filmroom.web.pages import done, is_partial, paged, playbook_page, text, url
-from playbooks import snapshots
 from playbooks.actors import Actor
 from playbooks.errors import Invalid, NotFound
-from playbooks.models import Playbook, Reflection
+from playbooks.models import Change, Playbook, Reflection
 
 SHOWN_LESSONS = 30
 
@@ -80,7 +79,7 @@ def _tasks(request: HttpRequest, experiment: Experiment) -> dict[str, Any]:
 @playbook_page(tab="experiments")
 def answers(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int, task: int) -> HttpResponse:
     experiment = planning.get_experiment(playbook, pk)
-    found = Attempt.objects.filter(arm__experiment=experiment, task=task).select_related("arm__copy", "task")
+    found = Attempt.objects.filter(arm__experiment=experiment, task=task).select_related("arm", "task")
     attempts = list(found.defer("task__embedding").order_by("arm_id", "pk")[:60])
     if not attempts:
         raise NotFound(f"{str(experiment).capitalize()} has no answers to task {task}.")
@@ -96,9 +95,10 @@ def answers(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int, tas
 def _served(attempt: Attempt) -> list[tuple[str, str]]:
     """Cited entries first, with their text for as long as the private copy exists."""
     keys = sorted(attempt.served, key=lambda key: key not in (attempt.cited or []))[:10]
-    copy = attempt.arm.copy
-    entries = snapshots.Snapshot(copy, attempt.release).entries if copy and keys else []
-    wording = {entry.key: entry.content for entry in entries}
+    changes = Change.objects.filter(
+        release__playbook=attempt.arm.copy_id or 0, release__number__lte=attempt.release, entry__key__in=keys
+    )
+    wording = dict(changes.order_by("release__number").values_list("entry__key", "after__content"))
     return [(key, wording.get(key, "")) for key in keys]
 
 

@@ -94,6 +94,12 @@ def test_ticked_runs_become_tasks(playbook, visit):
     ]
 
 
+def test_a_tasks_page_shows_the_entries_as_they_were_served(playbook, desk, web):
+    experiment = conduct(playbook, desk)
+    page = web.get(f"{P}/experiments/{experiment.pk}/tasks/{desk.tasks.filter(split='test')[0].pk}/")
+    assert "When it is about a parcel: answer K4" in page.text
+
+
 def test_pages_cost_the_same_queries_however_many_tasks(playbook, desk, web):
     def counts():
         experiment, found = conduct(playbook, desk), []
