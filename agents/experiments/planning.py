@@ -9,13 +9,14 @@ from django.utils import timezone
 from agents import llm
 from agents.experiments import endpoints, task_sets
 from agents.experiments.estimates import estimate
-from agents.experiments.models import Arm, Experiment, Mode, TaskSet
+from agents.experiments.models import Arm, Experiment, Mode, Task, TaskSet
 from agents.experiments.options import Options, parse_options
 from agents.models import ModelCall
 from playbooks import audit, jobs, releases
 from playbooks.actors import Actor
 from playbooks.errors import Conflict, Invalid, NotFound
 from playbooks.models import Playbook
+from playbooks.text import plural
 
 MODES = (Mode.OFFLINE, Mode.ONLINE, Mode.EVAL)
 CAP_MARGIN = 3  # The default cap, in estimates.
@@ -37,6 +38,8 @@ def plan(playbook: Playbook, task_set: TaskSet, mode: str, options: Options, act
     _check(playbook, mode, options)
     experiment = Experiment(playbook=playbook, task_set=task_set, mode=mode, author=actor.name)
     experiment.task_ids = _task_ids(task_set, mode, options)
+    if options.warm_from:
+        _refuse_seen_tasks(get_experiment(playbook, options.warm_from), experiment.task_ids["test"])
     complete(experiment, options, {task_set.grader})
     return experiment
 
@@ -104,6 +107,16 @@ def _check(playbook: Playbook, mode: str, options: Options) -> None:
         if options.split != "test":
             raise Invalid("A warmed-up experiment is scored on test: it may have seen the other splits.")
         options.release = earlier.options["release"]
+
+
+def _refuse_seen_tasks(earlier: Experiment, test: list[int]) -> None:
+    """Splits are kept apart within a set, but a warm-up may be of another set, or of this one as it was."""
+    seen = Task.objects.filter(pk__in=earlier.task_ids["train"] + earlier.task_ids["val"]).values("digest")
+    if count := Task.objects.filter(pk__in=test, digest__in=seen).count():
+        raise Invalid(
+            f"{str(earlier).capitalize()} has seen {plural(count, 'task')} of this test in train or val, "
+            "so it cannot be the warm-up."
+        )
 
 
 def _task_ids(task_set: TaskSet, mode: str, options: Options) -> dict[str, list[int]]:
@@ -178,11 +191,31 @@ def resume(
     if experiment.status == Status.CAPPED and options.model_dump() == experiment.options:
         raise Invalid(f"{experiment.error} Raise the cap to go on.")
     _refuse_cap_without_price(experiment, options)
+    if experiment.status == Status.FAILED:
+        for arm in experiment.arms.all():
+            _clear_if_fruitless(arm)
     experiment.options = options.model_dump()
     experiment.status, experiment.error, experiment.finished_at = Status.QUEUED, "", None
     _enqueue(experiment)
     audit.record(experiment.playbook, actor, "experiment", f"Resumed {experiment}")
     return experiment
+
+
+def _clear_if_fruitless(arm: Arm) -> None:
+    """An arm that ended with only unusable replies would be handed the same ones, and fail the same way."""
+    experiment, first = arm.experiment, arm.attempts.filter(round=0)
+    test, taught = first.filter(phase="test"), first.filter(learned=True)
+    if not 0 < test.count() >= len(experiment.task_ids.get("test", [])):
+        return
+    replies = ModelCall.objects.filter(label=experiment.label, step__startswith=f"{arm.kind}/")
+    if taught.exists() and not taught.filter(error="", learning_error="").exists():
+        replies.update(reply="")
+        arm.attempts.all().delete()
+        Playbook.objects.filter(pk=arm.copy_id or 0).delete()
+        Arm.objects.filter(pk=arm.pk).update(kept_step=None)
+    elif not test.filter(error="").exists():
+        replies.update(reply="")
+        test.delete()
 
 
 @transaction.atomic

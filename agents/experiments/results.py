@@ -72,9 +72,11 @@ def feedback_kind(experiment: Experiment) -> str:
     judged = "judge" in experiment.role_models
     if not experiment.learns:
         return "no learning"
+    # A warm-up may have had labels that this experiment has not.
+    warmed = ", after a warm-up" if experiment.options["warm_from"] else ""
     if experiment.options["labels"]:
-        return "a judge with labels" if judged else "labels"
-    return "a judge without labels" if judged else "no labels"
+        return ("a judge with labels" if judged else "labels") + warmed
+    return ("a judge without labels" if judged else "no labels") + warmed
 
 
 def progress_of(experiment: Experiment) -> dict[str, int]:
