@@ -25,6 +25,7 @@ from playbooks.models import Job
 from playbooks.text import plural
 
 ARMS = ("none", "examples", "no_reflector", "rewrite")
+CAPS = ("cap", "max_calls")
 
 
 @click.group()
@@ -99,6 +100,12 @@ def experiment(slug: str, estimate: bool, send_to_review: bool, as_json: bool, *
         found = planning.twin_of(found) or planning.start(found, OPERATOR)
     elif not found.is_active and found.status != Experiment.Status.DONE:
         planning.resume(found, OPERATOR, chosen["cap"], chosen["max_calls"])
+    elif found.is_active and any(chosen[cap] not in (None, found.options[cap]) for cap in CAPS):
+        # A killed command leaves it running, and whoever runs it has read its caps already.
+        raise Conflict(
+            f"Experiment {found.pk} has not stopped, so its caps cannot change. "
+            "Cancel it first: on its page, or by resuming it without caps and pressing Ctrl+C."
+        )
     click.echo(f"Experiment {found.pk}. {_estimate(found)}", err=True)
     _wait(found)
     summary = results.summarise(found)
