@@ -10,7 +10,7 @@ from django.db import transaction
 from django.db.models import Count, F, Q, QuerySet
 
 from agents.experiments.graders import Grader, calls_made, parse_grader
-from agents.experiments.models import Split, Task, TaskSet
+from agents.experiments.models import Attempt, Experiment, Split, Task, TaskSet
 from agents.experiments.task_files import Reading
 from playbooks import audit
 from playbooks.actors import Actor
@@ -118,7 +118,9 @@ def _change(task_set: TaskSet, grader: Grader, instructions: str) -> None:
 @transaction.atomic
 def delete_task_set(task_set: TaskSet, actor: Actor) -> None:
     actor.require("review")
-    if used := task_set.experiments.count():
+    # A trial belongs to no set, and would lose its answers in silence.
+    answering = Attempt.objects.filter(task__task_set=task_set).values("arm__experiment")
+    if used := Experiment.objects.filter(Q(task_set=task_set) | Q(pk__in=answering)).count():
         raise Conflict(f"{task_set} is used by {plural(used, 'experiment')}. Delete those first.")
     audit.record(task_set.playbook, actor, "tasks", f"Deleted the task set {task_set}")
     task_set.delete()
