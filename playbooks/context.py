@@ -13,6 +13,8 @@ from playbooks.text import count_tokens
 
 MAX_TASK_CHARS = 20_000  # Of a task's text, this much is scored and stored.
 
+CHANCE: random.Random = random.SystemRandom()  # It has no state for forked processes to share.
+
 
 @dataclass(frozen=True)
 class Prepared:
@@ -75,8 +77,6 @@ def serve(
     budget: int | None = None,
     max_entries: int | None = None,
 ) -> Prepared:
-    prepared = prepare(
-        playbook, task, selector, budget=budget, max_entries=max_entries, chance=random.Random()
-    )
+    prepared = prepare(playbook, task, selector, budget=budget, max_entries=max_entries, chance=CHANCE)
     prepared.record.save(force_insert=True)
     return prepared

@@ -167,8 +167,8 @@ def read_archive(document: dict[str, Any]) -> Outline:
             outline.field_rules.append(revision.rule.model_dump())
         elif revision:
             wording = revision.model_dump(include={"content", "section", "kind", "summary", "pinned"})
-            counts = {str(name): count for name, count in entry.counters.items()}
-            outline.add(Item(key=entry.key, **(wording | counts)))
+            wording.update({str(name): count for name, count in entry.counters.items()})
+            outline.add(Item(key=entry.key, **wording))
     return outline
 
 

@@ -105,7 +105,7 @@ def read(playbook: Playbook, entry: Entry | None = None) -> Reading:
     part = RawSQL(_ONE_ENTRY, [[str(entry.pk)]], JSONField()) if entry else RawSQL(_NO_CELLS, [], JSONField())
     summaries = Summary.objects.filter(playbook=playbook).values_list(part, "computed_at")
     stored: Any = summaries.first() if first else None
-    figures, stored_at = stored or ({}, None)
+    figures, stored_at = stored or (None, None)
     # After a large import, the newest runs say more than a summary of the few that came before.
     if figures and figures["runs"] >= affordable:
         return Reading(Figures(**figures), True, stored_at)

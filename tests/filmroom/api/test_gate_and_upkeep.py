@@ -114,7 +114,7 @@ def test_a_harmful_entry_is_measured_and_proposed_for_removal_until_it_is_reword
     publish(api, op="add", content="Greet the reader by name.", pinned=True)
     bad, pinned = (entry["key"] for entry in api.get("entries")["items"])
     api.patch("", {"withhold_rate": 0.5})
-    for _ in range(60):
+    for _ in range(80):
         given = api.post("context", {"task": "I owe a fine"})
         outcome = {"success": {"key": bad} not in given["entries"], "source": "check"}
         api.post("runs", {"context_id": given["context_id"], "task": "I owe a fine", "outcome": outcome})

@@ -80,8 +80,9 @@ def test_entries_sort_and_search_and_a_tried_task_records_nothing(web, playbook)
     assert listed(web.get(f"{P}/entries/"), "entries") == [first, second]
     assert listed(web.get(f"{P}/entries/?sort=-cited"), "entries") == [second, first]
     assert listed(web.get(f"{P}/entries/?q=退款"), "entries") == [second]
-    tried = web.post(f"{P}/try/result/", {"task": "I cannot log in", "max_entries": 1}).text
-    assert (first.key in tried, second.key in tried, playbook.contexts.count()) == (True, False, 0)
+    tried = web.post(f"{P}/try/result/", {"task": "I cannot log in", "max_entries": 1})
+    assert [entry.key for entry in tried.context["given"].served] == [first.key]
+    assert (f"[{first.key}] Reset passwords." in tried.text, playbook.contexts.count()) == (True, 0)
 
 
 def test_runs_filter_and_failed_ones_retry_together(web, playbook):
