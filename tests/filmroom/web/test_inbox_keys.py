@@ -11,6 +11,7 @@ from playbooks.formats import Item, Outline
 from playbooks.models import Delta
 from tests.fixtures.pages import assert_accessible
 from tests.fixtures.playbooks import ADMIN, REVIEWER, add_entry, fresh, propose, report
+from tests.fixtures.site import eventually
 
 INBOX = "/playbooks/support/inbox/"
 LESSONS = [
@@ -113,9 +114,10 @@ def test_a_second_press_never_approves_a_card_that_was_not_seen(visit, deltas):
     page = visit(INBOX)
     held = []
     page.route("**/decide/", lambda route: held.append(route))
-    with page.expect_request("**/decide/"):
-        press(page, "a", "a", "e")
-    page.wait_for_timeout(50)
+    page.reload()  # A page that is already open may take a moment to start routing.
+    at(page, deltas[0])
+    press(page, "a", "a", "e")
+    eventually(lambda: page.wait_for_timeout(20) or held)
     held[0].continue_()
     at(page, deltas[1])
     expect(page.locator("#editor textarea")).to_be_focused()
@@ -197,6 +199,8 @@ def test_an_import_is_one_decision_that_can_be_opened(visit, playbook):
 
 def test_arrivals_and_failures_disturb_neither_the_queue_nor_an_edit(visit, playbook, deltas):
     page = visit(INBOX)
+    page.route("**/decide/", lambda route: route.abort(), times=1)
+    page.reload()
     press(page, "e")
     rewrite(page, "Half a thou")
     propose(playbook, "A late and better supported lesson.", runs=[report(playbook, success=False)])
@@ -204,7 +208,6 @@ def test_arrivals_and_failures_disturb_neither_the_queue_nor_an_edit(visit, play
     expect(page.locator("#rows > li").last).to_contain_text("A late and better")
     expect(page.locator("#rows > li").nth(1)).to_contain_text("rejected by rui")
     page.keyboard.type("ght")
-    page.route("**/decide/", lambda route: route.abort(), times=1)
     press(page, "Control+Enter")
     expect(page.locator("#editor [data-error]")).to_contain_text("could not be reached")
     page.locator("#rows a").nth(2).click()
