@@ -33,19 +33,24 @@ def refine_pending(playbook: Playbook, *, use_model: bool = True) -> dict[str, i
         identical = folding.fold_identical(playbook)
         pending = playbook.deltas.pending().aggregate(Count("pk"), Sum("pk"), Sum("version"))
         inputs = (judge, playbook.release, pending, playbook.events.aggregate(Max("pk")))
-        with checkpoints.changed(playbook, "inbox", *inputs) as is_due:
-            done = _refine(playbook, judge) if is_due else {"folded": 0}
+        with (
+            checkpoints.changed(playbook, "inbox", *inputs) as is_due,
+            checkpoints.changed(playbook, "judge", judge) as is_new_judge,
+        ):
+            done = _refine(playbook, judge, is_new_judge) if is_due else {"folded": 0}
     return {**done, "folded": done["folded"] + identical}
 
 
-def _refine(playbook: Playbook, judge: Judge) -> dict[str, int]:
+def _refine(playbook: Playbook, judge: Judge, is_new_judge: bool) -> dict[str, int]:
     everything = lessons.load(playbook, [Status.PENDING, Status.REJECTED])
     waiting = _with_status(everything, Status.PENDING)
     new = {lesson for lesson in waiting if lesson.delta.refined_version != lesson.delta.version}
     unjudged = set(waiting)
     if judge.model:
-        # What was left as a group, for want of a judge's word, is put to the judge now.
-        due = {each for each in waiting if each in new or each.delta.group is not None}
+        # What was left as a group, for want of a judge's word, is put to the judge now. A small one gets
+        # no second turn at its own leftovers: given more pairs, it folds different lessons together.
+        retries = is_new_judge or not judge.compact
+        due = {each for each in waiting if each in new or (retries and each.delta.group is not None)}
         due = {lesson for lesson in due if lesson.delta.origin != Origin.UPKEEP}
         passed_over = folding.fold_judged(everything, due, judge)
         unjudged = passed_over if judge.is_working else unjudged

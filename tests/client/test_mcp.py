@@ -1,10 +1,10 @@
-import asyncio
 import re
 import sys
 
 from mcp import Client, StdioServerParameters
 
 from filmroom_client import mcp_server
+from tests.fixtures.loops import run_async
 
 
 def talk(server, conversation):
@@ -17,7 +17,7 @@ def talk(server, conversation):
 
             return await conversation(client, call)
 
-    return asyncio.run(connected())
+    return run_async(connected())
 
 
 def test_over_stdio_even_an_admins_token_only_reads_proposes_and_reports_as_a_model(served, client_env):

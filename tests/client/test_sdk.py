@@ -11,6 +11,7 @@ import pytest
 
 from filmroom_client import AsyncFilmroom, Context, Filmroom
 from tests.client.conftest import PATIENT
+from tests.fixtures.loops import run_async
 
 TALK = [{"role": "user", "content": "Refund 12"}, {"role": "assistant", "content": "Done 退款"}]
 ORDER = {"id": "12", "log": [{"scanner": f"dock-{n}", "checksum": n * 7919} for n in range(80)]}
@@ -116,7 +117,7 @@ def test_concurrent_async_runs_each_filter_under_their_own_context(served, clien
 
             return await asyncio.gather(solve("one"), solve("two"))
 
-    assert [json.loads(whole)["for"] for whole in asyncio.run(scenario())] == ["one", "two"]
+    assert [json.loads(whole)["for"] for whole in run_async(scenario())] == ["one", "two"]
     filtered = {body["payload"]["for"]: body["context_id"] for body in filter_requests(line)}
     assert filtered == {run["task"]: run["context_id"] for run in served.runs()}
     assert len(set(filtered.values())) == 2
