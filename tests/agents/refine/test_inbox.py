@@ -114,6 +114,18 @@ def test_what_the_judge_tells_apart_is_neither_folded_nor_grouped_nor_asked_agai
     assert len(model.asked("judge")) == 1
 
 
+def test_what_a_small_judge_leaves_is_grouped_and_not_put_to_it_again(playbook, model):
+    model.use("openai")
+    model.always("judge", {"verdict": "different"})
+    with_runs(playbook, NINE)
+    refine_pending(playbook)
+    asked = len(model.asked("judge"))
+    propose(playbook, OTHER)
+    refine_pending(playbook)
+    assert (playbook.deltas.pending().count(), decisions(playbook)) == (10, 2)
+    assert len(model.asked("judge")) == asked > 0
+
+
 def test_a_split_is_never_folded_or_grouped_again(playbook, model):
     model.always("judge", always("same"))
     with_runs(playbook, NINE[:2])
