@@ -9,6 +9,7 @@ from agents.experiments.graders import parse_grader
 from agents.gate.fields import filtering
 from agents.gate.fields.models import FieldTraining
 from agents.gate.fields.notes import FETCH_TOOL
+from agents.models import ModelCall
 from playbooks import counters, merging, review, runs
 from playbooks.drafts import Draft
 from playbooks.errors import Conflict
@@ -157,6 +158,8 @@ def test_it_leaves_task_sets_and_experiments_once_they_have_stopped(playbook, de
     with pytest.raises(Conflict, match="Cancel it first"):
         erasing.erase_run(run, ADMIN)
     run_jobs("experiment")
+    # A finished experiment drops its replies. One that failed keeps them, to resume from.
+    ModelCall.objects.filter(label=experiment.label).update(reply=NAME)
     assert tables_holding(NAME) >= {"experiments_task", "experiments_attempt", "agents_modelcall"}
     erasing.erase_run(run, ADMIN)
     assert tables_holding(NAME) == set()

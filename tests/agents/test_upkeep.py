@@ -186,7 +186,10 @@ def test_an_entry_that_also_helps_is_mended_and_then_starts_afresh(playbook, kee
 
 
 def test_a_measurement_outweighs_verdicts(playbook, keep_up, monkeypatch):
-    monkeypatch.delitem(upkeep.STEPS, "effects")
+    # On a copy: putting a deleted step back would move it to the end.
+    monkeypatch.setattr(
+        upkeep, "STEPS", {name: step for name, step in upkeep.STEPS.items() if name != "effects"}
+    )
     hurting, helping = load(
         playbook, f"helpful=9 harmful=0 :: {SHORT}", f"helpful=0 harmful=9 :: {UNRELATED[0]}"
     )
