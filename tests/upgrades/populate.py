@@ -1,0 +1,81 @@
+"""A small installation with some of everything. Its people and texts are model-written."""
+
+from agents.worker import drain
+from filmroom.accounts import people, tokens
+from filmroom.accounts.models import Token, hash_secret
+from playbooks import catalog, evidence, jobs, proposals, releases, review
+from playbooks.actors import OPERATOR
+from playbooks.drafts import Draft
+from tests.fixtures.api import Api
+from tests.fixtures.experiments import add_tasks, conduct, play_desk, tickets
+from tests.fixtures.playbooks import ADMIN, REVIEWER, add_entry, fresh, propose, report
+from tests.fixtures.replies import LESSON, all_different, findings, operation, plan
+from tests.upgrades.record import PASSWORD, TOKEN
+
+
+def populate(model):
+    playbook = catalog.create_playbook("support", OPERATOR, name="Support desk")
+    model.always("judge", all_different)
+    _add_people(playbook)
+    _add_history(playbook, model)
+    _add_gate_rules(playbook)
+    play_desk(model)
+    add_tasks(tickets("Asking"), "train")
+    conduct(playbook, add_tasks(tickets("Worried"), "test"))
+    jobs.enqueue("upkeep", playbook)
+    drain()
+    for number in (8, 9):
+        report(fresh(playbook), f"Cancel order {number}", id=f"waiting-{number}", success=False, serve=True)
+
+
+def _add_people(playbook):
+    people.create_user("ada", PASSWORD, "admin", OPERATOR)
+    people.create_user("rui", PASSWORD, "reviewer", OPERATOR, playbook)
+    people.create_user("vic", PASSWORD, "viewer", OPERATOR)
+    tokens.create_token("retired", "agent", ADMIN)
+    tokens.revoke(Token.objects.get(name="retired"), ADMIN)
+    tokens.create_token("review script", "reviewer", ADMIN, [playbook])
+    Token.objects.filter(name="review script").update(digest=hash_secret(TOKEN))
+
+
+def _add_history(playbook, model):
+    add_entry(playbook, "Answer in the customer's language: 退款, rápido.", section="Tone", pinned=True)
+    verify = add_entry(playbook, "Verify the customer's email before changing an address.")
+    confirm = add_entry(playbook, "Confirm who is asking before editing account details.")
+    coupon = add_entry(playbook, "Offer a coupon whenever a parcel is late.", section="Shipping")
+    add_entry(playbook, "total = round(net * 1.2, 2)\n\tprint(total)", kind="code", summary="Adding tax")
+
+    model.always("curator", plan(operation()))
+    for number in range(4):
+        verdicts = {(verify, confirm)[number % 2].key: "helpful", coupon.key: "harmful"}
+        model.script("reflector", findings(LESSON, verdicts=verdicts))
+        run = report(
+            fresh(playbook),
+            f"Refund order {number}",
+            id=f"run-{number}",
+            success=number > 1,
+            serve=True,
+            cited=list(verdicts),
+        )
+        drain(["reflect", "curate"])
+    evidence.overrule(run, coupon, "neutral", REVIEWER)
+
+    def publish(op, *entries, content=None):
+        delta = propose(playbook, content, op=op, targets=[entry.key for entry in entries])
+        return review.approve(playbook, [delta.pk], REVIEWER).number
+
+    merged = publish("merge", verify, confirm, content="Verify the customer's email before any change.")
+    publish("remove", coupon)
+    releases.rollback(playbook, merged, ADMIN)
+    publish("revise", coupon, content="Offer a coupon when a parcel is over a week late.")
+
+    rash = propose(playbook, "Refund every complaint at once.", runs=[run])
+    review.reject(playbook, [rash.pk], REVIEWER, "Refunds need a reason.")
+    proposals.comment(propose(playbook, "Quote the tracking number."), "Is it always known?", REVIEWER)
+
+
+def _add_gate_rules(playbook):
+    for action, path in (("drop", "$.audit"), ("protect", "$.status")):
+        review.change_now(playbook, Draft("field_rule", tool="get_order", paths=[path], action=action), ADMIN)
+    payload = {"status": "shipped", "audit": "Scanned at the depot. " * 60}
+    Api("agent").post("filter", {"tool": "get_order", "payload": payload})
