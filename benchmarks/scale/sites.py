@@ -1,0 +1,113 @@
+"""The two installations: reaching each over HTTP, and running a function inside it."""
+
+import http.client
+import json
+import multiprocessing
+import os
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+from urllib.parse import urlencode
+
+SLUG, NEIGHBOURS = "desk", ("north", "south", "east")
+PERSON, PASSWORD = "benchmark", "a throwaway password"
+CSRF = "a" * 32
+API, PAGES = f"/api/v1/playbooks/{SLUG}", f"/playbooks/{SLUG}"
+# No model and no server of the caller's is ever used.
+FOREIGN = re.compile(r"DATABASE_URL|REDIS_URL|(FILMROOM_(?!CACHE|EMBEDDING)|ANTHROPIC_|OPENAI_|TYPESAFE_).*")
+
+
+class Site:
+    """An installation with `size` entries in its main playbook."""
+
+    def __init__(self, home: Path, size: int) -> None:
+        self.home, self.size = home, size
+        self.env = {name: value for name, value in os.environ.items() if not FOREIGN.fullmatch(name)}
+        self.env |= {"FILMROOM_HOME": str(home), "DJANGO_SETTINGS_MODULE": "filmroom.settings"}
+        self.address = self.token = self.session = ""
+        self.pid = 0
+
+    def inside(self, function: str, *args: Any) -> Any:
+        """Call `module.function` of this package, in a new process that uses this site's database."""
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            return pool.submit(_call, self.env, f"{__package__}.{function}", args).result()
+
+    @contextmanager
+    def served(self) -> Iterator["Site"]:
+        """`filmroom serve`, with its default settings."""
+        log = self.home.with_suffix(".txt")
+        command = [sys.executable, "-m", "filmroom.cli", "serve", "--port", "0"]
+        with (
+            log.open("w") as file,
+            subprocess.Popen(command, env=self.env, stdout=file, stderr=file) as serve,
+        ):
+            try:
+                while not (found := re.search(r"running at http://([\w.:]+)\S*\n", log.read_text())):
+                    if serve.poll() is not None:
+                        raise SystemExit(log.read_text())
+                    time.sleep(0.2)
+                self.address, self.pid = found[1], serve.pid
+                self.token, self.session = self.inside("sites.credentials")
+                yield self
+            finally:
+                serve.terminate()
+
+
+class Visitor:
+    """One kept-alive connection, as a browser or an agent's client has."""
+
+    def __init__(self, site: Site) -> None:
+        self.site = site
+        self.connection = http.client.HTTPConnection(site.address, timeout=120)
+
+    def api(self, path: str, body: Any = None) -> Any:
+        headers = {"Authorization": f"Bearer {self.site.token}", "Content-Type": "application/json"}
+        return json.loads(self._send(path, None if body is None else json.dumps(body), headers))
+
+    def page(self, path: str, form: dict[str, Any] | None = None, *, htmx: bool = False) -> str:
+        headers = {"Cookie": f"csrftoken={CSRF}; sessionid={self.site.session}", "X-CSRFToken": CSRF}
+        headers |= {"Content-Type": "application/x-www-form-urlencoded"}
+        headers |= {"HX-Request": "true"} if htmx else {}
+        return self._send(path, None if form is None else urlencode(form, doseq=True), headers).decode()
+
+    def _send(self, path: str, body: str | None, headers: dict[str, str]) -> bytes:
+        self.connection.request("GET" if body is None else "POST", path, body and body.encode(), headers)
+        answer = self.connection.getresponse()
+        data = answer.read()
+        if answer.status >= 300:
+            raise http.client.HTTPException(f"{path} answered {answer.status}: {data[:300]!r}")
+        return data
+
+
+def signed_in() -> Any:
+    """Django's test client, as the benchmark's admin."""
+    from django.contrib.auth.models import User
+    from django.test import Client
+
+    client = Client(headers={"Host": "localhost"})
+    client.force_login(User.objects.get(username=PERSON))
+    return client
+
+
+def credentials() -> tuple[str, str]:
+    from filmroom.accounts import tokens
+    from playbooks.actors import OPERATOR
+
+    token = tokens.create_token(f"benchmark-{time.time_ns()}", "admin", OPERATOR)
+    return token, signed_in().cookies["sessionid"].value
+
+
+def _call(env: dict[str, str], function: str, args: tuple[Any, ...]) -> Any:
+    os.environ.clear()
+    os.environ.update(env)
+    from filmroom.runtime.database import migrated
+
+    with migrated():
+        return resolve_name(function)(*args)
