@@ -1,37 +1,17 @@
 """`filmroom serve`, as real processes."""
 
 import os
-import re
 import signal
 import socket
-from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
 
+from tests.fixtures.processes import family, first, living
 from tests.fixtures.site import eventually
 
 pytestmark = pytest.mark.skipif(not Path("/proc/self").exists(), reason="Reads processes from /proc.")
-
-
-def family(pid):
-    """A process and all that descend from it, with their command lines."""
-    found = {}
-    with suppress(OSError):
-        found[pid] = Path(f"/proc/{pid}/cmdline").read_text().replace("\0", " ")
-        for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
-            found |= family(int(child))
-    return found
-
-
-def living(pids):
-    return [pid for pid in pids if family(pid).get(pid)]  # A zombie's command line is empty.
-
-
-def first(site, pattern):
-    running = family(site.server.popen.pid)
-    return next((pid for pid, command in running.items() if re.search(pattern, command)), None)
 
 
 def test_an_installation_survives_every_kill_and_stops_clean(make_site, model):

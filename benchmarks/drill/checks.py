@@ -1,0 +1,117 @@
+"""The invariants. Each yields a sentence for every breach."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+
+from benchmarks.drill import script
+from benchmarks.drill.ledger import Ledger
+from benchmarks.drill.record import Record
+
+Check = Callable[[Ledger, Record], Iterator[str]]
+
+
+def runs_are_kept_once(ledger: Ledger, record: Record) -> Iterator[str]:
+    stored = Counter(run["number"] for run in record.runs if run["has_transcript"])
+    for number in sorted(stored.keys() | ledger.runs.keys()):
+        if stored[number] != (due := int(number in ledger.runs)):
+            yield f"Run {number} is stored {stored[number]} times, not {due}."
+
+
+def decisions_are_kept_once(ledger: Ledger, record: Record) -> Iterator[str]:
+    deltas = {delta["id"]: delta for delta in record.deltas}
+    live = Counter(entry["content"] for entry in record.entries)
+    for pk, decision in ledger.decisions.items():
+        delta, due = deltas.get(pk, {"status": "gone", "releases": []}), int(decision.status == "approved")
+        if delta["status"] != decision.status:
+            yield f"Delta {pk} was {decision.status}, and is {delta['status']}."
+        if len(delta["releases"]) != due or decision.release not in (None, *delta["releases"]):
+            yield f"Delta {pk} was {decision.status} as release {decision.release}: {delta['releases']}."
+        if live[decision.content] != due:
+            yield f"Delta {pk} was {decision.status}, and {live[decision.content]} live entries say it."
+    if len(record.decisions) != len(ledger.decisions):
+        yield f"The audit trail has {len(record.decisions)} decisions, not {len(ledger.decisions)}."
+    if {decision.status for decision in ledger.decisions.values()} != {"approved", "rejected"}:
+        yield "The reviewer did not get to both approve and reject."
+
+
+def counters_are_exact(ledger: Ledger, record: Record) -> Iterator[str]:
+    due: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for number, served in ledger.runs.items():
+        for key in served:
+            due[key]["served"] += 1
+        for key, verdict in script.verdicts(number, ledger.keys).items():
+            due[key].update(["cited", verdict])
+    entries = {entry["key"]: entry for entry in record.entries}
+    for key in sorted(due.keys() | entries.keys()):
+        for name in ("served", "cited", "helpful", "harmful"):
+            if (found := entries.get(key, {}).get(name)) != due[key][name]:
+                yield f"{key} has {name}={found}, not {due[key][name]}."
+
+
+def lessons_are_proposed_once(ledger: Ledger, record: Record) -> Iterator[str]:
+    proposed = Counter(script.lesson_in(delta["content"]) for delta in record.deltas)
+    taught = set(filter(None, map(script.lesson, ledger.runs)))
+    for name in proposed.keys() | taught:
+        if proposed[name] != (due := int(name in taught)):
+            yield f"The lesson {name} was proposed {proposed[name]} times, not {due}."
+
+
+def runs_support_once(ledger: Ledger, record: Record) -> Iterator[str]:
+    teachers = defaultdict(set)
+    for number in ledger.runs:
+        teachers[script.lesson(number)].add(number)
+    for delta in record.deltas:
+        due = teachers[script.lesson_in(delta["content"])]
+        if delta["status"] == "approved":  # A run that comes after the approval has nothing to propose.
+            due = due.intersection(delta["runs"]) or due
+        if sorted(delta["runs"]) != sorted(due) or delta["support"] != len(due):
+            yield f"Delta {delta['id']} counts {delta['support']} runs, {delta['runs']}, not {sorted(due)}."
+
+
+def runs_end(ledger: Ledger, record: Record) -> Iterator[str]:
+    """Only garbage may fail a run: every other fault here is one that passes."""
+    for run in record.runs:
+        is_excused = run["status"] == "failed" and run["error"] and run["number"] in ledger.garbled
+        if run["status"] != "reflected" and not is_excused:
+            yield f"Run {run['number']} is {run['status']}. {run['error']}"
+    for job in record.jobs:
+        if job["status"] not in ("done", "failed"):
+            yield f"The {job['kind']} job {job['id']} is {job['status']}."
+
+
+def retried_runs_are_reflected(ledger: Ledger, record: Record) -> Iterator[str]:
+    yield from runs_end(Ledger(), record)
+
+
+def contexts_are_served(ledger: Ledger, record: Record) -> Iterator[str]:
+    for fault in ledger.faults:
+        if fault.is_outage and (fault.contexts_missed or not fault.contexts):
+            yield f"{fault.name}: {len(fault.contexts)} contexts were served and {fault.contexts_missed} not."
+
+
+def faults_strike_and_pass(ledger: Ledger, record: Record) -> Iterator[str]:
+    for fault in ledger.faults:
+        if fault.unfinished < fault.wanted:
+            yield f"{fault.name}: {fault.unfinished} runs were in flight, not {fault.wanted}."
+        if not fault.hits:
+            yield f"{fault.name}: it hit nothing."
+        if fault.recovery is None:
+            yield f"{fault.name}: no run was reflected afterwards."
+
+
+def answers_make_sense(ledger: Ledger, record: Record) -> Iterator[str]:
+    yield from ledger.surprises
+
+
+# `runs_end` is judged earlier, before failed runs are retried.
+FINAL: list[Check] = [
+    retried_runs_are_reflected,
+    runs_are_kept_once,
+    decisions_are_kept_once,
+    counters_are_exact,
+    lessons_are_proposed_once,
+    runs_support_once,
+    contexts_are_served,
+    faults_strike_and_pass,
+    answers_make_sense,
+]

@@ -1,0 +1,127 @@
+"""Agents and a reviewer. They use HTTP only, repeat what gets no answer, and note what is acknowledged."""
+
+import http.client
+import itertools
+import json
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from benchmarks.drill import script
+from benchmarks.drill.ledger import Decision, Ledger
+from tests.fixtures.site import Site
+
+AGENTS = 4
+PATIENCE = 120  # Seconds for which a request is repeated.
+PLAYBOOK = "/playbooks/drill"
+
+
+class Surprise(Exception):
+    pass
+
+
+class Clients:
+    def __init__(self, site: Site, ledger: Ledger) -> None:
+        self.site, self.ledger = site, ledger
+        self.tokens = {
+            role: site.run("token", "create", role, "--role", role).stdout.strip()
+            for role in ("agent", "reviewer", "admin")
+        }
+        self.rush = threading.Event()  # While it is set, nobody pauses between requests.
+        self._numbers = itertools.count()
+
+    def seed(self) -> None:
+        self._ask("admin", "POST", "/playbooks", {"slug": "drill"})
+        for content in script.SEEDS:
+            delta = self._ask("admin", "POST", f"{PLAYBOOK}/deltas", {"op": "add", "content": content})
+            self._ask("admin", "POST", f"{PLAYBOOK}/deltas/approve", {"ids": [delta["id"]]})
+        self.ledger.keys = [
+            entry["key"] for entry in self._ask("admin", "GET", f"{PLAYBOOK}/entries")["items"]
+        ]
+
+    @contextmanager
+    def at_work(self) -> Iterator[None]:
+        """Each finishes the request that it has begun, so the ledger ends with nothing in doubt."""
+        done = threading.Event()
+
+        def repeat(step: Callable[[], None], pause: float) -> None:
+            while not done.is_set():
+                try:
+                    step()
+                except Exception as error:
+                    self.ledger.surprises.append(repr(error))
+                self.rush.wait(pause)
+
+        steps = [(self.report, 2)] * AGENTS + [(self.review, 0.5)]
+        threads = [threading.Thread(target=repeat, args=step, daemon=True) for step in steps]
+        for thread in threads:
+            thread.start()
+        try:
+            yield
+        finally:
+            done.set()
+        for thread in threads:
+            thread.join()
+
+    def report(self) -> None:
+        number = next(self._numbers)
+        task = script.task(number)
+        given = self._ask("agent", "POST", f"{PLAYBOOK}/context", {"task": task})
+        run = {
+            "id": str(number),
+            "context_id": given["context_id"],
+            "messages": [{"role": "user", "content": task}, {"role": "assistant", "content": "Done."}],
+            "cited": list(script.verdicts(number, self.ledger.keys)),
+            "outcome": {"success": number % 3 > 0, "source": "check"},
+        }
+        for _ in range(2 if number % 10 == 0 else 1):  # As if the first answer had been lost.
+            self._ask("agent", "POST", f"{PLAYBOOK}/runs", run)
+            self.ledger.runs[number] = [entry["key"] for entry in given["entries"]]
+
+    def review(self) -> None:
+        for delta in self._ask("reviewer", "GET", f"{PLAYBOOK}/deltas?status=pending&limit=1000")["items"]:
+            name = script.lesson_in(delta["content"])
+            if name and delta["origin"] == "curator" and (status := script.decision(name)):
+                self._decide(delta, status)
+        time.sleep(0.1)
+
+    def retry(self, number: int) -> None:
+        self._ask("admin", "POST", f"{PLAYBOOK}/runs/{number}/retry")
+
+    def is_served(self) -> bool:
+        """One try at a context, which must hold the playbook."""
+        status, answer = self._send("agent", "POST", f"{PLAYBOOK}/context", {"task": script.SEEDS[0]})
+        return status == 200 and script.SEEDS[0] in answer["text"]
+
+    def _decide(self, delta: dict[str, Any], status: str) -> None:
+        if delta["id"] in self.ledger.decisions:
+            raise Surprise(f"Delta {delta['id']} was {status}, and is pending again.")
+        path = f"{PLAYBOOK}/deltas/{'approve' if status == 'approved' else 'reject'}"
+        body = {"ids": [delta["id"]], "versions": [delta["version"]]}
+        answer = self._ask("reviewer", "POST", path, body, done_already=f"already {status}")
+        self.ledger.decisions[delta["id"]] = Decision(status, delta["content"], answer.get("release"))
+
+    def _ask(self, role: str, method: str, path: str, body: Any = None, done_already: str = "") -> Any:
+        """`done_already` is how a 409 tells a repeat that an earlier try got through."""
+        deadline = time.monotonic() + PATIENCE
+        status, answer = self._send(role, method, path, body)
+        while status >= 500 and time.monotonic() < deadline:
+            self.ledger.repeats.append(path)
+            time.sleep(0.5)
+            status, answer = self._send(role, method, path, body)
+            if status == 409 and done_already and done_already in answer["detail"]:
+                return {}
+        if status != 200:
+            raise Surprise(f"{method} {path} answered {status}: {answer}")
+        return answer
+
+    def _send(self, role: str, method: str, path: str, body: Any) -> tuple[int, Any]:
+        """No answer counts as a 503."""
+        headers = {"Authorization": f"Bearer {self.tokens[role]}", "Content-Type": "application/json"}
+        try:
+            status, text = self.site.request(method, f"/api/v1{path}", body and json.dumps(body), headers)
+            return status, json.loads(text) if status < 500 else text
+        except (OSError, http.client.HTTPException, json.JSONDecodeError) as error:
+            return 503, repr(error)

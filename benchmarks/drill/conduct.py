@@ -1,0 +1,127 @@
+"""The order of the drill: faults under load, faults on an idle site, and then the checks."""
+
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
+from functools import partial
+
+import psycopg
+
+from benchmarks.drill import checks, faults, record
+from benchmarks.drill.clients import Clients
+from benchmarks.drill.ledger import Fault, Ledger
+from benchmarks.drill.stand_in import FAULTS, Player
+from filmroom.runtime.processes import say
+from tests.fixtures.model import StandInModel, Status
+from tests.fixtures.site import Site
+
+Strike = Callable[[], AbstractContextManager[faults.Hits]]
+
+OUTAGE = 12  # Seconds: more than two sweeps, and more than two of the model's timeouts.
+MODEL_TIMEOUT = 5
+STALLED = 120  # Seconds without progress, after which the drill stops waiting and reports what it finds.
+
+
+def wait_until(is_so: Callable[[], object]) -> float | None:
+    """The seconds that it took, or None if it did not come about."""
+    started = time.monotonic()
+    while time.monotonic() - started < STALLED:
+        with suppress(psycopg.OperationalError):
+            if is_so():
+                return time.monotonic() - started
+        time.sleep(0.25)
+    return None
+
+
+class Drill:
+    def __init__(self, site: Site, model: StandInModel, runs: int) -> None:
+        self.model, self.runs = model, runs
+        self.ledger = Ledger()
+        self.player = Player(model, self.ledger)
+        self.clients = Clients(site, self.ledger)
+        self.failed = 0
+        self.kills: dict[str, Strike] = {
+            "Worker killed": partial(faults.kill, site, "children worker"),
+            "Web server killed": partial(faults.kill, site, "children web"),
+            "Supervisor killed": partial(faults.kill_supervisor, site),
+            "PostgreSQL killed": partial(faults.kill, site, "bin/postgres"),
+        }
+        self.broker: dict[str, Strike] = {
+            "Valkey flushed": faults.flush_valkey,
+            "Valkey held down": partial(faults.hold_valkey_down, site),
+            "Valkey frozen": partial(faults.freeze_valkey, site),
+        }
+        self.spoilers = {f"Model: {name}": partial(faults.spoil_model, self.player, name) for name in FAULTS}
+
+    def run(self, rounds: int) -> dict[str, list[str]]:
+        """Each check's breaches."""
+        self.clients.seed()
+        with self.clients.at_work():
+            for name, strike in [*self.kills.items()] * rounds + [*(self.broker | self.spoilers).items()]:
+                self._under_load(name, strike)
+        self._settle()
+        before_retries = record.read()
+        breaches = {"runs_end": list(checks.runs_end(self.ledger, before_retries))}
+        for run in before_retries.runs:
+            if run["status"] == "failed":
+                self.failed += 1
+                self.clients.retry(run["number"])
+        self._settle()
+        for name, strike in [("PostgreSQL killed", self.kills["PostgreSQL killed"]), *self.broker.items()]:
+            self._when_idle(name, strike)
+        final = record.read()
+        return breaches | {check.__name__: list(check(self.ledger, final)) for check in checks.FINAL}
+
+    def _under_load(self, name: str, strike: Strike) -> None:
+        self.clients.rush.set()
+        time.sleep(0.5)
+        # With a margin for the runs that end between this count and the next.
+        while (count := record.unfinished()) < self.runs + 5:
+            if wait_until(lambda: record.unfinished() > count) is None:
+                break
+        fault = self._strike(name, strike, self.runs)
+        self._await_recovery(fault)
+
+    def _when_idle(self, name: str, strike: Strike) -> None:
+        """A busy worker goes from job to job unwoken, which would hide that it has lost its sweep.
+
+        So the worker is idle, and the one run that follows meets a 429, after which only a sweep can find it.
+        """
+        fault = self._strike(name, strike, 0)
+        self.model.script("reflector", Status(429))
+        self.clients.report()
+        self._await_recovery(fault)
+        self._settle()
+
+    def _strike(self, name: str, strike: Strike, wanted: int) -> Fault:
+        fault = Fault(name, wanted, record.unfinished(), is_outage=name not in self.kills)
+        self.ledger.faults.append(fault)
+        say(f"{name}, with {fault.unfinished} runs in flight")
+        with strike() as hits:
+            self.clients.rush.clear()
+            end = time.monotonic() + OUTAGE * fault.is_outage
+            while (started := time.monotonic()) < end:
+                if self.clients.is_served():
+                    fault.contexts.append(time.monotonic() - started)
+                else:
+                    fault.contexts_missed += 1
+                time.sleep(0.1)
+            fault.hits = hits()
+        return fault
+
+    def _await_recovery(self, fault: Fault) -> None:
+        counts: list[int] = []
+
+        def has_moved() -> bool:
+            counts.append(record.reflected())
+            return counts[-1] > counts[0]
+
+        fault.recovery = wait_until(has_moved)
+
+    def _settle(self) -> None:
+        """Wait for as long as the work left keeps shrinking."""
+        self.player.slowest = 0
+        while left := record.unfinished():
+            if wait_until(lambda: record.unfinished() < left) is None:
+                return
+        wait_until(lambda: not record.open_jobs())

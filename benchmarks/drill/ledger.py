@@ -1,0 +1,33 @@
+"""What the drill saw from outside, to hold the database against."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Decision:
+    status: str
+    content: str
+    release: int | None = None  # As acknowledged. Unknown if the answer was lost and the repeat got a 409.
+
+
+@dataclass
+class Fault:
+    name: str
+    wanted: int  # The runs that were to be in flight.
+    unfinished: int  # Acknowledged runs that were queued or reflecting when it struck.
+    hits: int = 0  # Processes killed, keys flushed or model calls spoiled.
+    is_outage: bool = False  # Contexts must be served throughout.
+    contexts: list[float] = field(default_factory=list)  # The seconds that each took, during the outage.
+    contexts_missed: int = 0
+    recovery: float | None = None  # Seconds from its end until another run was reflected; None for never.
+
+
+@dataclass
+class Ledger:
+    keys: list[str] = field(default_factory=list)  # Of the seeded entries.
+    runs: dict[int, list[str]] = field(default_factory=dict)  # Acknowledged, with the keys each was served.
+    decisions: dict[int, Decision] = field(default_factory=dict)  # Acknowledged, by delta.
+    garbled: set[int] = field(default_factory=set)  # Runs for which the model sent garbage.
+    faults: list[Fault] = field(default_factory=list)
+    repeats: list[str] = field(default_factory=list)  # Requests sent again, for want of an answer.
+    surprises: list[str] = field(default_factory=list)  # Answers that no fault excuses.
