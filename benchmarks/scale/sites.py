@@ -77,11 +77,16 @@ class Visitor:
         headers |= {"HX-Request": "true"} if htmx else {}
         return self._send(path, None if form is None else urlencode(form, doseq=True), headers).decode()
 
-    def _send(self, path: str, body: str | None, headers: dict[str, str]) -> bytes:
+    def get(self, path: str) -> bytes:
+        """A page or an answer of the API, unparsed. The playbook's own address only ever redirects."""
+        headers = {"Cookie": f"sessionid={self.site.session}", "Authorization": f"Bearer {self.site.token}"}
+        return self._send(path, None, headers, 302 if path == f"{PAGES}/" else 299)
+
+    def _send(self, path: str, body: str | None, headers: dict[str, str], highest: int = 299) -> bytes:
         self.connection.request("GET" if body is None else "POST", path, body and body.encode(), headers)
         answer = self.connection.getresponse()
         data = answer.read()
-        if answer.status >= 300:
+        if answer.status > highest:
             raise http.client.HTTPException(f"{path} answered {answer.status}: {data[:300]!r}")
         return data
 
