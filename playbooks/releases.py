@@ -35,10 +35,10 @@ def get_release(playbook: Playbook, number: int) -> Release:
     return release
 
 
-def state_at(playbook: Playbook, number: int) -> dict[int, tuple[int | None, int | None]]:
-    """Entry to (revision, entry it was merged into), as of a release. Release 0 is empty."""
+def state_at(playbook: Playbook, number: int, since: int = 0) -> dict[int, tuple[int | None, int | None]]:
+    """Entry to (revision, entry it was merged into) as of a release, for those changed after `since`."""
     newest = (
-        Change.objects.filter(release__playbook=playbook, release__number__lte=number)
+        Change.objects.filter(release__playbook=playbook, release__number__range=(since + 1, number))
         .order_by("entry_id", "-release__number")
         .distinct("entry_id")
     )

@@ -1,11 +1,11 @@
-"""What a selector is asked, what it answers, and how ranked entries are fitted into a budget."""
+"""What a selector is asked, what it answers, and how scored entries are fitted into a budget."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 
 from playbooks import embeddings, keywords
 from playbooks.models import Playbook
@@ -43,8 +43,15 @@ class Selection:
 Selector = Callable[[Request], Selection]
 
 
-def fit(request: Request, ranked: ArrayLike) -> tuple[list[int], int]:
-    """Pinned entries, whatever they cost; then ranked ones, passing over any that would break the budget.
+def likeliest(scores: NDArray[Any], most: int) -> NDArray[np.intp]:
+    """The indexes of the highest scores, in order, and of equal ones the first. The rest are not sorted."""
+    least = np.partition(scores, -most)[-most] if 0 < most < len(scores) else -np.inf
+    high = np.flatnonzero(scores >= least)
+    return high[np.argsort(-scores[high], kind="stable")[:most]]
+
+
+def fit(request: Request, scores: NDArray[Any], least: float = -np.inf) -> tuple[list[int], int]:
+    """Pinned entries, whatever they cost; then the best that score `least`, if they fit the budget.
 
     Returns them, and the tokens that are left.
     """
@@ -55,13 +62,15 @@ def fit(request: Request, ranked: ArrayLike) -> tuple[list[int], int]:
     room = request.budget - frame - sum(entries[index].tokens for index in chosen)
 
     def small_enough() -> Iterator[int]:  # Sifted in bulk, so a long playbook costs no long loop.
-        rest = np.asarray(ranked, dtype=np.int64)
+        rest, block = np.flatnonzero(scores >= least), 256
         while len(rest := rest[sizes[rest] <= room]):
-            yield from rest[:256].tolist()
-            rest = rest[256:]
+            best = likeliest(scores[rest], block)
+            yield from rest[best].tolist()
+            rest, block = np.delete(rest, best), block * 4
 
+    most = request.max_entries or len(entries)
     for index in small_enough():
-        if len(chosen) >= (request.max_entries or len(entries)):
+        if len(chosen) >= most:
             break
         entry = entries[index]
         cost = entry.tokens + (
@@ -81,4 +90,4 @@ def whole_or_nearest(request: Request) -> Selection:
         return Selection(list(range(len(snapshot.entries))), "full")
     by_words = snapshot.overlap(keywords.hashed(request.task))
     scores = snapshot.closeness(embeddings.embed(request.task)) + by_words / 2
-    return Selection(fit(request, np.argsort(-scores, kind="stable"))[0], "nearest")
+    return Selection(fit(request, scores)[0], "nearest")

@@ -2,14 +2,14 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from playbooks import embeddings, jobs, keywords, releases
+from playbooks import embeddings, keywords, releases
 from playbooks.embeddings import Vector
+from playbooks.matrices import Matrices
 from playbooks.models import Kind, Playbook, Revision
 from playbooks.rendering import Served, render
 from playbooks.text import count_tokens, fold
@@ -17,7 +17,18 @@ from playbooks.text import count_tokens, fold
 KEPT = 16  # Playbooks, in each process.
 INLINE_EMBEDDINGS = 400  # A few seconds' work. Beyond it, keywords serve until the worker catches up.
 
-_recent: OrderedDict[tuple[int, object], "Snapshot"] = OrderedDict()
+_SERVED = ("entry_id", "pk", "entry__key", "section", "kind", "summary", "content", "pinned", "tokens")
+
+
+class Lineage:
+    """What a playbook's successive snapshots share. Other modules may hold it as a weak key."""
+
+    def __init__(self) -> None:
+        self.newest: Snapshot | None = None
+        self.building = threading.Lock()
+
+
+_recent: OrderedDict[tuple[int, object], Lineage] = OrderedDict()
 _lock = threading.Lock()
 
 
@@ -25,41 +36,31 @@ class Snapshot:
     """`entries` are in serving order: pinned first, then by section, then oldest first."""
 
     def __init__(self, playbook: Playbook, number: int, earlier: "Snapshot | None" = None) -> None:
-        self.playbook, self.number = playbook, number
-        self.sections: list[str] = releases.get_release(playbook, number).sections if number else []
-        live = {revision for revision, _ in releases.state_at(playbook, number).values() if revision}
-        known = [entry for entry in earlier.entries if entry.revision_id in live] if earlier else []
-        self.field_rules: dict[str, dict[str, Any]] = {}
-        rows: Any = Revision.objects.filter(pk__in=live - {entry.revision_id for entry in known}).values_list(
-            "rule",
-            "entry_id",
-            "pk",
-            "entry__key",
-            "section",
-            "kind",
-            "summary",
-            "content",
-            "pinned",
-            "tokens",
-        )
-        for rule, *fields in rows:
+        """Given a snapshot of an earlier release, only the changes since are read."""
+        self.playbook, self.number, self.model = playbook, number, embeddings.model_name()
+        release = releases.get_release(playbook, number) if number else None
+        self.release_id = release.pk if release else 0
+        self.sections: list[str] = release.sections if release else []
+        changed = releases.state_at(playbook, number, since=earlier.number if earlier else 0)
+        known = [entry for entry in earlier.entries if entry.entry_id not in changed] if earlier else []
+        self._rules: dict[int, tuple[str, dict[str, Any]]] = {
+            pk: rule for pk, rule in (earlier._rules if earlier else {}).items() if pk not in changed
+        }
+        added = Revision.objects.filter(pk__in=[revision for revision, _ in changed.values() if revision])
+        for rule, *fields in added.values_list("rule", *_SERVED):
             if rule:
-                self.field_rules[fields[2]] = rule
+                self._rules[fields[0]] = fields[2], rule
             else:
                 known.append(Served(*fields))
+        self.field_rules = dict(rule for _, rule in sorted(self._rules.items()))
         place = {name: index for index, name in enumerate(self.sections)}
         self.entries: list[Served] = sorted(
-            known, key=lambda e: (not e.pinned, -1 if e.pinned else place[e.section], e.entry_id)
+            known, key=lambda e: (-1 if e.pinned else place[e.section], e.entry_id)
         )
-        self.model = embeddings.model_name()
-        inherited = earlier._vectors if earlier and earlier.model == self.model else {}
-        self._vectors: dict[int, tuple[Vector, Vector]] = {
-            pk: v for pk, v in dict(inherited).items() if pk in live
-        }
-        indexed = dict(earlier._terms) if earlier else {}
-        self._terms: dict[int, keywords.Terms] = {pk: found for pk, found in indexed.items() if pk in live}
-        self._matrices: tuple[Vector, Vector] | None = None
-        self._filling = threading.Lock()
+        self._matrices: Matrices | None = earlier._matrices if earlier else None  # Lined up when needed.
+        self._terms: dict[int, keywords.Terms] = earlier._terms if earlier else {}
+        self._index: keywords.Index | None = None
+        self._filling, self._indexing = threading.Lock(), threading.Lock()
 
     @cached_property
     def text(self) -> str:
@@ -93,7 +94,8 @@ class Snapshot:
 
     @property
     def is_embedded(self) -> bool:
-        return self._matrices is not None
+        found = self._matrices
+        return found is not None and found.entries is self.entries and not found.missing
 
     def matrices(self, inline: int = INLINE_EMBEDDINGS) -> tuple[Vector, Vector]:
         """A row for each entry: of its content, and of its summary (or content, if it has none).
@@ -101,18 +103,10 @@ class Snapshot:
         Up to `inline` missing vectors are computed now. If more are missing, their rows are zero.
         """
         with self._filling:
-            if self._matrices is not None:
-                return self._matrices
-            complete = self._fill(inline)
-            blank = np.zeros_like(embeddings.embed(""))
-            pairs = [self._vectors.get(entry.revision_id, (blank, blank)) for entry in self.entries]
-            content = summary = np.array([pair[0] for pair in pairs], np.float32).reshape(-1, len(blank))
-            if any(entry.summary for entry in self.entries):
-                summary = np.array([pair[1] for pair in pairs], dtype=np.float32)
-            if complete:
-                self._matrices = content, summary
-                self._vectors = {e.revision_id: (content[i], summary[i]) for i, e in enumerate(self.entries)}
-            return content, summary
+            if self._matrices is None or self._matrices.entries is not self.entries:
+                self._matrices = Matrices(self.entries, self._matrices)
+            self._matrices.fill(self.playbook, inline)
+            return self._matrices.content, self._matrices.summary
 
     def closeness(self, vector: Vector, inline: int = INLINE_EMBEDDINGS) -> Vector:
         """Each entry's cosine with a vector, by its content or its summary, whichever is nearer."""
@@ -121,47 +115,43 @@ class Snapshot:
 
     def overlap(self, terms: keywords.Terms) -> Vector:
         """Each entry's cosine with a text by their words, rare ones weighing most."""
+        with self._indexing:
+            if self._index is None:
+                had = self._terms
+                self._terms = {
+                    e.revision_id: had[e.revision_id]
+                    if e.revision_id in had
+                    else keywords.hashed(f"{e.summary}\n{e.content}")
+                    for e in self.entries
+                }
+                self._index = keywords.Index(list(self._terms.values()))
         return self._index.cosines(terms)
-
-    @cached_property
-    def _index(self) -> keywords.Index:
-        for entry in self.entries:
-            if entry.revision_id not in self._terms:
-                self._terms[entry.revision_id] = keywords.hashed(f"{entry.summary}\n{entry.content}")
-        return keywords.Index([self._terms[entry.revision_id] for entry in self.entries])
-
-    def _fill(self, inline: int) -> bool:
-        stored = Revision.objects.filter(
-            pk__in=[e.revision_id for e in self._missing()], embedded_with=self.model
-        )
-        for pk, content, summary in stored.values_list("pk", "embedding", "summary_embedding"):
-            pair = content, (content if summary is None else summary)
-            self._vectors[pk] = np.asarray(pair[0], dtype=np.float32), np.asarray(pair[1], dtype=np.float32)
-        missing = list(self._missing())
-        if missing:
-            jobs.enqueue("embed", self.playbook)
-        if len(missing) > inline:
-            return False
-        for e in missing:
-            self._vectors[e.revision_id] = (
-                embeddings.embed(e.content),
-                embeddings.embed(e.summary or e.content),
-            )
-        return True
-
-    def _missing(self) -> Iterable[Served]:
-        return (entry for entry in self.entries if entry.revision_id not in self._vectors)
 
 
 def current(playbook: Playbook) -> Snapshot:
-    """The playbook's newest release. Releases never change, so the only check is its number."""
+    """The release that `playbook` names as its newest, or one published since. Releases never change."""
+    lineage = lineage_of(playbook)
+    snapshot = lineage.newest
+    if snapshot and (snapshot.number, snapshot.model) == (playbook.release, embeddings.model_name()):
+        return snapshot
+    with lineage.building:  # Requests that arrive together share one build.
+        snapshot = lineage.newest
+        # Its release may belong to a transaction that was rolled back, or to a database since restored.
+        if snapshot and not (
+            snapshot.model == embeddings.model_name()
+            and playbook.releases.filter(pk=snapshot.release_id, number=snapshot.number).exists()
+        ):
+            snapshot = None
+        if snapshot is None or snapshot.number < playbook.release:
+            snapshot = lineage.newest = Snapshot(playbook, playbook.release, snapshot)
+        return snapshot
+
+
+def lineage_of(playbook: Playbook) -> Lineage:
     key = playbook.pk, playbook.created_at
-    snapshot = _recent.get(key)
-    if snapshot is None or (snapshot.number, snapshot.model) != (playbook.release, embeddings.model_name()):
-        snapshot = Snapshot(playbook, playbook.release, snapshot)
     with _lock:
-        _recent[key] = snapshot
+        lineage = _recent.setdefault(key, Lineage())
         _recent.move_to_end(key)
         if len(_recent) > KEPT:
             _recent.popitem(last=False)
-    return snapshot
+    return lineage

@@ -13,7 +13,7 @@ from agents.gate.profiles import Profile, profile_of
 from agents.gate.scorers import Candidate
 from agents.gate.scorers.jev import Jev
 from playbooks.rendering import Served
-from playbooks.selection import Request, Selection, fit
+from playbooks.selection import Request, Selection, fit, likeliest
 from playbooks.snapshots import Snapshot
 from playbooks.text import count_tokens, shorten
 
@@ -42,7 +42,7 @@ def choose(request: Request) -> Selection:
     plan = planning.plan(request, settings, profile)
     scored = _score(request, settings, profile, plan.mode)
     probabilities = scored.probabilities
-    ranked = np.argsort(-probabilities, kind="stable")
+    ranked = likeliest(probabilities, candidates.LIKELIEST + len(snapshot.pinned))
 
     bar, footer = 0.0, ""
     if plan.mode == "full":
@@ -52,7 +52,7 @@ def choose(request: Request) -> Selection:
             bar = scored.threshold
             if scored.scorer == "local" and profile.is_well_trained:
                 bar = thresholds.bar(probabilities[ranked[~np.isin(ranked, snapshot.pinned)]], bar)
-        chosen, room = fit(request, ranked[probabilities[ranked] >= bar])
+        chosen, room = fit(request, probabilities, bar)
         footer = _list_documents(snapshot, probabilities, chosen, room if chosen else request.budget)
 
     detail: dict[str, Any] = {
@@ -84,7 +84,7 @@ def _score(request: Request, settings: GateSettings, profile: Profile, mode: str
         return scored
 
     entries = request.snapshot.entries
-    shortlist = np.sort(np.argsort(-probabilities, kind="stable")[: planning.SHORTLIST])
+    shortlist = np.sort(likeliest(probabilities, planning.SHORTLIST))
     asked = [Candidate(entries[index].key, describe(entries[index])) for index in shortlist]
     answer = scorers.score(JEV, local, {"task": request.task[:JEV_TASK_CHARS]}, asked)
     if answer.fault:  # A threshold that was set for Jev's probabilities does not suit these.
@@ -101,7 +101,7 @@ def _list_documents(
     left = np.setdiff1d(snapshot.documents, chosen)
     room -= count_tokens(LIST_HEADING)
     lines = {}
-    for index in left[np.argsort(-probabilities[left], kind="stable")[:LISTED]]:
+    for index in left[likeliest(probabilities[left], LISTED)]:
         entry = snapshot.entries[index]
         line = f"- {entry.key}: {shorten(describe(entry), 100 if entry.summary else 60)}\n"
         if (room := room - count_tokens(line)) < 0:

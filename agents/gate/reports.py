@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agents.gate import thresholds
+from playbooks.models import Playbook
+from playbooks.selection import likeliest
 from playbooks.snapshots import Snapshot
 
 KEPT = 500  # Of a task's entries, the likeliest.
@@ -37,12 +39,12 @@ class Trial:
         none_applied: bool,
     ) -> "Trial":
         probabilities[snapshot.pinned] = 0
-        top = np.argsort(-probabilities, kind="stable")[:KEPT]
+        top = likeliest(probabilities, KEPT)
         tokens = np.cumsum(snapshot.sizes[top])
         return cls(probabilities[top], tokens, needed[top], offered[top], int(needed.sum()), none_applied)
 
 
-def summarise(snapshot: Snapshot, trials: Sequence[Trial]) -> dict[str, Any]:
+def summarise(playbook: Playbook, snapshot: Snapshot, trials: Sequence[Trial]) -> dict[str, Any]:
     default = thresholds.TRAINED_DEFAULT if _is_well_trained(trials) else thresholds.DEFAULT
     threshold = thresholds.calibrate(
         np.array([t.probabilities[0] for t in trials if t.none_applied]), default
@@ -55,7 +57,7 @@ def summarise(snapshot: Snapshot, trials: Sequence[Trial]) -> dict[str, Any]:
         "without_needs": sum(trial.none_applied for trial in trials),
         "calibration": bins,
         "calibration_error": error,
-        "curve": [_replay(snapshot, trials, step) for step in STEPS],
+        "curve": [_replay(playbook, snapshot, trials, step) for step in STEPS],
     }
 
 
@@ -78,8 +80,9 @@ def _is_well_trained(trials: Sequence[Trial]) -> bool:
     return sum(trial.needs > 0 for trial in trials) >= thresholds.WELL_TRAINED
 
 
-def _replay(snapshot: Snapshot, trials: Sequence[Trial], threshold: float) -> dict[str, Any]:
-    playbook = snapshot.playbook
+def _replay(
+    playbook: Playbook, snapshot: Snapshot, trials: Sequence[Trial], threshold: float
+) -> dict[str, Any]:
     pinned = int(snapshot.sizes[snapshot.pinned].sum())
     most = max((playbook.max_entries or len(snapshot.entries)) - len(snapshot.pinned), 0)
     is_well_trained = _is_well_trained(trials)

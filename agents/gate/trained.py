@@ -3,14 +3,15 @@
 import threading
 from weakref import WeakKeyDictionary
 
-from agents.gate.memory import Memory, Recall
+from agents.gate.memory import Memory
 from agents.gate.models import Training
+from agents.gate.recall import Past, Recall
 from agents.gate.scorers.local import Local, Weights
-from playbooks import jobs
-from playbooks.embeddings import Vector
-from playbooks.snapshots import Snapshot
+from playbooks import jobs, snapshots
+from playbooks.snapshots import Lineage, Snapshot
 
 _lined_up: WeakKeyDictionary[Snapshot, tuple[int, Recall | None, Weights | None]] = WeakKeyDictionary()
+_loaded: WeakKeyDictionary[Lineage, tuple[object, tuple[Past, Weights] | None]] = WeakKeyDictionary()
 _lock = threading.Lock()
 
 
@@ -27,7 +28,9 @@ def local_scorer(snapshot: Snapshot, training_id: int | None) -> Local:
                     return Local(snapshot)
                 if not snapshot.is_embedded:
                     return Local(snapshot)
-                _lined_up[snapshot] = training_id, *_line_up(snapshot, wordings)
+                past, weights = _learned(snapshot, training_id, wordings.shape[1]) or (None, None)
+                recall = Recall(past, places_in(snapshot), wordings) if past else None
+                _lined_up[snapshot] = training_id, recall, weights
     return Local(snapshot, *_lined_up[snapshot][1:])
 
 
@@ -45,12 +48,19 @@ def places_in(snapshot: Snapshot) -> dict[int, int]:
     return places
 
 
-def _line_up(snapshot: Snapshot, wordings: Vector) -> tuple[Recall | None, Weights | None]:
+def _learned(snapshot: Snapshot, training_id: int, dimensions: int) -> tuple[Past, Weights] | None:
+    lineage, wanted = snapshots.lineage_of(snapshot.playbook), (training_id, snapshot.model)
+    if _loaded.get(lineage, (None,))[0] != wanted:
+        _loaded[lineage] = wanted, _load(snapshot, dimensions)
+    return _loaded[lineage][1]
+
+
+def _load(snapshot: Snapshot, dimensions: int) -> tuple[Past, Weights] | None:
     training = Training.objects.filter(playbook=snapshot.playbook).first()
     if training is None:
-        return None, None
+        return None
     if training.embedded_with != snapshot.model:  # Its vectors mean nothing to this model.
         jobs.enqueue("train_gate", snapshot.playbook)
-        return None, None
+        return None
     memory = Memory.load(bytes(training.arrays))
-    return Recall(memory.entry_ids, memory.examples, places_in(snapshot), wordings), memory.weights
+    return Past(memory.entry_ids, memory.examples, dimensions), memory.weights

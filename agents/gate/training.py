@@ -9,8 +9,9 @@ from django.db import transaction
 from numpy.typing import NDArray
 
 from agents.gate import config, labels, reports, thresholds
-from agents.gate.memory import Example, Ids, Memory, Recall, offered_in
+from agents.gate.memory import Example, Ids, Memory
 from agents.gate.models import Training
+from agents.gate.recall import Past, Recall, offered_in, places_of
 from agents.gate.scorers import local
 from agents.gate.trained import places_in
 from playbooks import embeddings, keywords, similarity, snapshots
@@ -44,7 +45,7 @@ def train(playbook: Playbook) -> dict[str, Any]:
     elif (source := _source(playbook, found)) != (earlier and earlier.source):
         similarity.embed_missing(playbook)
         snapshot = snapshots.current(playbook)
-        memory, report = learn(snapshot, entry_ids, _examples(found, earlier))
+        memory, report = learn(playbook, snapshot, entry_ids, _examples(found, earlier))
         with transaction.atomic():
             playbook.lock()
             Training.objects.filter(playbook=playbook).delete()
@@ -59,7 +60,9 @@ def train(playbook: Playbook) -> dict[str, Any]:
     return {"tasks": len(found)}
 
 
-def learn(snapshot: Snapshot, entry_ids: Ids, examples: Sequence[Example]) -> tuple[Memory, dict[str, Any]]:
+def learn(
+    playbook: Playbook, snapshot: Snapshot, entry_ids: Ids, examples: Sequence[Example]
+) -> tuple[Memory, dict[str, Any]]:
     places = places_in(snapshot)
     # A handful of runs that all cite one entry would otherwise teach that it is always needed.
     pull = PULL if len(examples) >= thresholds.WELL_TRAINED else FIRM_PULL
@@ -73,7 +76,7 @@ def learn(snapshot: Snapshot, entry_ids: Ids, examples: Sequence[Example]) -> tu
     ]
     return Memory(entry_ids, examples, weights), {
         "tasks": len(examples),
-        **reports.summarise(snapshot, trials),
+        **reports.summarise(playbook, snapshot, trials),
     }
 
 
@@ -82,11 +85,11 @@ def _held_out(
 ) -> Iterator[HeldOut]:
     size = len(snapshot.entries)
     wordings = snapshot.matrices(inline=size)[1]
-    columns = np.array([places.get(pk, -1) for pk in entry_ids.tolist()], dtype=np.int64)
+    columns = places_of(entry_ids, places)
     folds = [int(row.digest, 16) % FOLDS for row in examples]  # So a task's repeats are held out with it.
     for fold in sorted(set(folds)):
         rest = [row for row, its in zip(examples, folds, strict=True) if its != fold]
-        recall = Recall(entry_ids, rest, places, wordings)
+        recall = Recall(Past(entry_ids, rest, wordings.shape[1]), places, wordings)
         for row in (row for row, its in zip(examples[:JUDGED], folds, strict=False) if its == fold):
             needed = np.zeros(size, dtype=bool)
             needed[[places[pk] for pk in row.needed.tolist() if pk in places]] = True

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from agents.refine.claims import read, sentences
 from playbooks import embeddings
 from playbooks.embeddings import Vector
+from playbooks.matrices import Packed
 from playbooks.models import Delta, Op, Origin, Playbook, Revision, Status
 
 TYPICAL = 12  # Of a large family, how many texts a newcomer is always checked against.
@@ -45,12 +47,13 @@ class Lesson:
 
 def load(playbook: Playbook, statuses: Sequence[str]) -> list[Lesson]:
     """Oldest first. Deltas without a current embedding are left for when they have one."""
-    worded = playbook.deltas.filter(op__in=[Op.ADD, Op.REVISE, Op.MERGE]).defer("summary_embedding", "search")
+    worded: Any = playbook.deltas.light().annotate(vector=Packed("embedding"))
+    worded = worded.filter(op__in=[Op.ADD, Op.REVISE, Op.MERGE])
     heads = list(worded.filter(status__in=statuses, embedded_with=embeddings.model_name()).order_by("pk"))
     parts = list(worded.filter(status=Status.MERGED, merged_into__status__in=[*statuses, Status.MERGED]))
     revised = [delta.base[0] for delta in (*heads, *parts) if delta.op == Op.REVISE]
     before = dict(Revision.objects.filter(pk__in=revised).values_list("pk", "content"))
-    lessons = {delta.pk: _lesson(playbook, delta, before) for delta in (*heads, *parts)}
+    lessons = {delta.pk: _lesson(playbook, delta, delta.vector, before) for delta in (*heads, *parts)}
     for part in parts:
         holder = part
         while holder.merged_into_id in lessons:
@@ -76,13 +79,12 @@ def typical(texts: Iterable[str]) -> list[str]:
     return list(chosen.values())
 
 
-def _lesson(playbook: Playbook, delta: Delta, before: dict[int, str]) -> Lesson:
+def _lesson(playbook: Playbook, delta: Delta, stored: Vector, before: dict[int, str]) -> Lesson:
     delta.playbook = playbook
     text = delta.content
     if delta.op == Op.REVISE:
         kept = set(sentences(before.get(delta.base[0], "")))
         text = " ".join(sentence for sentence in sentences(text) if sentence not in kept) or text
     is_stored = text == delta.content and delta.embedded_with == embeddings.model_name()
-    vector = np.asarray(delta.embedding, dtype=np.float32) if is_stored else embeddings.embed(text)
-    delta.embedding = None  # Nothing here saves it, and as a list it is eight times the size.
+    vector = stored if is_stored else embeddings.embed(text)
     return Lesson(delta, text, vector, {delta.pk}, set(delta.detail.get("apart_from", [])))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.gate.memory import Recall
+from agents.gate.recall import Recall
 from agents.gate.scorers import Candidate, Scores, State
 from playbooks import embeddings, keywords
 from playbooks.embeddings import Vector

@@ -6,8 +6,8 @@ from agents.gate import candidates, fetching, labels, reports, thresholds
 from agents.gate.models import Training
 from agents.gate.training import train
 from playbooks import embeddings, jobs, review
-from playbooks.models import Job
-from tests.fixtures.playbooks import ADMIN, AGENT, add_entry, propose, report
+from playbooks.models import Job, Playbook
+from tests.fixtures.playbooks import ADMIN, AGENT, add_entry, fresh, propose, report
 from tests.fixtures.shop import PARCELS, given, loaded
 
 LATE = "My parcel is still not here"
@@ -154,3 +154,13 @@ def test_calibration_error_is_the_weighted_gap():
 )
 def test_two_runners_up_come_only_with_an_entry_that_clears_the_threshold(likeliest, count):
     assert (np.array(likeliest) >= thresholds.bar(np.array(likeliest), 0.2)).sum() == count
+
+
+def test_the_curve_follows_a_limit_that_changed_with_no_release(playbook, shop, taught):
+    def most_tokens():
+        return Training.objects.get().report["curve"][0]["tokens"]
+
+    before = most_tokens()
+    Playbook.objects.filter(pk=playbook.pk).update(token_budget=1)
+    train(fresh(playbook))
+    assert most_tokens() < before

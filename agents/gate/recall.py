@@ -1,0 +1,133 @@
+"""What remembered tasks say about each live entry, for a new task."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agents.gate.memory import Example, Ids
+from playbooks import keywords
+from playbooks.embeddings import Vector
+from playbooks.selection import likeliest
+
+NEIGHBOURS = 40
+UNLIKE, ALIKE = 0.3, 0.45  # Cosines between tasks.
+SHARPNESS = 3.0  # Of the kernel: how fast a past task's say fades as its cosine falls.
+RIDGE = 0.3  # How little one past task is trusted.
+WORDING_WEIGHT = 2  # An entry's own wording counts as this many past tasks.
+
+
+@dataclass(frozen=True)
+class Recollection:
+    """What past tasks say about each entry, for one new task."""
+
+    centroid: Vector  # Cosine with the tasks that needed it, taken together with its own wording.
+    words: Vector  # The same by keywords, without its wording.
+    needed: Vector  # How often tasks like this one needed it: roughly 0 to 1.
+    passed: Vector  # How often they were offered it and did not.
+    declined: Vector  # How often they were offered it and needed nothing at all.
+
+
+class Past:
+    """Examples as arrays. Nothing here depends on a release, so a new one does not wait for this."""
+
+    def __init__(self, entry_ids: Ids, examples: Sequence[Example], dimensions: int) -> None:
+        self.entry_ids, count = entry_ids, len(examples)
+        self.vectors = np.array([row.vector for row in examples], np.float32).reshape(count, dimensions)
+        self.index = keywords.Index([row.terms for row in examples])
+        self.none_applied = np.array([row.none_applied for row in examples], dtype=bool)
+        self.needed = np.concatenate([np.empty(0, np.int64), *(row.needed for row in examples)])
+        self.needed_by = np.repeat(np.arange(count), [len(row.needed) for row in examples])
+        width = (len(entry_ids) + 7) // 8
+        self.offered = np.array([row.offered for row in examples], np.uint8).reshape(count, width)
+        self.times_offered = np.zeros(len(entry_ids), dtype=np.int64)
+        for bits in self.offered:
+            self.times_offered += np.unpackbits(bits, count=len(entry_ids))
+
+        tasks, terms, weights = self.index.postings()
+        order = np.argsort(tasks, kind="stable")
+        self._terms, self._weights = terms[order], weights[order].astype(np.float32)
+        self._starts = np.searchsorted(tasks[order], np.arange(count + 1))
+
+    def was_offered(self, columns: Ids) -> NDArray[np.uint8]:
+        """For each example, whether it was offered any of these entries."""
+        return np.asarray((self.offered[:, columns // 8] >> (7 - columns % 8).astype(np.uint8) & 1).max(1))
+
+    def word_lengths(self, entries: Ids, tasks: Ids, size: int) -> NDArray[np.float64]:
+        """For each entry, the length of the sum of its tasks' keyword vectors."""
+        counts = np.diff(self._starts)[tasks]
+        at = np.arange(counts.sum()) + np.repeat(self._starts[tasks] - (counts.cumsum() - counts), counts)
+        cells, slots = np.unique(np.repeat(entries, counts) << 32 | self._terms[at], return_inverse=True)
+        return np.sqrt(np.bincount(cells >> 32, np.bincount(slots, self._weights[at]) ** 2, size))
+
+
+class Recall:
+    """The past, lined up with one release. `places` maps entry ids, merged ones included, to its indexes."""
+
+    def __init__(self, past: Past, places: Mapping[int, int], wordings: Vector) -> None:
+        self.past, self.size = past, len(wordings)
+        needed, count = places_of(past.needed, places), max(len(past.vectors), 1)
+        self._entry, self._task = np.divmod(np.unique((needed * count + past.needed_by)[needed >= 0]), count)
+        self.times_needed = np.bincount(self._entry, minlength=self.size)
+
+        # Each place reads its remembered column. Those that absorbed others get a column of their own.
+        columns = places_of(past.entry_ids, places)
+        shared = np.flatnonzero(np.bincount(columns[columns >= 0]) > 1)
+        joined = [past.was_offered(np.flatnonzero(columns == place)) for place in shared]
+        self._joined = np.array(joined, np.uint8).reshape(len(shared), len(past.vectors)).T
+        self._columns = np.full(self.size, -1)
+        self._columns[columns[columns >= 0]] = np.flatnonzero(columns >= 0)
+        self._columns[shared] = len(columns) + np.arange(len(shared))
+        self.times_offered = self._by_place(past.times_offered, self._joined.sum(axis=0, dtype=np.int64))
+
+        known, starts = np.unique(self._entry, return_index=True)
+        totals = np.add.reduceat(past.vectors[self._task], starts) + WORDING_WEIGHT * wordings[known]
+        self._vector_lengths = np.full(self.size, WORDING_WEIGHT, dtype=np.float32)
+        self._vector_lengths[known] = np.linalg.norm(totals, axis=1)
+        self._word_lengths = past.word_lengths(self._entry, self._task, self.size).clip(1).astype(np.float32)
+
+    def __call__(self, vector: Vector, terms: keywords.Terms, closeness: Vector) -> Recollection:
+        past = self.past
+        cosines = past.vectors @ vector
+        # Kernel regression on the nearest tasks. Unlike a vote, it does not count a crowd of repeats twice,
+        # and it falls to nothing where no past task is near.
+        near = likeliest(cosines, NEIGHBOURS)
+        kernel = np.exp(SHARPNESS * (past.vectors[near] @ past.vectors[near].T - 1))
+        say = np.zeros_like(cosines)
+        say[near] = np.linalg.solve(
+            kernel + RIDGE * np.eye(len(near)), np.exp(SHARPNESS * (cosines[near] - 1))
+        )
+        if len(cosines) <= NEIGHBOURS:  # Every past task is a neighbour, even when none is like this one.
+            say *= np.clip((cosines.max(initial=0) - UNLIKE) / (ALIKE - UNLIKE), 0, 1)
+        offered = np.unpackbits(past.offered[near], axis=1, count=len(past.entry_ids))
+        says = np.array([say[near], say[near] * past.none_applied[near]])
+        any_task, empty_task = map(self._by_place, says @ offered, says @ self._joined[near])
+        needed = self._sum(say)
+        return Recollection(
+            centroid=(self._sum(cosines) + WORDING_WEIGHT * closeness) / self._vector_lengths,
+            words=self._sum(past.index.cosines(terms)) / self._word_lengths,
+            needed=needed,
+            passed=any_task - needed,
+            declined=empty_task,
+        )
+
+    def _by_place(self, by_column: NDArray[Any], joined: NDArray[Any]) -> NDArray[Any]:
+        """Zero for an entry that is newer than the memory."""
+        return np.concatenate([by_column, joined, np.zeros(1, by_column.dtype)])[self._columns]
+
+    def _sum(self, by_task: Vector) -> Vector:
+        return np.bincount(self._entry, by_task[self._task], self.size).astype(np.float32)
+
+
+def places_of(entry_ids: Ids, places: Mapping[int, int]) -> Ids:
+    """-1 for one that is gone."""
+    return np.array([places.get(pk, -1) for pk in entry_ids.tolist()], dtype=np.int64)
+
+
+def offered_in(example: Example, columns: Ids, size: int) -> NDArray[np.bool_]:
+    """Which of a release's entries an example labels. `columns` has each remembered one's place, or -1."""
+    offered = np.zeros(size + 1, dtype=bool)
+    offered[columns[np.unpackbits(example.offered, count=len(columns)).view(bool)]] = True
+    return offered[:size]
