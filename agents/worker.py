@@ -182,8 +182,10 @@ def _set_back(job: Job, cause: str, pause: float | None) -> None:
         job.status, job.run_after = Job.Status.QUEUED, timezone.now() + timedelta(seconds=pause)
     log.warning("%s %s: %s", job, "failed" if pause is None else "will be tried again", job.error)
     fields = ("status", "error", "attempts", "crashes", "run_after", "finished_at")
+    # A worker that lost its connection lost its lock too, and the job may have been taken over since.
+    still_ours = Job.objects.filter(pk=job.pk, status=Job.Status.RUNNING, crashes__lte=job.crashes)
     with transaction.atomic():
-        exists = Job.objects.filter(pk=job.pk).update(**{name: getattr(job, name) for name in fields})
-        if exists and (report := KINDS[job.kind].on_setback):
+        is_set_back = still_ours.update(**{name: getattr(job, name) for name in fields})
+        if is_set_back and (report := KINDS[job.kind].on_setback):
             import_string(report)(job)
     jobs.settle(job.parent_id)

@@ -3,11 +3,11 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import timedelta
 
 import pytest
-from django.db import connection
+from django.db import connection, transaction
 from django.utils import timezone
 
 from agents import llm, tasks, worker
@@ -107,6 +107,32 @@ worker.drain()
         finally:
             doomed.kill()
     assert (worker.see_through(job).status, job.crashes) == ("done", 1)
+
+
+@with_commits
+def test_a_worker_that_lost_its_connection_leaves_a_job_that_was_taken_over(playbook, kind, settings):
+    settings.FILMROOM_JOB_TRIES = 1
+
+    def handle(job):
+        if job.crashes:
+            return {"by": "the second worker"}
+        session = connection.connection.info.backend_pid
+
+        def take_over():
+            with closing(connection), connection.cursor() as cursor:
+                cursor.execute("SELECT pg_terminate_backend(%s, 30000)", [session])
+                worker.drain()
+
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(take_over).result()
+        with transaction.atomic():  # It fails, and Django then connects afresh, without the job's lock.
+            playbook.lock()
+        return {"by": "the first worker"}
+
+    kind("note", handle)
+    job = jobs.enqueue("note", playbook)
+    worker.drain()
+    assert (fresh(job).status, job.result, job.crashes) == ("done", {"by": "the second worker"}, 1)
 
 
 def test_a_job_that_keeps_killing_its_worker_fails(playbook, kind):
