@@ -1,6 +1,7 @@
 """What all routes share: authentication, parsing, paging and the shape of errors."""
 
 import json
+import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -18,6 +19,8 @@ from playbooks.actors import Ability, Actor
 from playbooks.errors import Invalid, Refused, TooLarge
 from playbooks.limits import MAX_BODY_BYTES, TOO_DEEP, clean, megabytes
 from playbooks.models import Playbook
+
+log = logging.getLogger(__name__)
 
 P = "/playbooks/{slug}"
 
@@ -76,6 +79,12 @@ def answer_error(request: HttpRequest, error: Any) -> HttpResponse:
     if "retry_after" in facts:
         headers["Retry-After"] = str(facts["retry_after"])
     return JsonResponse({**facts, "detail": str(error)}, status=error.status, headers=headers)
+
+
+def answer_outage(request: HttpRequest, error: Any) -> HttpResponse:
+    """A 503 tells the client to fall back at once, and to send the request again later."""
+    log.error("The database failed during %s: %s", request.path, error)
+    return JsonResponse({"detail": "The database does not answer. Try again shortly."}, status=503)
 
 
 def _fault(fault: dict[str, Any]) -> str:

@@ -1,4 +1,5 @@
 from django.core.exceptions import RequestDataTooBig
+from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI
@@ -18,7 +19,7 @@ from filmroom.api import (
     releases,
     runs,
 )
-from filmroom.api.base import Bearer, CleanJSON, answer_error
+from filmroom.api.base import Bearer, CleanJSON, answer_error, answer_outage
 from playbooks.errors import NotFound, Refused
 
 api = NinjaAPI(
@@ -32,6 +33,7 @@ api = NinjaAPI(
 
 for kind in (Refused, RequestDataTooBig, AuthenticationError, ValidationError, HttpError):
     api.add_exception_handler(kind, answer_error)
+api.add_exception_handler(OperationalError, answer_outage)
 
 api.add_router("", playbooks.router)
 api.add_router("", contexts.router)
