@@ -13,7 +13,8 @@ from playbooks.models import Change, Delta, Event, Playbook, Status
 
 def last_decision(playbook: Playbook, actor: Actor) -> Event | None:
     """This person's newest decision that still stands."""
-    return playbook.events.filter(actor=actor.name, deltas__isnull=False).order_by("-pk").first()
+    standing = playbook.events.filter(actor=actor.name, deltas__isnull=False)
+    return standing.annotate(release_number=F("release__number")).order_by("-pk").first()
 
 
 @transaction.atomic

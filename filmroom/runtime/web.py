@@ -1,5 +1,6 @@
 """The production web server: gunicorn, with a few processes of several threads each."""
 
+import gc
 import logging
 import signal
 import socket
@@ -47,6 +48,7 @@ def run(descriptor: int) -> None:
 
     logging.captureWarnings(True)  # Or they would be stray lines among the JSON.
     get_resolver().check()  # Imports every view before the fork, so that the processes share that memory.
+    gc.freeze()  # The collector would otherwise write to those objects, and stall requests walking them.
     options = {
         "bind": f"fd://{descriptor}",
         "worker_class": "gthread",

@@ -1,10 +1,11 @@
 """The inbox's queue. A row is one decision: a delta, a group of look-alikes, or a whole batch."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from django.db.models import BigIntegerField, Case, Count, F, Max, Min, Q, QuerySet, Sum, When
+from django.db import connection
+from django.db.models import Count, Q, QuerySet
 from django.http import HttpRequest, QueryDict
 
 from filmroom.web.pages import integer, text
@@ -23,6 +24,19 @@ SHOWS = {
     "unverified": ("Unverified feedback", Q(support__gt=0, verified=0)),
     "marked": ("With warnings", ~Q(marks=[]) | Q(contradicts__isnull=False)),
 }
+# The ORM cannot filter on both a window and an aggregate.
+_ROWS = """
+SELECT * FROM (
+    SELECT whole, min(id) AS lead, count(*), sum(support), sum(version + refined_version),
+        count(*) FILTER (WHERE status = 'stale'),
+        row_number() OVER (ORDER BY {order} DESC NULLS LAST, min(id)) AS place, count(*) OVER ()
+    FROM (
+        SELECT *, CASE WHEN %s THEN batch END AS whole, CASE WHEN %s THEN "group" END AS alike
+        FROM ({deltas}) filtered
+    ) deltas
+    GROUP BY whole, CASE WHEN whole IS NULL THEN coalesce(-alike, id) END
+) units
+WHERE place <= %s OR whole = ANY(%s) OR (whole IS NULL AND lead = ANY(%s)) ORDER BY place"""
 
 
 @dataclass(frozen=True)
@@ -69,34 +83,26 @@ class Row:
         return self.key.startswith("b")
 
 
-def rows(playbook: Playbook, filters: Filters) -> list[Row]:
-    """The best supported first or, once decided, the latest."""
+def rows(playbook: Playbook, filters: Filters, first: int, also: Collection[str]) -> tuple[list[Row], int]:
+    """The `first` rows and any whose key is in `also`, with the number of all.
+
+    The best supported lead or, once decided, the latest.
+    """
     # A search shows the very deltas that match, wherever they are.
     opened = bool(filters.batch or filters.q)
-    batched = Q(pk=None) if opened else Q(batch__isnull=False)
-    grouped = Q(pk=None) if opened or not filters.undecided else Q(group__isnull=False, batch=None)
-    number = BigIntegerField()
-    units = filters.deltas(playbook).values(
-        in_batch=Case(When(batched, then=F("batch")), default=0, output_field=number),
-        unit=Case(
-            When(batched, then=0), When(grouped, then=-F("group")), default=F("pk"), output_field=number
-        ),
-    )
-    counted = units.annotate(
-        lead=Min("pk"),
-        n=Count("pk"),
-        runs=Sum("support"),
-        edits=Sum("version") + Sum("refined_version"),
-        stale=Count("pk", filter=Q(status=Status.STALE)),
-        order=Sum("rank") if filters.undecided else Max("decision"),
-    )
-    ordered = counted.order_by(F("order").desc(nulls_last=True), "lead")
+    columns = ("id", "batch", "group", "support", "version", "refined_version", "status", "rank", "decision")
+    deltas, values = filters.deltas(playbook).values(*columns).query.sql_with_params()
+    batches, leads = ([number_of(key) for key in also if key.startswith(kind)] for kind in "bd")
+    with connection.cursor() as cursor:
+        cursor.execute(
+            _ROWS.format(deltas=deltas, order="sum(rank)" if filters.undecided else "max(decision)"),
+            [not opened, not opened and filters.undecided, *values, first, batches, leads],
+        )
+        found = cursor.fetchall()
     return [
         Row(f"b{batch}" if batch else f"d{lead}", lead, n, runs, f"{n}.{runs}.{edits}.{stale}", stale == n)
-        for batch, lead, n, runs, edits, stale in ordered.values_list(
-            "in_batch", "lead", "n", "runs", "edits", "stale"
-        )
-    ]
+        for batch, lead, n, runs, edits, stale, *_ in found
+    ], found[0][-1] if found else 0
 
 
 def fill(playbook: Playbook, drawn: Sequence[Row]) -> Sequence[Row]:

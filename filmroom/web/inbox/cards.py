@@ -40,7 +40,7 @@ def card(
 
 def _delta_card(request: HttpRequest, delta: Delta, filters: Filters, mine: Draft | None) -> dict[str, Any]:
     playbook = delta.playbook
-    revisions = Revision.objects.select_related("entry").in_bulk(delta.base)
+    revisions = Revision.objects.select_related("entry").defer(*Wording.VECTORS).in_bulk(delta.base)
     bases = [revisions[pk] for pk in delta.base]
     adds = 0 if delta.op == Op.REMOVE else entry_tokens(delta.key or "key-00000", delta)
     tokens = adds - sum(base.tokens for base in bases)

@@ -109,8 +109,10 @@ def undo(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse
         deltas = undoing.undo(playbook, ids, actor, confirm=confirmed(request))
     else:
         deltas = undoing.undo_last(playbook, actor, confirm=confirmed(request))
-    screen = Screen(request, playbook, actor)
-    return screen.update(screen.key_of(deltas), said=f"Undone: {review.name(deltas)} back in the queue.")
+    whole = f"b{deltas[0].batch_id}" if len(deltas) > 1 and deltas[0].batch_id else ""
+    screen = Screen(request, playbook, actor, also=whole)
+    key = whole if whole in screen.rows else f"d{deltas[0].pk}"
+    return screen.update(key, said=f"Undone: {review.name(deltas)} back in the queue.")
 
 
 @playbook_page("review", post=True)

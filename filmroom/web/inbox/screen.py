@@ -28,12 +28,15 @@ REASONS = (
 class Screen:
     """The queue as it is now, beside the rows that the browser says it has."""
 
-    def __init__(self, request: HttpRequest, playbook: Playbook, actor: Actor) -> None:
+    def __init__(self, request: HttpRequest, playbook: Playbook, actor: Actor, also: str = "") -> None:
         self.request, self.playbook, self.actor = request, playbook, actor
         self.form: QueryDict = request.POST if request.method == "POST" else request.GET
         self.filters = Filters.read(self.form)
-        self.rows = {row.key: row for row in queue.rows(playbook, self.filters)}
         self.shown = dict(value.partition(":")[::2] for value in self.form.getlist("shown"))
+        found, self.total = queue.rows(
+            playbook, self.filters, len(self.shown) + queue.PAGE, [*self.shown, also]
+        )
+        self.rows = {row.key: row for row in found}
 
     def after(self, key: str) -> str:
         """The row to turn to once this one is decided, in the order that the reviewer sees."""
@@ -45,10 +48,6 @@ class Screen:
         """The first row that one key can approve, if there is one."""
         return next((key for key, row in self.rows.items() if not row.is_stale), "") or self.after("")
 
-    def key_of(self, deltas: list[Delta]) -> str:
-        whole = f"b{deltas[0].batch_id}"
-        return whole if len(deltas) > 1 and whole in self.rows else f"d{deltas[0].pk}"
-
     def context(self) -> dict[str, Any]:
         kept = [key for key in self.shown if key in self.rows]
         size = max(queue.PAGE, len(kept) + queue.PAGE * ("more" in self.form))
@@ -58,16 +57,16 @@ class Screen:
         )
         changed = [row for row in now if row.stamp != self.shown[row.key]]
         queue.fill(self.playbook, [*added, *changed])
-        unfiltered = {"inbox_count": len(self.rows)} if not self.filters.query else {}
+        unfiltered = {"inbox_count": self.total} if not self.filters.query else {}
         return {
             "filters": self.filters,
             "added": added,
             "changed": changed,
             "picked": self.form.getlist("picked"),
-            "left": len(self.rows),
+            "left": self.total,
             "decided": len(self.shown) - len(kept),
-            "in_all": len(self.shown) - len(kept) + len(self.rows),
-            "unshown": len(self.rows) - len(kept) - len(added),
+            "in_all": len(self.shown) - len(kept) + self.total,
+            "unshown": self.total - len(kept) - len(added),
             "last": undoing.last_decision(self.playbook, self.actor),
             **unfiltered,
         }
