@@ -3,7 +3,6 @@
 python benchmarks/refine.py paraphrases [FILE] [--judge]   proposals that restate a few lessons
 python benchmarks/refine.py merges FILE [--show N]         upkeep on an imported playbook, with no model
 python benchmarks/refine.py guard FILE                     the rules, on SemAntoNeg's opposites
-python benchmarks/refine.py scale                          10,000 entries and 2,000 pending deltas
 """
 
 import argparse
@@ -140,46 +139,9 @@ def guard(options):
         print(f"{len(chosen):,} {name}: {shares[0]:.1%} never folded, {shares[1]:.1%} never grouped")
 
 
-def scale(options):
-    """Random words and vectors, in clusters, so that the time is refinement's and not the embedder's."""
-    import numpy as np
-
-    from agents.refine import refine_pending
-    from playbooks import drafts, embeddings, review
-    from playbooks.actors import OPERATOR
-    from playbooks.models import Delta
-
-    playbook, chance = new_playbook(), np.random.default_rng(1)
-    words = ["".join(chance.choice(list("bcdfgklmprtaiou"), 7)) for _ in range(5000)]
-
-    def add(topics, each, noise):
-        deltas = []
-        for _ in range(topics):
-            centre, common = chance.normal(size=len(embeddings.embed(""))), chance.choice(words, 20)
-            for _ in range(each):
-                text = " ".join([*chance.permutation(common), *chance.choice(words, 2)])
-                delta = drafts.build(playbook, drafts.Draft("add", content=text), {})
-                vector = centre + noise * chance.normal(size=len(centre))
-                delta.embedding, delta.embedded_with = (
-                    vector / np.linalg.norm(vector),
-                    embeddings.model_name(),
-                )
-                delta.origin = "curator"
-                deltas.append(delta)
-        return [delta.pk for delta in Delta.objects.bulk_create(deltas, batch_size=500)]
-
-    review.approve(playbook, add(9000, 1, 0) + add(500, 2, 0.2), OPERATOR)
-    add(400, 5, 0.4)
-    print(timed("First upkeep", lambda: upkeep(playbook)))
-    upkeep(playbook)  # It sees the proposals of the first.
-    timed("Upkeep with nothing changed", lambda: upkeep(playbook))
-    propose(playbook, "Look up the order before issuing a refund.")
-    timed("Refining after one more proposal", lambda: refine_pending(playbook))
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    commands = {command.__name__: command for command in (paraphrases, merges, guard, scale)}
+    commands = {command.__name__: command for command in (paraphrases, merges, guard)}
     parser.add_argument("command", choices=commands)
     parser.add_argument("file", nargs="?", type=Path, default=HERE / "paraphrases" / "held_out.txt")
     parser.add_argument("--judge", action="store_true", help="use the model that the environment names")

@@ -1,4 +1,4 @@
-"""python -m benchmarks.preloading DATA [metatool] [banking] [speed] [--tuning] [--vectors FILE]"""
+"""python -m benchmarks.preloading DATA [metatool] [banking] [--tuning] [--vectors FILE]"""
 
 import argparse
 import importlib
@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
-PARTS = ("metatool", "banking", "speed")
+PARTS = ("metatool", "banking")
 
 
 def main() -> None:

@@ -29,10 +29,9 @@ def listen(host: str, port: int) -> socket.socket:
             time.sleep(0.1)
 
 
-def _before_first_request(worker: Any) -> None:
+def _load_model() -> None:
     from playbooks import embeddings
 
-    die_with(worker.ppid, signal.SIGKILL)
     try:
         embeddings.load()
     except Exception:  # Whatever the hub or the runtime raised, most pages work without the model.
@@ -47,7 +46,9 @@ def run(descriptor: int) -> None:
     from filmroom.wsgi import application
 
     logging.captureWarnings(True)  # Or they would be stray lines among the JSON.
-    get_resolver().check()  # Imports every view before the fork, so that the processes share that memory.
+    # Every view and the model are loaded before the fork, so that the processes share that memory.
+    get_resolver().check()
+    _load_model()  # It runs on the caller's thread, so it has no pool for a fork to lose.
     gc.freeze()  # The collector would otherwise write to those objects, and stall requests walking them.
     options = {
         "bind": f"fd://{descriptor}",
@@ -60,7 +61,7 @@ def run(descriptor: int) -> None:
         "limit_request_line": 8190,
         "control_socket_disable": True,
         "logconfig_dict": settings.LOGGING,
-        "post_worker_init": _before_first_request,
+        "post_worker_init": lambda worker: die_with(worker.ppid, signal.SIGKILL),
     }
 
     class Server(BaseApplication):
