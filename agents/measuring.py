@@ -3,9 +3,11 @@
 from django.db.models import F, Q, Sum
 from django.utils import timezone
 
-from agents import checkpoints
+from agents import checkpoints, spend
+from agents.gate import economics
+from agents.gate.fields import savings
 from playbooks import effects
-from playbooks.insight import grouping, summary
+from playbooks.insight import grouping, health, summary
 from playbooks.models import VERIFIED, Playbook
 
 
@@ -21,6 +23,12 @@ def summarise(playbook: Playbook) -> dict[str, int]:
         if is_due or grouped or not summary.confirm(playbook):
             summary.refresh(playbook)
     return {"tasks_grouped": grouped}
+
+
+def store_totals(playbook: Playbook) -> dict[str, int]:
+    """Every time: finding out whether an old row changed would cost as much as summing it."""
+    kept = (health.BY_HOUR, spend.BY_ROLE, economics.CONTEXTS, savings.BY_TOOL)
+    return {totals.name: totals.store(playbook) for totals in kept}
 
 
 def _inputs(playbook: Playbook) -> tuple[object, ...]:

@@ -25,6 +25,7 @@ STEPS: dict[str, str] = {
     "counters": "agents.upkeep.recount",
     "effects": "agents.measuring.measure_effects",
     "task groups": "agents.measuring.summarise",
+    "totals": "agents.measuring.store_totals",
     "payloads": "agents.gate.fields.filtering.expire",
     "field use": "agents.gate.fields.training.train",
     "preloading": "agents.gate.training.train",

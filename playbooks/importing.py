@@ -2,10 +2,12 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 
 from django.db import transaction
+from django.db.models import Q
 
 from playbooks import audit, drafts, jobs, restoring, review
 from playbooks.actors import Actor
@@ -13,7 +15,7 @@ from playbooks.drafts import Draft
 from playbooks.errors import Invalid
 from playbooks.formats import Item, Outline
 from playbooks.limits import clean
-from playbooks.models import COUNTERS, Batch, Delta, Entry, Op, Origin, Playbook, Release, Status
+from playbooks.models import COUNTERS, Batch, Delta, Entry, Op, Origin, Playbook, Release, Revision, Status
 from playbooks.text import digest, plural, shorten
 
 REWORDED = 0.6  # The share of words that a keyless item must have in common with an entry to revise it.
@@ -58,7 +60,7 @@ class Imported:
 
 
 def plan_import(playbook: Playbook, outline: Outline, source: str) -> Plan:
-    entries = {entry.key: entry for entry in playbook.entries.worded()}
+    entries = {entry.key: entry for entry in _concerned(playbook, outline, source)}
     matches, keys, dropped = _match(outline.items, entries, source)
     plan = Plan()
     for index, item in enumerate(outline.items):
@@ -132,6 +134,15 @@ def import_outline(
     ids = [delta.pk for delta in (*plan.waiting, *plan.deltas)]
     release = review.approve(playbook, ids, actor, confirm=confirm) if approve and ids else None
     return Imported(plan, batch, release, note=note)
+
+
+def _concerned(playbook: Playbook, outline: Outline, source: str) -> Iterable[Entry]:
+    """The entries that an item could match or clash with, and the field rules."""
+    named = playbook.entries.filter(key__in=[clean(item.key) for item in outline.items if item.key])
+    alike = Revision.objects.filter(digest__in=[digest(item.content) for item in outline.items])
+    kin = playbook.entries.filter(Q(source=source) | Q(is_field_rule=True))
+    ids = named.values("pk").union(alike.values("entry_id"), kin.values("pk"))
+    return playbook.entries.filter(pk__in=ids).worded()
 
 
 def _match(

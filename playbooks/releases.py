@@ -1,9 +1,12 @@
 """Publishing, reading and restoring releases."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+from django.contrib.postgres.aggregates import ArrayAgg
 from django.db import transaction
+from django.db.models import BigIntegerField, F, Func, QuerySet
 
 from playbooks import audit, counters, jobs, staleness
 from playbooks.actors import Actor
@@ -35,21 +38,40 @@ def get_release(playbook: Playbook, number: int) -> Release:
     return release
 
 
-def state_at(playbook: Playbook, number: int, since: int = 0) -> dict[int, tuple[int | None, int | None]]:
+def state_at(
+    playbook: Playbook, number: int, since: int = 0, only: Collection[int] | QuerySet[Any] | None = None
+) -> dict[int, tuple[int | None, int | None]]:
     """Entry to (revision, entry it was merged into) as of a release, for those changed after `since`."""
     newest = (
         Change.objects.filter(release__playbook=playbook, release__number__range=(since + 1, number))
         .order_by("entry_id", "-release__number")
         .distinct("entry_id")
     )
+    if only is not None:
+        newest = newest.filter(entry__in=only)
     return {
         e: (after, into) for e, after, into in newest.values_list("entry_id", "after_id", "merged_into_id")
     }
 
 
-def changes_between(playbook: Playbook, old: int, new: int) -> list[Change]:
-    """The unsaved changes that would turn one release into another."""
-    before, after = state_at(playbook, old), state_at(playbook, new)
+def reworded_between(playbook: Playbook, old: int, new: int) -> list[int]:
+    """The entries that the two releases word differently, or that only one has."""
+
+    def first(field: str, order: str) -> Func:
+        listed = ArrayAgg(field, order_by=order)
+        return Func(listed, template="coalesce((%(expressions)s)[1], 0)", output_field=BigIntegerField())
+
+    ends = _span(playbook, old, new).values("entry_id")
+    ends = ends.annotate(was=first("before", "release__number"), now=first("after", "-release__number"))
+    return list(ends.exclude(was=F("now")).order_by("entry_id").values_list("entry_id", flat=True))
+
+
+def changes_between(
+    playbook: Playbook, old: int, new: int, only: Collection[int] | None = None
+) -> list[Change]:
+    """The unsaved changes that would turn one release into another, or `only` these entries of it."""
+    touched = _span(playbook, old, new).values("entry_id") if only is None else only
+    before, after = state_at(playbook, old, only=touched), state_at(playbook, new, only=touched)
     absent = (None, None)
     ids = sorted(e for e in before.keys() | after.keys() if before.get(e, absent) != after.get(e, absent))
     entries = Entry.objects.in_bulk(ids)
@@ -141,6 +163,11 @@ def rollback(playbook: Playbook, number: int, actor: Actor, *, confirm: bool = F
     release = publish(playbook, changes, actor, summary, confirm=confirm)
     audit.record(playbook, actor, "rollback", summary, release)
     return release
+
+
+def _span(playbook: Playbook, one: int, other: int) -> QuerySet[Change]:
+    numbers = (min(one, other) + 1, max(one, other))
+    return Change.objects.filter(release__playbook=playbook, release__number__range=numbers)
 
 
 def _tokens(revision: Revision | None) -> int:

@@ -1,10 +1,11 @@
-"""Searching live entries by keywords and by meaning."""
+"""Searching live entries by keywords and by meaning, and runs by keywords."""
 
 import numpy as np
+from django.db.models import Q, QuerySet
 
 from playbooks import embeddings, snapshots
 from playbooks.limits import clean
-from playbooks.models import Playbook
+from playbooks.models import Playbook, Run
 from playbooks.text import fold
 
 RELATED = 0.35  # Cosine below which a match by meaning alone is noise.
@@ -26,3 +27,18 @@ def search_entries(playbook: Playbook, query: str) -> list[int]:
         nearest = np.argsort(-closeness, kind="stable")[:MOST_RELATED]
         ranked += [int(index) for index in nearest if closeness[index] >= RELATED]
     return [snapshot.entries[index].entry_id for index in dict.fromkeys(ranked)]
+
+
+def search_runs(runs: QuerySet[Run], query: str, most: int) -> list[int]:
+    """The ids of the newest that have every word of the query.
+
+    A transcript holds its run's task too, but may have expired. Asked about both at once, PostgreSQL could
+    use the index of neither.
+    """
+    words = fold(query).split()
+    newest = runs.order_by("-pk").values_list("pk", flat=True)
+    found = list(newest.filter(*(Q(transcript__search__contains=word) for word in words))[:most])
+    if len(found) == most:
+        newest = newest.filter(pk__gt=found[-1])
+    found += newest.filter(*(Q(task__icontains=word) for word in words))[:most]
+    return sorted(set(found), reverse=True)[:most]

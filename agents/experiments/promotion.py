@@ -8,30 +8,30 @@ from django.db import transaction
 from agents.experiments.answering import copy_of
 from agents.experiments.models import Arm, Attempt, Experiment
 from agents.experiments.results import feedback_kind
-from playbooks import audit, drafts, jobs, proposals, snapshots
+from playbooks import audit, drafts, jobs, proposals, releases
 from playbooks.actors import Actor
 from playbooks.drafts import Draft
 from playbooks.errors import Conflict, Invalid
-from playbooks.models import Batch, Delta, Op, Origin, Playbook, Revision, Support
-from playbooks.rendering import Served
+from playbooks.models import Batch, Change, Delta, Op, Origin, Playbook, Revision, Support
 from playbooks.text import plural
 
 WORDING = ("section", "kind", "summary", "content", "pinned")
 
 
-def learned(experiment: Experiment) -> list[tuple[Draft, Served | None]]:
-    """How the result differs from the release that it started from, with the copy's entry for each."""
+def learned(experiment: Experiment) -> list[tuple[Draft, Revision | None]]:
+    """How the result differs from the release that it started from, with the copy's wording for each."""
     arm = experiment.arms.get(kind=Arm.Kind.RESULT)
     if not experiment.learns or arm.copy_id is None:
         return []
     return list(_differences(experiment, copy_of(arm)))
 
 
-def _differences(experiment: Experiment, copy: Playbook) -> Iterator[tuple[Draft, Served | None]]:
-    before = {
-        e.key: e for e in snapshots.Snapshot(experiment.playbook, experiment.options["release"]).entries
-    }
-    after = {entry.key: entry for entry in snapshots.Snapshot(copy, copy.release).entries}
+def _differences(experiment: Experiment, copy: Playbook) -> Iterator[tuple[Draft, Revision | None]]:
+    # What no delta of the copy's has touched is as it was, unless a warm-up changed it.
+    touched = Change.objects.filter(delta__playbook=copy).values_list("entry__key", flat=True)
+    keys = None if experiment.options["warm_from"] else list(touched)
+    before = _wordings(experiment.playbook, experiment.options["release"], keys)
+    after = _wordings(copy, copy.release, keys)
     merges = dict(copy.entries.exclude(merged_into=None).values_list("key", "merged_into__key"))
     absorbed = defaultdict(list)
     for key in (key for key in before if key not in after):
@@ -41,13 +41,20 @@ def _differences(experiment: Experiment, copy: Playbook) -> Iterator[tuple[Draft
         if survivor in after:
             absorbed[survivor].append(key)
         else:
-            yield Draft(Op.REMOVE, [key], base=[before[key].revision_id]), None
+            yield Draft(Op.REMOVE, [key], base=[before[key].pk]), None
     for key, entry in after.items():
         targets = [key] * (key in before) + absorbed[key]
         wording = {name: getattr(entry, name) for name in WORDING}
         if targets != [key] or any(getattr(before[key], name) != wording[name] for name in WORDING):
-            base = [before[target].revision_id for target in targets]
+            base = [before[target].pk for target in targets]
             yield Draft(proposals.op_for(targets), targets, base=base, **wording), entry
+
+
+def _wordings(playbook: Playbook, number: int, keys: list[str] | None) -> dict[str, Revision]:
+    only = None if keys is None else playbook.entries.filter(key__in=keys).values("pk")
+    ids = [revision for revision, _ in releases.state_at(playbook, number, only=only).values() if revision]
+    found = Revision.objects.filter(pk__in=ids, entry__is_field_rule=False).select_related("entry")
+    return {revision.entry.key: revision for revision in found.defer(*Revision.VECTORS).order_by("entry_id")}
 
 
 @transaction.atomic
@@ -78,7 +85,7 @@ def send_to_review(experiment: Experiment, actor: Actor) -> Batch:
     return batch
 
 
-def _delta(experiment: Experiment, draft: Draft, entry: Served | None) -> Delta | None:
+def _delta(experiment: Experiment, draft: Draft, entry: Revision | None) -> Delta | None:
     live = experiment.playbook.entries.live()
     alive = set(live.filter(key__in=draft.targets).values_list("key", flat=True))
     kept = [(key, base) for key, base in zip(draft.targets, draft.base or [], strict=True) if key in alive]
@@ -92,7 +99,7 @@ def _delta(experiment: Experiment, draft: Draft, entry: Served | None) -> Delta 
         and live.filter(revision__content=entry.content, revision__summary=entry.summary).exists()
     ):
         return None
-    revision = Revision.objects.select_related("delta", "entry").get(pk=entry.revision_id)
+    revision = Revision.objects.select_related("delta", "entry").get(pk=entry.pk)
     counts = (
         f"Verdicts there, by a model: {revision.entry.helpful} helpful, {revision.entry.harmful} harmful."
     )

@@ -1,5 +1,6 @@
 """What the gate saved and cost, against sending everything. All of it is estimated, from counted tokens."""
 
+from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 from statistics import fmean
@@ -14,9 +15,33 @@ from agents.gate.fields import savings
 from agents.gate.models import Fetch
 from agents.gate.profiles import Profile
 from playbooks import snapshots
+from playbooks.insight.totals import Totals
 from playbooks.models import Playbook, Transcript
 
 SAMPLED_RUNS = 50
+
+
+def _stored(name: str) -> Cast:
+    return Cast(KT(f"detail__{name}"), FloatField())
+
+
+def _total(value: Any, mode: str = "") -> Sum:
+    return Sum(value, filter=Q(mode=mode) if mode else None, output_field=FloatField())
+
+
+CONTEXTS = Totals(
+    "contexts",
+    lambda playbook: playbook.contexts.all(),
+    {
+        "calls": Count("pk", filter=Q(mode="preload")),
+        "sent": _total("tokens", "preload"),
+        "whole": _total(_stored("whole"), "preload"),
+        "whole_intact": _total(_stored("whole") * _stored("intact"), "preload"),
+        "broken": _total(F("tokens") * (1 - _stored("intact")), "full"),
+        "cost": _total(_stored("cost")),
+        "faults": Count("pk", filter=Q(detail__has_key="fault")),
+    },
+)
 
 
 @dataclass(frozen=True)
@@ -47,12 +72,14 @@ class Ledger:
     withholding_cost: float  # Cache hits lost to measuring effects, which is not the gate's doing.
     # The input price, per million tokens, below which the gate loses money. None if it loses at any price.
     break_even: float | None
+    stored_until: datetime | None  # As in playbooks.insight.totals.
 
 
 def ledger(playbook: Playbook, profile: Profile, since: datetime) -> Ledger:
     price = profile.price
     conversation = _conversation_tokens(playbook)
-    by_tool = savings.by_tool(playbook, since)
+    contexts, filterings = CONTEXTS.read(playbook, since), savings.BY_TOOL.read(playbook, since)
+    by_tool = savings.by_tool(filterings)
     # A payload arrives, on average, half-way through a run, and is sent with each turn after that.
     later = max(profile.turns / 2, 1)
     extra_turn = conversation * price.read / 1e6
@@ -76,7 +103,8 @@ def ledger(playbook: Playbook, profile: Profile, since: datetime) -> Ledger:
             faults=faults,
         )
 
-    preloading, withholding_cost = _preloading(playbook, profile, since, extra_turn)
+    sums = contexts.by_key.get("", Counter())
+    preloading, withholding_cost = _preloading(playbook, profile, since, sums, extra_turn)
     mechanisms = [
         preloading,
         filtering("Compact payloads", by_tool, drops=False),
@@ -96,6 +124,7 @@ def ledger(playbook: Playbook, profile: Profile, since: datetime) -> Ledger:
         price.carry(sum(row.shadow_tokens for row in by_tool), later),
         withholding_cost,
         price.input * total.scorer_cost / gain if gain > 0 else None,
+        contexts.stored_until or filterings.stored_until,
     )
 
 
@@ -110,26 +139,10 @@ def saving_a_task(playbook: Playbook, profile: Profile, tokens: float) -> float:
 
 
 def _preloading(
-    playbook: Playbook, profile: Profile, since: datetime, extra_turn: float
+    playbook: Playbook, profile: Profile, since: datetime, sums: Counter[str], extra_turn: float
 ) -> tuple[Line, float]:
-    def stored(name: str) -> Cast:
-        return Cast(KT(f"detail__{name}"), FloatField())
-
-    def total(value: Any, only: Q | None = None) -> Sum:
-        return Sum(value, filter=only, default=0, output_field=FloatField())
-
-    preloaded, whole = Q(mode="preload"), Q(mode="full")
-    sums = playbook.contexts.filter(created_at__gte=since).aggregate(
-        calls=Count("pk", filter=preloaded),
-        sent=total("tokens", preloaded),
-        whole=total(stored("whole"), preloaded),
-        whole_intact=total(stored("whole") * stored("intact"), preloaded),
-        broken=total(F("tokens") * (1 - stored("intact")), whole),
-        cost=total(stored("cost")),
-        faults=Count("pk", filter=Q(detail__has_key="fault")),
-    )
     misses = Fetch.objects.filter(playbook=playbook, created_at__gte=since).aggregate(
-        count=Count("pk"), fetched=total("tokens")
+        count=Count("pk"), fetched=Sum("tokens", default=0)
     )
     price, turns = profile.price, profile.turns
     # What a token that matches the cached text saves, in a run, over one that does not.

@@ -6,6 +6,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
 from django.utils import timezone
 
+from agents import measuring
 from agents.experiments import copies, task_sets
 from agents.experiments.graders import parse_grader
 from agents.experiments.models import Attempt, Experiment, Mode, Task, TaskSet
@@ -29,6 +30,7 @@ NEW = 10**6  # The seed has no lesson from this number on.
 def add() -> dict[str, Any]:
     """Returns what fills the pages' addresses."""
     playbook = Playbook.objects.get(slug=SLUG)
+    measuring.store_totals(playbook)  # As upkeep does each hour: a kept seed may be days old.
     run = playbook.runs.latest("pk")
     tool = Transcript.objects.get(run=run).messages[3]["name"]
     rule = Draft(Op.FIELD_RULE, tool=tool, paths=["$.items[*].amount"], action="drop")

@@ -1,4 +1,4 @@
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any, Literal
 
 from django.http import HttpRequest
@@ -43,6 +43,7 @@ class Ledger(Schema):
     tools: list[Line]
     total: Line
     break_even: float | None
+    stored_until: datetime | None = Field(description="What is older counts as upkeep last summed it.")
 
 
 @router.get(P + "/gate", response=GateSettings)

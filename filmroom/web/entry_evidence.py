@@ -10,7 +10,7 @@ from django_htmx.http import HttpResponseClientRefresh
 from filmroom.web import charts
 from filmroom.web.charts import Axis, Series
 from filmroom.web.evidence import effects
-from filmroom.web.pages import done, is_partial, paged, playbook_page, text, url
+from filmroom.web.pages import done, is_partial, paged_so_far, playbook_page, text, url
 from playbooks import counters, evidence, runs
 from playbooks.actors import Actor
 from playbooks.insight import history, summary
@@ -65,7 +65,7 @@ def page(request: HttpRequest, playbook: Playbook, actor: Actor, key: str) -> Ht
     entry = evidence.get_entry(playbook, key)
     verdict = text(request.GET, "verdict")
     verdict = verdict if verdict in HEADINGS else ""
-    rows = paged(request, history.with_verdict(counters.lineage(entry), verdict), 25)
+    rows = paged_so_far(request, history.with_verdict(counters.lineage(entry), verdict), 25)
     shown = {"entry": entry, "verdict": verdict, "headings": HEADINGS.items(), "verdicts": Verdict.values}
     return render(request, "evidence/entry_runs.html", {**shown, "page": rows})
 

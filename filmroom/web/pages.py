@@ -23,6 +23,7 @@ from playbooks.limits import clean
 from playbooks.models import Playbook
 
 View = Callable[..., HttpResponse]
+COUNTED = 1000
 
 
 @dataclass
@@ -94,9 +95,31 @@ def done(request: HttpRequest, to: str, message: str = "") -> HttpResponse:
     return HttpResponseClientRedirect(to) if is_partial(request) else HttpResponseRedirect(to)
 
 
-def paged(request: HttpRequest, rows: QuerySet[Any] | Sequence[Any], size: int = 50) -> Page[Any]:
-    """For `parts/pager.html`."""
-    return Paginator(rows, size).get_page(request.GET.get("page"))
+def paged(
+    request: HttpRequest, rows: QuerySet[Any] | Sequence[Any], size: int = 50, *, count: int | None = None
+) -> Page[Any]:
+    """For `parts/pager.html`. Give the `count` if it is known."""
+    paginator = Paginator(rows, size)
+    if count is not None:
+        paginator.count = count
+    return paginator.get_page(request.GET.get("page"))
+
+
+def reach(request: HttpRequest, size: int = 50) -> int:
+    """How far to count a list that may be very long: through the page asked for, and at least `COUNTED`."""
+    number = request.GET.get("page", "")
+    is_number = number.isascii() and number.isdigit() and len(number) < 10
+    return max(COUNTED, int(number) * size) if is_number else COUNTED
+
+
+def paged_so_far(request: HttpRequest, rows: QuerySet[Any] | Sequence[Any], size: int = 50) -> Page[Any]:
+    """Counts no further than `reach`. If there are more, the pager says "over"."""
+    most = reach(request, size)
+    head = rows[: most + 1]
+    count = head.count() if isinstance(head, QuerySet) else len(head)
+    page = paged(request, rows, size, count=count)
+    page.over = most if count > most else 0  # type: ignore[attr-defined]
+    return page
 
 
 def text(form: QueryDict, name: str, default: str = "") -> str:

@@ -31,10 +31,9 @@ def compare(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpRespo
     old, new = (integer(request.GET.get(name), name) for name in ("from", "to"))
     for number in filter(None, (old, new)):
         releases.get_release(playbook, number)
-    changes = [
-        change for change in releases.changes_between(playbook, old, new) if change.before or change.after
-    ]
-    return render(request, "releases/compare.html", {"old": old, "new": new, "page": paged(request, changes)})
+    page = paged(request, releases.reworded_between(playbook, old, new))
+    page.object_list = releases.changes_between(playbook, old, new, only=list(page))
+    return render(request, "releases/compare.html", {"old": old, "new": new, "page": page})
 
 
 @playbook_page("review")

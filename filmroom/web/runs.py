@@ -6,13 +6,13 @@ from django.shortcuts import render
 
 from agents import erasing
 from filmroom.web import panels
-from filmroom.web.pages import done, draft_from, integer, paged, playbook_page, text, url
-from playbooks import counters, evidence, proposals, review, runs
+from filmroom.web.pages import done, draft_from, integer, paged, paged_so_far, playbook_page, reach, text, url
+from playbooks import counters, evidence, proposals, review, runs, search
 from playbooks.actors import Actor
 from playbooks.errors import Invalid
 from playbooks.insight import groups
 from playbooks.models import VERIFIED, Evidence, Op, Origin, Playbook, Run, Support, Transcript, Verdict
-from playbooks.text import fold, plural
+from playbooks.text import plural
 from playbooks.traces import Outcome
 
 OUTCOMES = {
@@ -49,21 +49,28 @@ def filtered(playbook: Playbook, form: QueryDict) -> QuerySet[Run]:
         found = found.filter(
             Exists(Support.objects.filter(run=OuterRef("pk"), holder=integer(delta, "delta")))
         )
-    for word in fold(text(form, "q")).split():
-        found = found.filter(Q(transcript__search__contains=word) | Q(task__icontains=word))
     return found.order_by("-pk")
 
 
 @playbook_page(tab="runs")
 def run_list(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
-    group = text(request.GET, "group")
+    group, query = text(request.GET, "group"), text(request.GET, "q")
+    narrowed = any(value for name, value in request.GET.items() if name != "page")
+    found = filtered(playbook, request.GET)
+    ids = (
+        search.search_runs(found, query, reach(request) + 1)
+        if query.strip()
+        else found.values_list("pk", flat=True)
+    )
+    page = paged_so_far(request, ids) if narrowed else paged(request, ids)
+    page.object_list = list(playbook.runs.filter(pk__in=list(page)).order_by("-pk"))
     context = {
         "group": groups.labels(playbook, [group])[group] if group else "",
-        "page": paged(request, filtered(playbook, request.GET)),
+        "page": page,
         "outcomes": list(OUTCOMES),
         "statuses": Run.Status.values,
         "failed": playbook.runs.filter(status=Run.Status.FAILED).count(),
-        "narrowed": any(value for name, value in request.GET.items() if name != "page"),
+        "narrowed": narrowed,
         "asked": list(request.GET.items()),  # In a template, `?items=` would hide the method.
     }
     return render(request, "runs/list.html", context)

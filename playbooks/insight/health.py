@@ -1,17 +1,29 @@
 """How a playbook is doing: its outcomes over time, its size, and what is waiting."""
 
+from collections import Counter, defaultdict
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from django.db.models import Count, Min, Q
 from django.utils import timezone
 
 from playbooks.insight.periods import Period
+from playbooks.insight.totals import Totals
 from playbooks.models import VERIFIED, Job, Playbook, Release, Run
 
 AGES = (("Under a day", 0, 1), ("1 to 3 days", 1, 3), ("3 to 7 days", 3, 7), ("Over a week", 7, 100_000))
 RELEASES = 200
+_COUNTS = {
+    "runs": Count("*"),
+    "verified": Count("pk", filter=Q(source__in=VERIFIED)),
+    "successes": Count("pk", filter=Q(source__in=VERIFIED, success=True)),
+    "unverified": Count("pk", filter=Q(source="model")),
+    "claimed": Count("pk", filter=Q(source="model", success=True)),
+}
+BY_HOUR = Totals(
+    "outcomes", lambda playbook: playbook.runs.all(), _COUNTS, Period("hour").start_of("created_at")
+)
 
 
 @dataclass(frozen=True)
@@ -28,16 +40,29 @@ class Outcomes:
         return self.runs - self.verified - self.unverified
 
 
-def outcomes(playbook: Playbook, since: datetime) -> tuple[Period, list[Outcomes], Outcomes]:
-    """Step by step, and in total."""
+@dataclass(frozen=True)
+class Course:
+    period: Period
+    steps: list[Outcomes]
+    total: Outcomes
+    stored_until: datetime | None  # As in playbooks.insight.totals.
+
+
+def outcomes(playbook: Playbook, since: datetime) -> Course:
     runs = playbook.runs.filter(created_at__gte=since)
-    period = Period.covering(runs)
-    kinds = (Q(source__in=VERIFIED), Q(source="model"))
-    conditions = [condition for kind in kinds for condition in (kind, kind & Q(success=True))]
-    counts = {f"n{index}": Count("pk", filter=condition) for index, condition in enumerate(conditions)}
-    rows = sorted(runs.values_list(period.start_of("created_at")).annotate(n=Count("*"), **counts))
-    total = Outcomes(since, *(sum(row[column] for row in rows) for column in range(1, 6)))
-    return period, [Outcomes(*row) for row in rows], total
+    period, stored_until = Period.covering(runs), None
+    counts: defaultdict[datetime, Counter[str]] = defaultdict(Counter)
+    if period.unit == "minute":
+        for start, *row in runs.values_list(period.start_of("created_at")).annotate(**_COUNTS):
+            counts[start].update(dict(zip(_COUNTS, row, strict=True)))
+    else:
+        summed = BY_HOUR.read(playbook, since)
+        stored_until = summed.stored_until
+        for hour, figures in summed.by_key.items():
+            counts[period.holding(datetime.fromisoformat(hour).replace(tzinfo=UTC))].update(figures)
+    steps = [Outcomes(start, *(counts[start][name] for name in _COUNTS)) for start in sorted(counts)]
+    total = Outcomes(since, *(sum(step[name] for step in counts.values()) for name in _COUNTS))
+    return Course(period, steps, total, stored_until)
 
 
 def recent_releases(playbook: Playbook) -> list[Release]:

@@ -1,7 +1,7 @@
 """Cutting time into steps that suit its length."""
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.db.models import Max, Min, QuerySet
@@ -27,3 +27,11 @@ class Period:
 
     def start_of(self, field: str) -> Any:
         return Trunc(field, self.unit)
+
+    def holding(self, moment: datetime) -> datetime:
+        """The start of a moment's step: what `start_of` is in the database."""
+        start = moment.replace(second=0, microsecond=0)
+        if self.unit in ("minute", "hour"):
+            return start.replace(minute=0) if self.unit == "hour" else start
+        back = {"day": 0, "week": moment.weekday(), "month": moment.day - 1}[self.unit]
+        return start.replace(hour=0, minute=0) - timedelta(back)

@@ -2,18 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from django.db import connection
-from django.db.models import Count, JSONField, Q
-from django.db.models.expressions import RawSQL
+from django.db import connection, transaction
+from django.db.models import Count, Q
 from django.utils import timezone
 
 from playbooks import counters
 from playbooks.insight import groups
-from playbooks.insight.models import Summary
+from playbooks.insight.models import Standing, Summary
 from playbooks.models import VERIFIED, Entry, Evidence, Playbook
 
 COLUMNS = 24
@@ -45,12 +44,6 @@ pair AS (
 SELECT entry_id, key, count(*), count(*) FILTER (WHERE helpful), count(*) FILTER (WHERE harmful),
     count(*) FILTER (WHERE verified), count(*) FILTER (WHERE verified AND success)
 FROM pair JOIN grouped ON grouped.id = pair.run_id WHERE key = ANY(%(keys)s) GROUP BY 1, 2"""
-# A large playbook's cells take megabytes, of which a page shows a few rows.
-_SOME_CELLS = """(SELECT coalesce(jsonb_object_agg(key, value), '{}')
-    FROM jsonb_each(figures -> 'cells') WHERE key = ANY(%s::text[]))"""
-_NO_CELLS = """(figures - 'cells') || '{"cells": {}}'"""
-_ONE_ENTRY = f"""(figures - 'cells' - 'totals' - 'passed_over')
-    || jsonb_build_object('totals', '{{}}'::jsonb, 'passed_over', '{{}}'::jsonb, 'cells', {_SOME_CELLS})"""
 
 
 class Cell(NamedTuple):
@@ -59,6 +52,10 @@ class Cell(NamedTuple):
     harmful: int = 0
     verified: int = 0
     successes: int = 0
+
+    @property
+    def judged(self) -> int:
+        return self.helpful + self.harmful
 
 
 @dataclass(frozen=True)
@@ -69,9 +66,13 @@ class Figures:
     citing_runs: int  # Those that said what they cited. The others say nothing either way.
     groups: list[tuple[str, str, int]]  # Key, label and runs; largest first.
     group_count: int
-    cells: dict[str, dict[str, list[int]]]
-    totals: dict[str, list[int]]  # The sum of each entry's cells.
-    passed_over: dict[str, int]  # For entries that nobody cites: the citing runs that were given them.
+    # A stored summary keeps the rest apart, in its standings.
+    cells: dict[str, dict[str, list[int]]] = field(default_factory=dict)
+    # For entries that nobody cites: the citing runs that were given them.
+    passed_over: dict[str, int] = field(default_factory=dict)
+
+    def total(self, entry_id: int) -> Cell:
+        return Cell(*map(sum, zip(*self.cells.get(str(entry_id), {}).values(), strict=True)))
 
     def row(self, entry: Entry) -> dict[str, Cell]:
         return {key: Cell(*counts) for key, counts in self.cells.get(str(entry.pk), {}).items()}
@@ -86,8 +87,23 @@ class Reading:
 
 def refresh(playbook: Playbook) -> None:
     started = timezone.now()
-    fields = {"figures": vars(add_up(playbook)), "computed_at": started}
-    Summary.objects.update_or_create(playbook=playbook, defaults=fields)
+    figures = add_up(playbook)
+    standings = []
+    for pk, tokens in playbook.entries.live().order_by("pk").values_list("pk", "revision__tokens"):
+        total, wasted = figures.total(pk), tokens * figures.passed_over.get(str(pk), 0)
+        if total.runs or wasted:
+            sums = {
+                name: getattr(total, name) for name in ("runs", "helpful", "harmful", "judged", "verified")
+            }
+            cells = figures.cells.get(str(pk), {})
+            standings.append(
+                Standing(entry_id=pk, summary_id=playbook.pk, cells=cells, wasted=wasted, **sums)
+            )
+    fields = {"figures": vars(replace(figures, cells={}, passed_over={})), "computed_at": started}
+    with transaction.atomic():
+        summary, _ = Summary.objects.update_or_create(playbook=playbook, defaults=fields)
+        summary.standings.all().delete()
+        Standing.objects.bulk_create(standings, batch_size=1000)
 
 
 def confirm(playbook: Playbook) -> bool:
@@ -102,23 +118,26 @@ def computed_at(playbook: Playbook) -> datetime | None:
 def read(playbook: Playbook, entry: Entry | None = None) -> Reading:
     """The best figures that can be had quickly. Cells other than `entry`'s may need `with_rows`."""
     first, affordable = _window(playbook)
-    part = RawSQL(_ONE_ENTRY, [[str(entry.pk)]], JSONField()) if entry else RawSQL(_NO_CELLS, [], JSONField())
-    summaries = Summary.objects.filter(playbook=playbook).values_list(part, "computed_at")
+    summaries = Summary.objects.filter(playbook=playbook).values_list("figures", "computed_at")
     stored: Any = summaries.first() if first else None
     figures, stored_at = stored or (None, None)
     # After a large import, the newest runs say more than a summary of the few that came before.
     if figures and figures["runs"] >= affordable:
-        return Reading(Figures(**figures), True, stored_at)
+        cells = _stored_cells([entry.pk]) if entry else {}
+        return Reading(Figures(**{**figures, "cells": cells}), True, stored_at)
     return Reading(add_up(playbook, first, entry), not first, None)
 
 
-def with_rows(playbook: Playbook, reading: Reading, entry_ids: Iterable[int]) -> Figures:
+def with_rows(reading: Reading, entry_ids: Iterable[int]) -> Figures:
     """A reading's figures, with the cells of these entries."""
     if reading.stored_at is None:
         return reading.figures
-    part = RawSQL(_SOME_CELLS, [list(map(str, entry_ids))], JSONField())
-    stored = Summary.objects.filter(playbook=playbook).values_list(part, flat=True)
-    return replace(reading.figures, cells=stored.first() or {})
+    return replace(reading.figures, cells=_stored_cells(entry_ids))
+
+
+def _stored_cells(entry_ids: Iterable[int]) -> dict[str, dict[str, list[int]]]:
+    stored = Standing.objects.filter(pk__in=list(entry_ids)).values_list("pk", "cells")
+    return {str(pk): cells for pk, cells in stored}
 
 
 def add_up(playbook: Playbook, first: int = 0, entry: Entry | None = None) -> Figures:
@@ -153,7 +172,6 @@ def add_up(playbook: Playbook, first: int = 0, entry: Entry | None = None) -> Fi
         groups=[(key, names[key], size) for key, size, _ in largest],
         group_count=largest[0][2] if largest else 0,
         cells=dict(cells),
-        totals={pk: list(map(sum, zip(*row.values(), strict=True))) for pk, row in cells.items()},
         passed_over={} if entry else _passed_over(playbook, first, heirs),
     )
 

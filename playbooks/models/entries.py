@@ -1,6 +1,8 @@
 from typing import Any
 
 from django.db import models
+from django.db.models.fields.json import KT
+from django.db.models.functions import Abs, Cast
 from pgvector.django import VectorField
 
 from playbooks.models.playbooks import Playbook
@@ -49,12 +51,27 @@ class Wording(models.Model):
         return {name: getattr(self, name) for name in self.VECTORS}
 
 
+_estimate, _low, _high = (
+    Cast(KT(f"effect__{name}"), models.FloatField()) for name in ("estimate", "low", "high")
+)
+_MEASURED = models.Q(effect_verdict__in=("helps", "hurts", "unclear"), effect__has_key="low")
+_CLEAREST = (
+    models.Case(models.When(effect_verdict="unclear", then=1), default=0),
+    (Abs(_estimate) / (_high - _low + 0.001)).desc(),
+    models.F("id"),
+)
+
+
 class EntryQuerySet(models.QuerySet["Entry"]):
     def live(self) -> "EntryQuerySet":
         return self.filter(revision__isnull=False, is_field_rule=False)
 
     def field_rules(self) -> "EntryQuerySet":
         return self.filter(revision__isnull=False, is_field_rule=True)
+
+    def measured(self) -> "EntryQuerySet":
+        """Verdicts first, then the clearest: the estimate against the width of its interval."""
+        return self.live().filter(_MEASURED).order_by(*_CLEAREST)
 
     def worded(self) -> "EntryQuerySet":
         """With the live revision, less its vectors."""
@@ -86,6 +103,9 @@ class Entry(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["playbook", "key"], name="one_entry_per_key")]
+        indexes = [
+            models.Index(models.F("playbook"), *_CLEAREST, condition=_MEASURED, name="clearest_effects")
+        ]
 
     def __str__(self) -> str:
         return self.key

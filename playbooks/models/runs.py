@@ -1,7 +1,9 @@
 import uuid
 
 from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import GinIndex, OpClass
 from django.db import models
+from django.db.models.functions import Upper
 from django.utils import timezone
 
 from playbooks.models.entries import Entry, Revision
@@ -30,7 +32,14 @@ class Context(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
-        indexes = [models.Index(fields=["playbook", "created_at"])]
+        indexes = [
+            models.Index(fields=["playbook", "created_at"]),
+            models.Index(
+                fields=["playbook", "created_at"],
+                condition=models.Q(detail__has_key="fault"),
+                name="gate_faults",
+            ),
+        ]
 
     def __str__(self) -> str:
         return str(self.id)
@@ -80,6 +89,9 @@ class Run(models.Model):
             models.Index(fields=["playbook", "-id"]),
             models.Index(fields=["playbook", "status"]),
             models.Index(fields=["playbook", "created_at"]),
+            models.Index(fields=["playbook", "source"]),
+            GinIndex(fields=["tags"], name="runs_by_tag"),
+            GinIndex(OpClass(Upper("task"), "gin_trgm_ops"), name="runs_by_task_text"),
         ]
 
     def __str__(self) -> str:
@@ -97,6 +109,9 @@ class Transcript(models.Model):
     messages = models.JSONField()  # playbooks.traces.messages.Message
     tools = models.JSONField(default=list)
     search = models.TextField(blank=True)
+
+    class Meta:
+        indexes = [GinIndex(fields=["search"], opclasses=["gin_trgm_ops"], name="transcripts_by_text")]
 
     def __str__(self) -> str:
         return f"transcript of run {self.run_id}"
@@ -135,7 +150,7 @@ class Evidence(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["run", "entry"], name="a_run_counts_once")]
         indexes = [
-            models.Index(fields=["entry", "-run"]),
+            models.Index(fields=["entry", "-run"], include=["served", "cited"], name="evidence_by_entry"),
             models.Index(
                 fields=["entry", "verdict", "-run"], condition=~models.Q(verdict=""), name="judged_evidence"
             ),

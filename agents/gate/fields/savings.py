@@ -1,12 +1,11 @@
 """What the filter saved and cost, in tokens counted once. The gate's economics price them."""
 
 from dataclasses import dataclass
-from datetime import datetime
 
 from django.db.models import Count, Q, Sum
 
 from agents.gate.fields.models import Filtering
-from playbooks.models import Playbook
+from playbooks.insight.totals import Summed, Totals
 
 
 @dataclass(frozen=True)
@@ -23,14 +22,24 @@ class ToolSavings:
     faults: int
 
 
-def by_tool(playbook: Playbook, since: datetime) -> list[ToolSavings]:
-    summed = ("tokens_in", "lossless_tokens", "dropped_tokens", "shadow_tokens", "scorer_cost")
-    figures = {
-        "calls": Count("pk"),
-        **{f"all_{name}": Sum(name) for name in summed},
+_SUMMED = ("tokens_in", "lossless_tokens", "dropped_tokens", "shadow_tokens", "scorer_cost")
+BY_TOOL = Totals(
+    "filtering",
+    lambda playbook: Filtering.objects.filter(playbook=playbook),
+    {
+        "calls": Count("*"),
+        **{f"all_{name}": Sum(name) for name in _SUMMED},
         "misses": Count("pk", filter=Q(missed=True)),
-        "miss_tokens": Sum("tokens_in", filter=Q(missed=True), default=0),
+        "miss_tokens": Sum("tokens_in", filter=Q(missed=True)),
         "faults": Count("pk", filter=Q(faulted=True)),
-    }
-    rows = Filtering.objects.filter(playbook=playbook, created_at__gte=since).values("tool").order_by("tool")
-    return [ToolSavings(*row) for row in rows.annotate(**figures).values_list("tool", *figures)]
+    },
+    key="tool",
+)
+
+
+def by_tool(summed: Summed) -> list[ToolSavings]:
+    """From what `BY_TOOL` read."""
+    return [
+        ToolSavings(tool, *(sums[name] for name in BY_TOOL.figures))
+        for tool, sums in sorted(summed.by_key.items())
+    ]

@@ -3,12 +3,11 @@
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from django.db.models import Count, Q, Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 
-from agents.models import ModelCall
+from agents import spend
 from filmroom.web import charts
 from filmroom.web.charts import Axis, Bar, Marker, Point, Series
 from filmroom.web.pages import playbook_page, text, url
@@ -16,6 +15,7 @@ from playbooks.actors import Actor
 from playbooks.insight import health
 from playbooks.insight.health import Outcomes
 from playbooks.insight.periods import Period
+from playbooks.insight.totals import Summed
 from playbooks.models import Playbook, Release
 from playbooks.text import plural, shorten
 
@@ -27,7 +27,8 @@ def page(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse
     days = text(request.GET, "days")
     days = days if days in RANGES else "30"
     since = datetime.fromtimestamp(0, UTC) if days == "all" else timezone.now() - timedelta(int(days))
-    period, steps, total = health.outcomes(playbook, since)
+    course, spent = health.outcomes(playbook, since), spend.BY_ROLE.read(playbook, since)
+    total = course.total
     releases = health.recent_releases(playbook)
     inbox = health.inbox_age(playbook)
     ages = [Bar(name, count) for name, count in inbox["bands"] if inbox["count"]]
@@ -36,14 +37,15 @@ def page(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse
         "ranges": RANGES.items(),
         "total": total,
         "success_rate": charts.percent(total.successes / total.verified) if total.verified else "",
-        "success": _success(period, steps, releases),
+        "success": _success(course.period, course.steps, releases),
         "coverage": _coverage(playbook, total),
         "size": _size(playbook, releases),
         "budget_used": charts.percent(playbook.tokens / playbook.token_budget),
         "inbox": inbox,
         "ages": charts.bars("Pending deltas by age", ages, x=Axis("Deltas", whole=True)),
         "work": health.work(playbook, since),
-        "spend": _spend(playbook, since),
+        "spend": _spend(spent),
+        "stored_until": course.stored_until or spent.stored_until,
     }
     return render(request, "evidence/dashboard.html", context)
 
@@ -97,27 +99,14 @@ def _size(playbook: Playbook, releases: list[Release]) -> str:
     )
 
 
-def _spend(playbook: Playbook, since: datetime) -> dict[str, Any]:
-    payers = [playbook.pk, *playbook.copies.values_list("pk", flat=True)]  # Experiments spend on copies.
-    calls = ModelCall.objects.filter(playbook__in=payers, created_at__gte=since)
-    roles: list[Any] = list(
-        calls.values("role")
-        .annotate(
-            dollars=Sum("cost", default=0),
-            calls=Count("*"),
-            unpriced=Count("pk", filter=Q(cost=None, input_tokens__gt=0)),
-            tokens=Sum("input_tokens") + Sum("output_tokens"),
-        )
-        .order_by("-dollars", "-tokens")
-    )
-    total = sum(role["dollars"] for role in roles)
+def _spend(spent: Summed) -> dict[str, Any]:
+    roles = sorted(spent.by_key.items(), key=lambda role: (-role[1]["dollars"], -role[1]["tokens"]))
+    total = sum(sums["dollars"] for _, sums in roles)
     # A local model has no price, and a chart of zeros would say nothing.
     unit, axis = ("dollars", Axis("US dollars", charts.dollars)) if total else ("tokens", Axis("Tokens"))
-    rows = [
-        Bar(role["role"].capitalize(), float(role[unit]), plural(role["calls"], "call")) for role in roles
-    ]
+    rows = [Bar(role.capitalize(), float(sums[unit]), plural(sums["calls"], "call")) for role, sums in roles]
     return {
         "total": total,
-        "unpriced": sum(role["unpriced"] for role in roles),
+        "unpriced": sum(sums["unpriced"] for _, sums in roles),
         "chart": charts.bars("Model spend by role", rows, x=axis),
     }

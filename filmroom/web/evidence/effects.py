@@ -3,9 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from django.db.models import Case, Count, FloatField, QuerySet, When
-from django.db.models.fields.json import KT
-from django.db.models.functions import Abs, Cast
+from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
@@ -21,14 +19,23 @@ SHOWN = 10
 
 def overview(playbook: Playbook) -> dict[str, Any]:
     counts = _counts(playbook)
-    return {"counts": counts, "plot": plot(playbook, _measured(playbook)[:SHOWN]), "shown": SHOWN}
+    return {
+        "counts": counts,
+        "plot": plot(playbook, playbook.entries.measured().worded()[:SHOWN]),
+        "shown": SHOWN,
+    }
 
 
 @playbook_page(tab="evidence")
 def page(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
-    entries, verdict = _measured(playbook), text(request.GET, "verdict")
-    rows = paged(request, entries.filter(effect_verdict=verdict) if verdict in VERDICTS else entries)
-    effects = {"counts": _counts(playbook), "plot": plot(playbook, rows)}
+    entries, verdict = playbook.entries.measured(), text(request.GET, "verdict")
+    counts = _counts(playbook)
+    if verdict in VERDICTS:
+        entries = entries.filter(effect_verdict=verdict)
+    count = counts[verdict if verdict in VERDICTS else "measured"]
+    rows = paged(request, entries.values_list("pk", flat=True), count=count)  # The wordings are wide.
+    shown = playbook.entries.live().worded().in_bulk(list(rows))
+    effects = {"counts": counts, "plot": plot(playbook, [shown[pk] for pk in rows if pk in shown])}
     return render(request, "evidence/effects.html", {"effects": effects, "page": rows, "verdict": verdict})
 
 
@@ -54,14 +61,6 @@ def _note(entry: Entry) -> str:
     note = f"{entry.effect_verdict.capitalize()}: {effect['served_runs']:,} served, "
     note += f"{effect['withheld_runs']:,} withheld"
     return note + (f"; needs about {effect['runs_needed']:,} more" if effect.get("runs_needed") else "")
-
-
-def _measured(playbook: Playbook) -> QuerySet[Entry]:
-    """Verdicts first, then the clearest: the estimate against the width of its interval."""
-    estimate, low, high = (Cast(KT(f"effect__{name}"), FloatField()) for name in ("estimate", "low", "high"))
-    entries = playbook.entries.live().worded().filter(effect_verdict__in=VERDICTS, effect__has_key="low")
-    undecided = Case(When(effect_verdict="unclear", then=1), default=0)
-    return entries.order_by(undecided, (Abs(estimate) / (high - low + 0.001)).desc(), "pk")
 
 
 def _counts(playbook: Playbook) -> dict[str, int]:

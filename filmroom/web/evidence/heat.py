@@ -1,6 +1,5 @@
 """Entries against task groups."""
 
-from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlencode
 
@@ -11,17 +10,16 @@ from filmroom.web import charts
 from filmroom.web.pages import paged, playbook_page, text, url
 from playbooks import search
 from playbooks.actors import Actor
-from playbooks.insight import summary
+from playbooks.insight import ranking, summary
 from playbooks.insight.summary import Cell, Reading
 from playbooks.models import Playbook
 from playbooks.text import plural, shorten
 
-# From the sum of an entry's cells to its place: larger comes first.
-ORDERS: dict[str, tuple[str, Callable[[Cell], tuple[int, int]]]] = {
-    "judged": ("Most judged", lambda total: (total.helpful + total.harmful, total.runs)),
-    "harmful": ("Most harmful", lambda total: (total.harmful, -total.helpful)),
-    "helpful": ("Most helpful", lambda total: (total.helpful, -total.harmful)),
-    "used": ("Most served", lambda total: (total.runs, 0)),
+ORDERS = {
+    "judged": "Most judged",
+    "harmful": "Most harmful",
+    "helpful": "Most helpful",
+    "used": "Most served",
 }
 MEASURES = {"verdicts": "Verdicts, judged by a model", "success": "Success rate, counted"}
 DOUBT = 3  # Imagined neutral runs in each cell, so that one run does not colour it as deeply as fifty.
@@ -37,17 +35,13 @@ def page(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse
 def draw(request: HttpRequest, playbook: Playbook, reading: Reading, rows: int) -> dict[str, Any]:
     query, order, measure = (text(request.GET, name).strip() for name in ("q", "order", "measure"))
     order = order if order in ORDERS else "judged"
-    live = playbook.entries.live()
-    ids = (
-        search.search_entries(playbook, query) if query else live.order_by("pk").values_list("pk", flat=True)
-    )
-    totals = {pk: Cell(*counts) for pk in ids if (counts := reading.figures.totals.get(str(pk)))}
+    among = search.search_entries(playbook, query) if query else None
+    used = ranking.used(playbook, reading, order, among)
     if measure not in MEASURES:
-        judged = any(total.helpful or total.harmful for total in totals.values())
-        measure = "verdicts" if judged or not any(total.verified for total in totals.values()) else "success"
-    page = paged(request, sorted(totals, key=lambda pk: ORDERS[order][1](totals[pk]), reverse=True), rows)
-    entries = live.worded().in_bulk(page.object_list)
-    figures = summary.with_rows(playbook, reading, entries)
+        measure = "success" if used.has_only_outcomes() else "verdicts"
+    page = paged(request, used.ids, rows)
+    entries = playbook.entries.live().worded().in_bulk(list(page))
+    figures = summary.with_rows(reading, entries)
     runs = url("runs", playbook)
     columns = [
         charts.Column(shorten(label, 40), plural(size, "run"), url("runs", playbook, group=key))
@@ -66,7 +60,7 @@ def draw(request: HttpRequest, playbook: Playbook, reading: Reading, rows: int) 
         "page": page,
         "query": query,
         "order": order,
-        "orders": [(name, label) for name, (label, _) in ORDERS.items()],
+        "orders": ORDERS.items(),
         "measure": measure,
         "measures": MEASURES.items(),
         "hidden_groups": figures.group_count - len(figures.groups),

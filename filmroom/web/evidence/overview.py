@@ -16,6 +16,6 @@ def page(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse
         "upkeep": upkeep.state(playbook),
         "heat": heat.draw(request, playbook, reading, rows=12),
         "effects": effects.overview(playbook),
-        "rankings": rankings.overview(playbook, reading.figures),
+        "rankings": rankings.overview(playbook, reading),
     }
     return render(request, "evidence/overview.html", context)

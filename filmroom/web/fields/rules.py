@@ -26,7 +26,8 @@ DAYS = 30
 def overview(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
     rules = sorted(snapshots.current(playbook).field_rules.items(), key=lambda row: (row[1]["tool"], row[0]))
     known = setting_of(playbook).known
-    saved = {row.tool: row for row in savings.by_tool(playbook, timezone.now() - timedelta(days=DAYS))}
+    summed = savings.BY_TOOL.read(playbook, timezone.now() - timedelta(days=DAYS))
+    saved = {row.tool: row for row in savings.by_tool(summed)}
     tools: list[dict[str, Any]] = [
         {"name": name, "fields": len(known.profiles.get(name, ())), "saved": saved.get(name)}
         for name in sorted(
@@ -38,6 +39,7 @@ def overview(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResp
         "page": paged(request, tools),
         "actions": RULE_ACTIONS,
         "days": DAYS,
+        "stored_until": summed.stored_until,
         "waiting": playbook.deltas.pending().filter(op=Op.FIELD_RULE).values_list("pk", flat=True),
         "gate": config.settings_of(playbook),
         "training": FieldTraining.objects.filter(playbook=playbook).values_list("report", flat=True).first(),

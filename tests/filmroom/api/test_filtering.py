@@ -45,7 +45,7 @@ def test_an_approved_drop_takes_effect_with_no_past_runs_and_can_be_fetched_back
     )
     for _ in range(2):
         assert agent_api.get(f"payloads/{answer['ref']}") == {"payload": ORDER}
-    (row,) = savings.by_tool(playbook, timezone.now() - timedelta(days=1))
+    (row,) = savings.by_tool(savings.BY_TOOL.read(playbook, timezone.now() - timedelta(days=1)))
     assert (row.calls, row.misses, row.miss_tokens) == (1, 1, answer["tokens_before"])
     assert row.tokens_in - row.lossless_tokens - row.dropped_tokens == answer["tokens"]
 

@@ -95,9 +95,9 @@ def test_a_large_playbook_shows_its_newest_runs_until_upkeep_has_summed_them_all
     measuring.summarise(playbook)
     after = summary.read(playbook)
     assert after.whole and after.stored_at
-    assert (after.figures.cells, after.figures.totals) == ({}, {str(entry.pk): list(Cell(5))})
-    assert summary.with_rows(playbook, after, [entry.pk]).row(entry) == {"tag:refunds": Cell(5)}
-    assert summary.with_rows(playbook, after, []).cells == {}
+    assert after.figures.cells == {}
+    assert summary.with_rows(after, [entry.pk]).row(entry) == {"tag:refunds": Cell(5)}
+    assert summary.with_rows(after, []).cells == {}
     assert summary.read(playbook, entry).figures.row(entry) == {"tag:refunds": Cell(5)}
     later = add_entry(playbook, "Greet the customer.")
     assert summary.read(playbook, later).figures.row(later) == {}

@@ -6,9 +6,11 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from agents import measuring
 from agents.models import ModelCall
 from filmroom.web.pages import url
 from playbooks import catalog, evidence, review
+from playbooks.insight import summary, totals
 from playbooks.models import Job, Playbook
 from tests.fixtures.pages import signed_in
 from tests.fixtures.playbooks import ADMIN, add_entry, fresh, propose, report
@@ -119,6 +121,41 @@ def test_the_dashboard_counts_each_thing_once(playbook, web):
     assert "of 3 verified 66.7%" in words(read(web, url("dashboard", playbook, days="all")).dl)
     unverified = read(web, page.find("a", string="Unverified")["href"])
     assert words(unverified.main).count("Refund order 7") == 1
+
+
+def test_the_dashboard_says_when_it_reads_stored_totals(playbook, web, monkeypatch):
+    monkeypatch.setattr(totals, "LIVE_ROWS", 0)
+    for days, success in ((9, True), (5, False), (5, True)):
+        run = report(playbook, success=success)
+        playbook.runs.filter(pk=run.pk).update(created_at=timezone.now() - timedelta(days))
+    live = read(web, url("dashboard", playbook))
+    measuring.store_totals(playbook)
+    stored = read(web, url("dashboard", playbook))
+    assert "Success, of 3 verified 66.7%" in words(stored.dl)
+    assert words(stored.find(id="success").table) == words(live.find(id="success").table)
+    assert ["Upkeep summed what came" in words(page) for page in (live, stored)] == [False, True]
+
+
+def test_stored_figures_rank_as_live_ones_do_and_leave_out_removed_entries(playbook, web, monkeypatch):
+    bad, good, idle, doomed = (add_entry(playbook, text) for text in ("Guess.", "Check.", "Greet.", "Bow."))
+    for entry, verdict in ((good, "helpful"), (good, "helpful"), (bad, "harmful")):
+        judged(playbook, entry, verdict, cited=[entry.key], tags=["refunds"])
+    measuring.summarise(playbook)
+    review.approve(playbook, [propose(playbook, None, op="remove", targets=[doomed.key]).pk], ADMIN)
+
+    def shown():
+        asked = [{"order": order} for order in ("judged", "harmful", "helpful", "used")] + [{"q": "greet."}]
+        maps = [read(web, url("evidence-map", playbook, **query)).table for query in asked]
+        uncited = read(web, url("evidence-list", playbook, "uncited")).main
+        return [words(table) for table in maps], keys(uncited), uncited.strong.text
+
+    live = shown()
+    monkeypatch.setattr(summary, "LIVE_RUNS", 1)
+    assert "when upkeep summed them" in words(read(web, url("evidence", playbook)))
+    assert shown() == live
+    assert live[0][0].index(good.key) < live[0][0].index(bad.key)
+    assert live[0][1].index(bad.key) < live[0][1].index(good.key)
+    assert live[1] == [idle.key]
 
 
 def test_viewers_only_look_and_outsiders_see_nothing(playbook):

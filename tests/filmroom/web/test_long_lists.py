@@ -1,0 +1,56 @@
+from bs4 import BeautifulSoup
+
+from filmroom.web import pages
+from filmroom.web.pages import url
+from playbooks import releases, review, search
+from playbooks.models import Run, Transcript
+from tests.fixtures.playbooks import ADMIN, add_entry, propose, report
+
+
+def test_a_narrowed_list_of_runs_is_counted_only_so_far_and_can_be_paged_to_its_end(
+    playbook, web, monkeypatch
+):
+    monkeypatch.setattr(pages, "COUNTED", 60)
+    Run.objects.bulk_create(
+        Run(playbook=playbook, public_id=n, task="Refund", status="failed") for n in range(120)
+    )
+
+    def pager(**query):
+        return BeautifulSoup(web.get(url("runs", playbook, **query)).content, "html.parser").find(
+            class_="pager"
+        )
+
+    assert pager().span.text == "1–50 of 120"
+    for query in ({"status": "failed"}, {"q": "refund"}):
+        found = [pager(page=number, **query) for number in (1, 2, 3)]
+        assert [each.span.text for each in found] == [
+            "1–50 of over 60",
+            "51–100 of over 100",
+            "101–120 of 120",
+        ]
+        assert [bool(each.find(rel="next")) for each in found] == [True, True, False]
+
+
+def test_a_search_gives_the_newest_runs_whether_or_not_they_have_a_transcript(playbook):
+    said = [{"role": "assistant", "content": "I made the refund."}]
+    runs = [
+        report(playbook, task, messages=said) for task in ("Refund it", "Help", "Refund me", "Help", "Help")
+    ]
+    Transcript.objects.filter(run__in=[runs[0], runs[2], runs[3]]).delete()
+    newest_first = [runs[place].pk for place in (4, 2, 1, 0)]
+    for most in range(1, 6):
+        assert search.search_runs(playbook.runs.all(), "REFUND", most) == newest_first[:most]
+
+
+def test_entries_differ_between_releases_only_if_their_ends_do(playbook):
+    kept = add_entry(playbook, "Check the order.")
+    passing = add_entry(playbook, "Greet them.")
+    review.approve(
+        playbook, [propose(playbook, "Check it twice.", op="revise", targets=[kept.key]).pk], ADMIN
+    )
+    releases.rollback(playbook, 1, ADMIN)
+    assert releases.reworded_between(playbook, 1, 4) == []
+    assert releases.reworded_between(playbook, 0, 4) == [kept.pk]
+    assert releases.reworded_between(playbook, 3, 1) == [kept.pk, passing.pk]
+    [change] = releases.changes_between(playbook, 3, 1, only=[kept.pk])
+    assert (change.before.content, change.after.content) == ("Check it twice.", "Check the order.")
