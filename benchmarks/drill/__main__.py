@@ -3,6 +3,7 @@
 import argparse
 import os
 import shutil
+import signal
 import sys
 import tempfile
 from contextlib import ExitStack
@@ -25,6 +26,7 @@ for name in list(os.environ):
     if name.startswith(theirs) and name != "FILMROOM_CACHE":
         del os.environ[name]
 
+signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it stops its site and clears up.
 with ExitStack() as stack:
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="filmroom-drill-")))
     model = stack.enter_context(StandInModel())

@@ -8,6 +8,7 @@ from benchmarks.drill.ledger import Ledger
 from benchmarks.drill.record import Record
 
 Check = Callable[[Ledger, Record], Iterator[str]]
+GARBAGE = "no usable reply"  # In the cause that a failure shows.
 
 
 def runs_are_kept_once(ledger: Ledger, record: Record) -> Iterator[str]:
@@ -71,12 +72,12 @@ def runs_support_once(ledger: Ledger, record: Record) -> Iterator[str]:
 def runs_end(ledger: Ledger, record: Record) -> Iterator[str]:
     """Only garbage may fail a run: every other fault here is one that passes."""
     for run in record.runs:
-        is_excused = run["status"] == "failed" and run["error"] and run["number"] in ledger.garbled
+        is_excused = run["status"] == "failed" and GARBAGE in run["error"] and run["number"] in ledger.garbled
         if run["status"] != "reflected" and not is_excused:
             yield f"Run {run['number']} is {run['status']}. {run['error']}"
     for job in record.jobs:
-        if job["status"] not in ("done", "failed"):
-            yield f"The {job['kind']} job {job['id']} is {job['status']}."
+        if job["status"] != "done" and not (job["status"] == "failed" and GARBAGE in job["error"]):
+            yield f"The {job['kind']} job {job['id']} is {job['status']}. {job['error']}"
 
 
 def retried_runs_are_reflected(ledger: Ledger, record: Record) -> Iterator[str]:
@@ -95,12 +96,25 @@ def faults_strike_and_pass(ledger: Ledger, record: Record) -> Iterator[str]:
             yield f"{fault.name}: {fault.unfinished} runs were in flight, not {fault.wanted}."
         if not fault.hits:
             yield f"{fault.name}: it hit nothing."
+        if "jobs" in fault.cuts and not fault.jobs_cut:
+            yield f"{fault.name}: it cut no job short."
+        if "requests" in fault.cuts and not any(request.is_cut_by(fault) for request in ledger.unanswered):
+            yield f"{fault.name}: it cut no request short."
         if fault.recovery is None:
             yield f"{fault.name}: no run was reflected afterwards."
 
 
 def answers_make_sense(ledger: Ledger, record: Record) -> Iterator[str]:
     yield from ledger.surprises
+    for request in ledger.unanswered:
+        if not any(map(request.is_cut_by, ledger.faults)):
+            yield f"{request.path} got no answer while the web server and PostgreSQL were up."
+
+
+def commits_are_durable(ledger: Ledger, record: Record) -> Iterator[str]:
+    for row in record.settings:
+        if row["setting"] != "on":
+            yield f"PostgreSQL runs with {row['name']}={row['setting']}."
 
 
 # `runs_end` is judged earlier, before failed runs are retried.
@@ -114,4 +128,5 @@ FINAL: list[Check] = [
     contexts_are_served,
     faults_strike_and_pass,
     answers_make_sense,
+    commits_are_durable,
 ]

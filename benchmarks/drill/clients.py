@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from benchmarks.drill import script
-from benchmarks.drill.ledger import Decision, Ledger
+from benchmarks.drill.ledger import Decision, Ledger, Unanswered
 from tests.fixtures.site import Site
 
 AGENTS = 4
@@ -30,6 +30,7 @@ class Clients:
             for role in ("agent", "reviewer", "admin")
         }
         self.rush = threading.Event()  # While it is set, nobody pauses between requests.
+        self.reviewing = threading.Event()  # While it is clear, decisions pile up.
         self._numbers = itertools.count()
 
     def seed(self) -> None:
@@ -54,7 +55,7 @@ class Clients:
                     self.ledger.surprises.append(repr(error))
                 self.rush.wait(pause)
 
-        steps = [(self.report, 2)] * AGENTS + [(self.review, 0.5)]
+        steps = [(self.report, 2)] * AGENTS + [(self.review, 0.2)]
         threads = [threading.Thread(target=repeat, args=step, daemon=True) for step in steps]
         for thread in threads:
             thread.start()
@@ -81,11 +82,14 @@ class Clients:
             self.ledger.runs[number] = [entry["key"] for entry in given["entries"]]
 
     def review(self) -> None:
-        for delta in self._ask("reviewer", "GET", f"{PLAYBOOK}/deltas?status=pending&limit=1000")["items"]:
-            name = script.lesson_in(delta["content"])
-            if name and delta["origin"] == "curator" and (status := script.decision(name)):
+        if self.reviewing.wait(0.2):
+            for delta, status in self.decisions_due():
                 self._decide(delta, status)
-        time.sleep(0.1)
+
+    def decisions_due(self) -> list[tuple[dict[str, Any], str]]:
+        pending = self._ask("reviewer", "GET", f"{PLAYBOOK}/deltas?status=pending&limit=1000")["items"]
+        taught = [(delta, script.lesson_in(delta["content"])) for delta in pending if delta["op"] == "add"]
+        return [(delta, status) for delta, name in taught if name and (status := script.decision(name))]
 
     def retry(self, number: int) -> None:
         self._ask("admin", "POST", f"{PLAYBOOK}/runs/{number}/retry")
@@ -106,13 +110,17 @@ class Clients:
     def _ask(self, role: str, method: str, path: str, body: Any = None, done_already: str = "") -> Any:
         """`done_already` is how a 409 tells a repeat that an earlier try got through."""
         deadline = time.monotonic() + PATIENCE
-        status, answer = self._send(role, method, path, body)
-        while status >= 500 and time.monotonic() < deadline:
-            self.ledger.repeats.append(path)
-            time.sleep(0.5)
+        is_repeat = False
+        while True:
+            sent = time.monotonic()
             status, answer = self._send(role, method, path, body)
-            if status == 409 and done_already and done_already in answer["detail"]:
-                return {}
+            if status != 503 or sent > deadline:
+                break
+            self.ledger.unanswered.append(Unanswered(path, sent, time.monotonic()))
+            is_repeat = True
+            time.sleep(0.5)
+        if is_repeat and status == 409 and done_already and done_already in answer["detail"]:
+            return {}
         if status != 200:
             raise Surprise(f"{method} {path} answered {status}: {answer}")
         return answer

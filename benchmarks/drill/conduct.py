@@ -19,17 +19,24 @@ Strike = Callable[[], AbstractContextManager[faults.Hits]]
 
 OUTAGE = 12  # Seconds: more than two sweeps, and more than two of the model's timeouts.
 MODEL_TIMEOUT = 5
+PILE = 8  # Decisions that the reviewer is working through when a process is killed.
+CUTS = {
+    "Worker killed": ("jobs",),
+    "PostgreSQL killed": ("jobs", "requests"),
+    "Web server killed": ("requests",),
+    "Supervisor killed": ("jobs", "requests"),
+}
 STALLED = 120  # Seconds without progress, after which the drill stops waiting and reports what it finds.
 
 
-def wait_until(is_so: Callable[[], object]) -> float | None:
+def wait_until(is_so: Callable[[], object], pause: float = 0.25) -> float | None:
     """The seconds that it took, or None if it did not come about."""
     started = time.monotonic()
     while time.monotonic() - started < STALLED:
         with suppress(psycopg.OperationalError):
             if is_so():
                 return time.monotonic() - started
-        time.sleep(0.25)
+        time.sleep(pause)
     return None
 
 
@@ -73,12 +80,19 @@ class Drill:
         return breaches | {check.__name__: list(check(self.ledger, final)) for check in checks.FINAL}
 
     def _under_load(self, name: str, strike: Strike) -> None:
-        self.clients.rush.set()
-        time.sleep(0.5)
+        clients, is_kill = self.clients, name in self.kills
+        if is_kill:
+            clients.reviewing.clear()
+            wait_until(lambda: len(clients.decisions_due()) >= PILE, pause=1)
+        clients.rush.set()
         # With a margin for the runs that end between this count and the next.
-        while (count := record.unfinished()) < self.runs + 5:
+        while (count := record.unfinished()) < self.runs + 10:
             if wait_until(lambda: record.unfinished() > count) is None:
                 break
+        if is_kill:  # It falls just after one decision is acknowledged, while the next is being made.
+            decided = len(self.ledger.decisions)
+            clients.reviewing.set()
+            wait_until(lambda: len(self.ledger.decisions) > decided, pause=0.005)
         fault = self._strike(name, strike, self.runs)
         self._await_recovery(fault)
 
@@ -95,8 +109,10 @@ class Drill:
 
     def _strike(self, name: str, strike: Strike, wanted: int) -> Fault:
         fault = Fault(name, wanted, record.unfinished(), is_outage=name not in self.kills)
+        fault.cuts = CUTS.get(name, ()) if wanted else ()
         self.ledger.faults.append(fault)
         say(f"{name}, with {fault.unfinished} runs in flight")
+        fault.began = time.monotonic()
         with strike() as hits:
             self.clients.rush.clear()
             end = time.monotonic() + OUTAGE * fault.is_outage
@@ -107,6 +123,8 @@ class Drill:
                     fault.contexts_missed += 1
                 time.sleep(0.1)
             fault.hits = hits()
+        wait_until(self.clients.is_served)
+        fault.ended = time.monotonic()
         return fault
 
     def _await_recovery(self, fault: Fault) -> None:
@@ -116,7 +134,9 @@ class Drill:
             counts.append(record.reflected())
             return counts[-1] > counts[0]
 
-        fault.recovery = wait_until(has_moved)
+        if wait_until(has_moved) is not None:
+            fault.recovery = time.monotonic() - fault.began - OUTAGE * fault.is_outage
+        fault.jobs_cut = record.jobs_cut() - sum(earlier.jobs_cut for earlier in self.ledger.faults)
 
     def _settle(self) -> None:
         """Wait for as long as the work left keeps shrinking."""

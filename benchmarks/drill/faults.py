@@ -62,18 +62,26 @@ def flush_valkey() -> Iterator[Hits]:
     yield lambda: keys
 
 
+def _valkey_is_silent() -> int:
+    try:
+        with redis.Redis.from_url(places.redis_url(), socket_timeout=0.5, retry=None) as valkey:
+            return int(not valkey.ping())
+    except (redis.ConnectionError, redis.TimeoutError):
+        return 1
+
+
 @contextmanager
 def hold_valkey_down(site: Site) -> Iterator[Hits]:
     with _frozen(_find(site, "keeper valkey")):  # Or it would be back in half a second.
-        killed = _kill([_find(site, "valkey-server")])
-        yield lambda: killed
+        _kill([_find(site, "valkey-server")])
+        yield _valkey_is_silent
 
 
 @contextmanager
 def freeze_valkey(site: Site) -> Iterator[Hits]:
     """It takes connections and answers nothing."""
     with _frozen(_find(site, "valkey-server")):
-        yield lambda: 1
+        yield _valkey_is_silent
 
 
 @contextmanager

@@ -9,7 +9,6 @@ from psycopg.rows import dict_row
 from filmroom.runtime import places
 
 Row = dict[str, Any]
-UNFINISHED = "status IN ('queued', 'reflecting')"
 QUERIES = {
     "runs": """
         SELECT public_id::int AS number, status, error,
@@ -26,7 +25,8 @@ QUERIES = {
                 WHERE c.delta_id = d.id) AS releases
         FROM playbooks_delta d WHERE origin = 'curator'""",
     "decisions": "SELECT action FROM playbooks_event WHERE actor LIKE '%reviewer%' AND action <> 'token'",
-    "jobs": "SELECT id, kind, status, crashes FROM playbooks_job",
+    "jobs": "SELECT id, kind, status, error FROM playbooks_job",
+    "settings": "SELECT name, setting FROM pg_settings WHERE name IN ('fsync', 'synchronous_commit')",
 }
 
 
@@ -37,6 +37,7 @@ class Record:
     deltas: list[Row]
     decisions: list[Row]
     jobs: list[Row]
+    settings: list[Row]
 
 
 def read() -> Record:
@@ -45,18 +46,23 @@ def read() -> Record:
         return Record(**{name: database.execute(query).fetchall() for name, query in QUERIES.items()})
 
 
-def count(table: str, condition: str) -> int:
+def _number(query: str) -> int:
     with psycopg.connect(places.database_url()) as database:
-        return database.execute(f"SELECT count(*) FROM playbooks_{table} WHERE {condition}").fetchall()[0][0]
+        return database.execute(query).fetchall()[0][0]
 
 
 def unfinished() -> int:
-    return count("run", UNFINISHED)
+    return _number("SELECT count(*) FROM playbooks_run WHERE status IN ('queued', 'reflecting')")
 
 
 def reflected() -> int:
-    return count("run", "status = 'reflected'")
+    return _number("SELECT count(*) FROM playbooks_run WHERE status = 'reflected'")
 
 
 def open_jobs() -> int:
-    return count("job", "status IN ('queued', 'running')")
+    return _number("SELECT count(*) FROM playbooks_job WHERE status IN ('queued', 'running')")
+
+
+def jobs_cut() -> int:
+    """How often a job was found running with no worker."""
+    return _number("SELECT coalesce(sum(crashes), 0) FROM playbooks_job")
