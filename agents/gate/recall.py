@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from agents.gate.memory import Example, Ids
 from playbooks import keywords
@@ -37,6 +38,9 @@ class Past:
         self.entry_ids, count = entry_ids, len(examples)
         self.vectors = np.array([row.vector for row in examples], np.float32).reshape(count, dimensions)
         self.index = keywords.Index([row.terms for row in examples])
+        tasks, terms, weights = self.index.postings()
+        distinct, columns = np.unique(terms, return_inverse=True)
+        self.words = sparse.csr_array((weights.astype(np.float32), (tasks, columns)), (count, len(distinct)))
         self.none_applied = np.array([row.none_applied for row in examples], dtype=bool)
         self.needed = np.concatenate([np.empty(0, np.int64), *(row.needed for row in examples)])
         self.needed_by = np.repeat(np.arange(count), [len(row.needed) for row in examples])
@@ -46,21 +50,9 @@ class Past:
         for bits in self.offered:
             self.times_offered += np.unpackbits(bits, count=len(entry_ids))
 
-        tasks, terms, weights = self.index.postings()
-        order = np.argsort(tasks, kind="stable")
-        self._terms, self._weights = terms[order], weights[order].astype(np.float32)
-        self._starts = np.searchsorted(tasks[order], np.arange(count + 1))
-
     def was_offered(self, columns: Ids) -> NDArray[np.uint8]:
         """For each example, whether it was offered any of these entries."""
         return np.asarray((self.offered[:, columns // 8] >> (7 - columns % 8).astype(np.uint8) & 1).max(1))
-
-    def word_lengths(self, entries: Ids, tasks: Ids, size: int) -> NDArray[np.float64]:
-        """For each entry, the length of the sum of its tasks' keyword vectors."""
-        counts = np.diff(self._starts)[tasks]
-        at = np.arange(counts.sum()) + np.repeat(self._starts[tasks] - (counts.cumsum() - counts), counts)
-        cells, slots = np.unique(np.repeat(entries, counts) << 32 | self._terms[at], return_inverse=True)
-        return np.sqrt(np.bincount(cells >> 32, np.bincount(slots, self._weights[at]) ** 2, size))
 
 
 class Recall:
@@ -68,9 +60,11 @@ class Recall:
 
     def __init__(self, past: Past, places: Mapping[int, int], wordings: Vector) -> None:
         self.past, self.size = past, len(wordings)
-        needed, count = places_of(past.needed, places), max(len(past.vectors), 1)
-        self._entry, self._task = np.divmod(np.unique((needed * count + past.needed_by)[needed >= 0]), count)
-        self.times_needed = np.bincount(self._entry, minlength=self.size)
+        needed = places_of(past.needed, places)
+        pairs = needed[needed >= 0], past.needed_by[needed >= 0]
+        ones = sparse.csr_array((np.ones(len(pairs[0]), np.float32), pairs), (self.size, len(past.vectors)))
+        self._needs = ones.sign()  # A row for each entry, with a one for each task that needed it.
+        self.times_needed = np.diff(self._needs.indptr)
 
         # Each place reads its remembered column. Those that absorbed others get a column of their own.
         columns = places_of(past.entry_ids, places)
@@ -82,11 +76,10 @@ class Recall:
         self._columns[shared] = len(columns) + np.arange(len(shared))
         self.times_offered = self._by_place(past.times_offered, self._joined.sum(axis=0, dtype=np.int64))
 
-        known, starts = np.unique(self._entry, return_index=True)
-        totals = np.add.reduceat(past.vectors[self._task], starts) + WORDING_WEIGHT * wordings[known]
-        self._vector_lengths = np.full(self.size, WORDING_WEIGHT, dtype=np.float32)
-        self._vector_lengths[known] = np.linalg.norm(totals, axis=1)
-        self._word_lengths = past.word_lengths(self._entry, self._task, self.size).clip(1).astype(np.float32)
+        totals = self._needs @ past.vectors + WORDING_WEIGHT * wordings
+        lengths = np.sqrt(np.einsum("ij,ij->i", totals, totals))
+        self._vector_lengths = np.where(self.times_needed, lengths, np.float32(WORDING_WEIGHT))
+        self._word_lengths = np.sqrt(((self._needs @ past.words) ** 2).sum(axis=1)).clip(1)
 
     def __call__(self, vector: Vector, terms: keywords.Terms, closeness: Vector) -> Recollection:
         past = self.past
@@ -104,10 +97,10 @@ class Recall:
         offered = np.unpackbits(past.offered[near], axis=1, count=len(past.entry_ids))
         says = np.array([say[near], say[near] * past.none_applied[near]])
         any_task, empty_task = map(self._by_place, says @ offered, says @ self._joined[near])
-        needed = self._sum(say)
+        needed = self._needs @ say
         return Recollection(
-            centroid=(self._sum(cosines) + WORDING_WEIGHT * closeness) / self._vector_lengths,
-            words=self._sum(past.index.cosines(terms)) / self._word_lengths,
+            centroid=(self._needs @ cosines + WORDING_WEIGHT * closeness) / self._vector_lengths,
+            words=self._needs @ past.index.cosines(terms) / self._word_lengths,
             needed=needed,
             passed=any_task - needed,
             declined=empty_task,
@@ -116,9 +109,6 @@ class Recall:
     def _by_place(self, by_column: NDArray[Any], joined: NDArray[Any]) -> NDArray[Any]:
         """Zero for an entry that is newer than the memory."""
         return np.concatenate([by_column, joined, np.zeros(1, by_column.dtype)])[self._columns]
-
-    def _sum(self, by_task: Vector) -> Vector:
-        return np.bincount(self._entry, by_task[self._task], self.size).astype(np.float32)
 
 
 def places_of(entry_ids: Ids, places: Mapping[int, int]) -> Ids:

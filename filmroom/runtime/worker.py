@@ -1,6 +1,7 @@
 """The Celery worker, with its schedule."""
 
 import logging
+import os
 
 
 def run() -> None:
@@ -10,6 +11,7 @@ def run() -> None:
     from filmroom.celery import app
 
     logging.captureWarnings(True)  # Or they would be stray lines among the JSON.
+    os.nice(10)  # On a shared machine, agents and reviewers go first.
     worker = app.Worker(
         concurrency=settings.FILMROOM_WORKER_THREADS,
         quiet=True,
