@@ -1,7 +1,10 @@
 """Searching live entries by keywords and by meaning, and runs by keywords."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from django.db.models import Q, QuerySet
+from django.db.models.expressions import RawSQL
 
 from playbooks import embeddings, snapshots
 from playbooks.limits import clean
@@ -19,14 +22,21 @@ def search_entries(playbook: Playbook, query: str) -> list[int]:
     words = fold(query).split()
     if not snapshot.entries or not words:
         return []
-    exact = [i for i, text in enumerate(snapshot.folded) if all(word in text for word in words)]
+    exact, texts = list(range(len(snapshot.entries))), snapshot.folded
+    for word in words:
+        exact = [index for index in exact if word in texts[index]]
     closeness = snapshot.closeness(embeddings.embed(query))
-    ranked = sorted(exact, key=lambda index: -closeness[index])
+    ranked = np.array(exact, int)[np.argsort(-closeness[exact], kind="stable")].tolist()
     # To an English-centred model, all text in another script looks alike.
     if not exact or fold(query).isascii():
-        nearest = np.argsort(-closeness, kind="stable")[:MOST_RELATED]
-        ranked += [int(index) for index in nearest if closeness[index] >= RELATED]
+        related = np.flatnonzero(closeness >= RELATED)
+        ranked += related[np.argsort(-closeness[related], kind="stable")[:MOST_RELATED]].tolist()
     return [snapshot.entries[index].entry_id for index in dict.fromkeys(ranked)]
+
+
+def listed(ids: Iterable[int]) -> RawSQL:
+    """For `pk__in`. Thousands of ids are many times quicker as one parameter than as one each."""
+    return RawSQL("SELECT unnest(%s::bigint[])", ["{" + ",".join(map(str, ids)) + "}"])
 
 
 def search_runs(runs: QuerySet[Run], query: str, most: int) -> list[int]:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.contrib.postgres.fields import ArrayField
-from django.db.models import F, Func, IntegerField, Prefetch, TextField, Value
+from django.db.models import Func, IntegerField, Prefetch, QuerySet, TextField, Value
 from django.db.models.functions import Cast
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -24,26 +24,12 @@ SHOWN_SOURCES = 8
 @playbook_page(tab="entries")
 def entries(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
     q, section, sort = (text(request.GET, name).strip() for name in ("q", "section", "sort"))
-    live = playbook.entries.live()
-    found = live.filter(revision__section=section) if section else live
-    matches = search.search_entries(playbook, q) if q else []
-    if q:
-        found = found.filter(pk__in=matches)
-    if field := SORTS.get(sort.lstrip("-")):
-        order: Any = F(field).desc() if sort.startswith("-") else F(field).asc()
-    else:
-        order = (
-            _position(matches, Cast("pk", TextField()))
-            if q
-            else _position(playbook.sections, F("revision__section"))
-        )
-    # Sort the ids alone: the wordings are wide.
-    page = paged(request, found.order_by(order, "pk").values_list("pk", flat=True), PAGE)
+    page = paged(request, _found(playbook, q, section, sort), PAGE)
     shown = playbook.entries.worded().in_bulk(list(page))
     columns = [(name, name if sort == f"-{name}" else f"-{name}", sort.lstrip("-") == name) for name in SORTS]
     context = {"page": page, "entries": [shown[pk] for pk in page], "q": q, "section": section, "sort": sort}
     return render(
-        request, "entries/list.html", {**context, "columns": columns, "by_section": not (q or field)}
+        request, "entries/list.html", {**context, "columns": columns, "by_section": not (q or sort.lstrip("-") in SORTS)}
     )
 
 
@@ -89,6 +75,19 @@ def try_result(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpRe
     return render(request, "entries/try_result.html", {"given": given, **explain(given.record)})
 
 
-def _position(order: list[Any], value: Any) -> Func:
-    listed = Cast(Value([str(each) for each in order]), ArrayField(TextField()))
-    return Func(listed, Cast(value, TextField()), function="array_position", output_field=IntegerField())
+def _found(playbook: Playbook, q: str, section: str, sort: str) -> QuerySet[Any] | list[int]:
+    """Ids alone are sorted, since the wordings are wide."""
+    ids = playbook.entries.live().values_list("pk", flat=True)
+    ids = ids.filter(revision__section=section) if section else ids
+    if field := SORTS.get(sort.lstrip("-")):
+        ids = ids.order_by(f"-{field}" if sort.startswith("-") else field, "pk")
+        return list(ids.filter(pk__in=search.listed(search.search_entries(playbook, q)))) if q else ids
+    if not q:
+        sections = Cast(Value(playbook.sections), ArrayField(TextField()))
+        name = Cast("revision__section", TextField())
+        return ids.order_by(Func(sections, name, function="array_position", output_field=IntegerField()), "pk")
+    matches = search.search_entries(playbook, q)
+    if not section:
+        return matches
+    inside = set(ids)
+    return [pk for pk in matches if pk in inside]

@@ -6,6 +6,7 @@ from typing import Any
 
 from django.db.models import Case, Count, F, Q, QuerySet, Sum, Value, When
 
+from playbooks import search
 from playbooks.insight.models import ORDERS, Standing
 from playbooks.insight.summary import Cell, Reading
 from playbooks.models import Playbook
@@ -28,7 +29,7 @@ def used(playbook: Playbook, reading: Reading, order: str, among: Collection[int
     """The entries that runs have used, in one of `ORDERS`."""
     if reading.stored_at:
         rows = _standings(playbook).filter(runs__gt=0)
-        rows = rows if among is None else rows.filter(pk__in=among)
+        rows = rows if among is None else rows.filter(pk__in=search.listed(among))
         return Used(
             rows.order_by(*ORDERS[order], "pk").values_list("pk", flat=True),
             lambda: not rows.filter(judged__gt=0).exists() and rows.filter(verified__gt=0).exists(),

@@ -96,7 +96,7 @@ def _served(attempt: Attempt) -> list[tuple[str, str]]:
     """Cited entries first, with their text for as long as the private copy exists."""
     keys = sorted(attempt.served, key=lambda key: key not in (attempt.cited or []))[:10]
     changes = Change.objects.filter(
-        release__playbook=attempt.arm.copy_id or 0, release__number__lte=attempt.release, entry__key__in=keys
+        entry__playbook=attempt.arm.copy_id or 0, entry__key__in=keys, release__number__lte=attempt.release
     )
     wording = dict(changes.order_by("release__number").values_list("entry__key", "after__content"))
     return [(key, wording.get(key, "")) for key in keys]
