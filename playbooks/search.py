@@ -1,10 +1,7 @@
 """Searching live entries by keywords and by meaning, and runs by keywords."""
 
-from collections.abc import Iterable
-
 import numpy as np
 from django.db.models import Q, QuerySet
-from django.db.models.expressions import RawSQL
 
 from playbooks import embeddings, snapshots
 from playbooks.limits import clean
@@ -32,11 +29,6 @@ def search_entries(playbook: Playbook, query: str) -> list[int]:
         related = np.flatnonzero(closeness >= RELATED)
         ranked += related[np.argsort(-closeness[related], kind="stable")[:MOST_RELATED]].tolist()
     return [snapshot.entries[index].entry_id for index in dict.fromkeys(ranked)]
-
-
-def listed(ids: Iterable[int]) -> RawSQL:
-    """For `pk__in`. Thousands of ids are many times quicker as one parameter than as one each."""
-    return RawSQL("SELECT unnest(%s::bigint[])", ["{" + ",".join(map(str, ids)) + "}"])
 
 
 def search_runs(runs: QuerySet[Run], query: str, most: int) -> list[int]:

@@ -24,12 +24,15 @@ SHOWN_SOURCES = 8
 @playbook_page(tab="entries")
 def entries(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
     q, section, sort = (text(request.GET, name).strip() for name in ("q", "section", "sort"))
-    page = paged(request, _found(playbook, q, section, sort), PAGE)
+    ids = _found(playbook, q, section, sort)
+    page = paged(request, ids, PAGE, count=None if q or section else playbook.entry_count)
     shown = playbook.entries.worded().in_bulk(list(page))
     columns = [(name, name if sort == f"-{name}" else f"-{name}", sort.lstrip("-") == name) for name in SORTS]
     context = {"page": page, "entries": [shown[pk] for pk in page], "q": q, "section": section, "sort": sort}
     return render(
-        request, "entries/list.html", {**context, "columns": columns, "by_section": not (q or sort.lstrip("-") in SORTS)}
+        request,
+        "entries/list.html",
+        {**context, "columns": columns, "by_section": not (q or sort.lstrip("-") in SORTS)},
     )
 
 
@@ -81,13 +84,14 @@ def _found(playbook: Playbook, q: str, section: str, sort: str) -> QuerySet[Any]
     ids = ids.filter(revision__section=section) if section else ids
     if field := SORTS.get(sort.lstrip("-")):
         ids = ids.order_by(f"-{field}" if sort.startswith("-") else field, "pk")
-        return list(ids.filter(pk__in=search.listed(search.search_entries(playbook, q)))) if q else ids
-    if not q:
+    elif not q:
         sections = Cast(Value(playbook.sections), ArrayField(TextField()))
         name = Cast("revision__section", TextField())
-        return ids.order_by(Func(sections, name, function="array_position", output_field=IntegerField()), "pk")
+        ids = ids.order_by(Func(sections, name, function="array_position", output_field=IntegerField()), "pk")
+    if not q:
+        return list(ids) if section else ids  # Counting a section apart would read every wording again.
     matches = search.search_entries(playbook, q)
-    if not section:
+    if not (field or section):
         return matches
-    inside = set(ids)
-    return [pk for pk in matches if pk in inside]
+    order, allowed = (ids, set(matches)) if field else (matches, set(ids))
+    return [pk for pk in order if pk in allowed]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.db.models import Case, Count, F, Q, QuerySet, Sum, Value, When
+from django.db.models.expressions import RawSQL
 
-from playbooks import search
 from playbooks.insight.models import ORDERS, Standing
 from playbooks.insight.summary import Cell, Reading
 from playbooks.models import Playbook
@@ -29,7 +29,9 @@ def used(playbook: Playbook, reading: Reading, order: str, among: Collection[int
     """The entries that runs have used, in one of `ORDERS`."""
     if reading.stored_at:
         rows = _standings(playbook).filter(runs__gt=0)
-        rows = rows if among is None else rows.filter(pk__in=search.listed(among))
+        if among is not None:  # Thousands of ids are many times quicker as one parameter than as one each.
+            listed = "{" + ",".join(map(str, among)) + "}"
+            rows = rows.filter(pk__in=RawSQL("SELECT unnest(%s::bigint[])", [listed]))
         return Used(
             rows.order_by(*ORDERS[order], "pk").values_list("pk", flat=True),
             lambda: not rows.filter(judged__gt=0).exists() and rows.filter(verified__gt=0).exists(),

@@ -118,6 +118,7 @@ class Delta(Wording):
     class Meta:
         indexes = [
             models.Index(fields=["playbook", "status", "-rank", "id"]),
+            models.Index(fields=["playbook", "-rank", "id"]),
             models.Index(fields=["playbook", "fingerprint"]),
             models.Index(fields=["embedded_with"]),
         ]

@@ -54,3 +54,26 @@ def test_entries_differ_between_releases_only_if_their_ends_do(playbook):
     assert releases.reworded_between(playbook, 3, 1) == [kept.pk, passing.pk]
     [change] = releases.changes_between(playbook, 3, 1, only=[kept.pk])
     assert (change.before.content, change.after.content) == ("Check it twice.", "Check the order.")
+
+
+def test_a_search_of_entries_combines_with_a_section_and_a_sort(playbook, web):
+    placed = (
+        ("Orders", "Refund it."),
+        ("Billing", "Refund in cents."),
+        ("Orders", "Refund twice."),
+        ("Orders", "Bow."),
+    )
+    keys = [add_entry(playbook, content, section=section).key for section, content in placed]
+    for served, key in enumerate(keys):
+        playbook.entries.filter(key=key).update(served=served)
+
+    def found(**query):
+        page = BeautifulSoup(web.get(url("entries", playbook, **query)).content, "html.parser")
+        return [keys.index(link.text) for link in page.tbody(class_="key")]
+
+    assert found() == [0, 2, 3, 1]
+    assert found(section="Orders") == [0, 2, 3]
+    assert found(q="refund", sort="-served") == [2, 1, 0]
+    assert found(q="refund", sort="served", section="Orders") == [0, 2]
+    assert found(q="twice", section="Orders")[0] == 2
+    assert sorted(found(q="refund", section="Orders")) == [0, 2]
