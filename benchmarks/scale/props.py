@@ -74,6 +74,7 @@ def _experiment(playbook: Playbook, task_set: TaskSet, mode: Mode) -> Experiment
     experiment = playbook.experiments.create(
         task_set=task_set,
         mode=mode,
+        author=OPERATOR.name,
         options=Options(release=playbook.release).model_dump(),
         task_ids={"test": ids},
         estimate={"answers": 2 * len(ids), "calls": 2 * len(ids), "dollars": None},
@@ -104,6 +105,7 @@ def _uploads(playbook: Playbook) -> dict[str, int]:
         status=Upload.Status.DONE,
         names=["runs.jsonl"],
         size=1,
+        author=OPERATOR.name,
         runs=list(playbook.runs.order_by("-pk").values_list("pk", flat=True)[:TASKS]),
     )
     return {

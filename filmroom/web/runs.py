@@ -29,6 +29,7 @@ ROLES_OF_AN_ENTRY = {
     "used": Q(served=True) | Q(cited=True),
     "withheld": Q(withheld=True),
 }
+NOTABLE = Q(cited=True) | Q(withheld=True) | Q(verdict__in=["helpful", "harmful"]) | ~Q(overruled_by="")
 
 
 def filtered(playbook: Playbook, form: QueryDict) -> QuerySet[Run]:
@@ -79,20 +80,19 @@ def run_list(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResp
 @playbook_page(tab="runs")
 def run(request: HttpRequest, playbook: Playbook, actor: Actor, run_id: str) -> HttpResponse:
     run = runs.get_run(playbook, run_id)
-    rows = list(
-        run.evidence.select_related("entry", "revision").defer("revision__embedding").order_by("entry_id")
-    )
-    notable = [
-        row
-        for row in rows
-        if row.cited or row.withheld or row.verdict in ("helpful", "harmful") or row.overruled_by
-    ]
+    # A run that was given a whole playbook has a row for every entry.
+    rows = run.evidence.annotate(is_notable=NOTABLE).select_related("entry", "revision")
+    rows = rows.defer("revision__embedding", "revision__summary_embedding")
+    counts = run.evidence.aggregate(all=Count("*"), others=Count("pk", filter=~NOTABLE))
+    page = paged(request, rows.order_by("-is_notable", "entry_id"), count=counts["all"])
     supported = playbook.deltas.light().filter(pk__in=run.supports.values("holder"))
     context = {
         "run": run,
         "transcript": Transcript.objects.defer("search").filter(run=run).first(),
-        "notable": notable,
-        "others": [row for row in rows if row not in notable],
+        "page": page,
+        "notable": [row for row in page if row.is_notable],
+        "others": [row for row in page if not row.is_notable],
+        "other_count": counts["others"],
         "verdicts": Verdict.values,
         "deltas": supported.order_by("pk"),
         "spent": run.model_calls.aggregate(

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from django import template
+from django.core.paginator import Page
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html
@@ -57,15 +58,24 @@ def num(value: Any) -> str:
 
 
 @register.filter
+def stops(page: Page[Any]) -> list[int]:
+    """Pages to jump to: the ends, and tenfold steps, so that any of thousands is a few clicks away."""
+    last = page.paginator.num_pages
+    near = (page.number + step for step in (-100, -10, -1, 0, 1, 10, 100))
+    return sorted({1, last, *(number for number in near if 1 <= number <= last)})
+
+
+@register.filter
 def signed(value: int) -> str:
     return f"{value:+,}".replace("-", "−")
 
 
 @register.filter
 def dollars(value: Any) -> str:
-    return (
-        "unknown" if value is None else f"${value:,.2f}" if abs(value) >= 1 or not value else f"${value:.4f}"
-    )
+    if value is None:
+        return "unknown"
+    size = abs(value)
+    return ("−" if value < 0 else "") + (f"${size:,.2f}" if size >= 1 or not size else f"${size:.4f}")
 
 
 @register.filter

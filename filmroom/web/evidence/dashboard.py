@@ -40,6 +40,7 @@ def page(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse
         "success": _success(course.period, course.steps, releases),
         "coverage": _coverage(playbook, total),
         "size": _size(playbook, releases),
+        "drawn_releases": len(releases) if playbook.release > len(releases) else 0,
         "budget_used": charts.percent(playbook.tokens / playbook.token_budget),
         "inbox": inbox,
         "ages": charts.bars("Pending deltas by age", ages, x=Axis("Deltas", whole=True)),

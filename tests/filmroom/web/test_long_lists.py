@@ -3,7 +3,7 @@ from bs4 import BeautifulSoup
 from filmroom.web import pages
 from filmroom.web.pages import url
 from playbooks import releases, review, search
-from playbooks.models import Run, Transcript
+from playbooks.models import Entry, Evidence, Run, Transcript
 from tests.fixtures.playbooks import ADMIN, add_entry, propose, report
 
 
@@ -77,3 +77,19 @@ def test_a_search_of_entries_combines_with_a_section_and_a_sort(playbook, web):
     assert found(q="refund", sort="served", section="Orders") == [0, 2]
     assert found(q="twice", section="Orders")[0] == 2
     assert sorted(found(q="refund", section="Orders")) == [0, 2]
+
+
+def test_a_run_that_was_given_many_entries_shows_the_notable_first_and_the_rest_in_pages(playbook, web):
+    run = report(playbook)
+    entries = Entry.objects.bulk_create(Entry(playbook=playbook, key=f"str-{n}") for n in range(620))
+    Evidence.objects.bulk_create(
+        Evidence(run=run, entry=e, served=True, cited=e is entries[-1]) for e in entries
+    )
+    first, last = (
+        BeautifulSoup(web.get(url("run", playbook, run.public_id, page=page)).content, "html.parser")
+        for page in (1, 13)
+    )
+    assert [link.text for link in first("a", "key")] == [entry.key for entry in (entries[-1], *entries[:49])]
+    assert [link.text for link in last("a", "key")] == [entry.key for entry in entries[599:-1]]
+    assert "619 entries served and not cited" in first.text
+    assert [link.text for link in first.find(class_="pager")("a")] == ["Next", "1", "2", "11", "13"]
