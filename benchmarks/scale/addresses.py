@@ -30,7 +30,7 @@ VARIANTS = {
         *("", "?page=20", "?outcome=failure", "?outcome=unverified", "?status=failed", "?status=queued"),
         *("?q=reference", "?q=invoice+deadline", "?q=004217", "?q=zeppelin", "?tag=Billing", "?tag=Unused"),
         *("?entry=<key>", "?entry=<everywhere>", "?entry=<everywhere>&verdict=used&group=tag:Billing"),
-        "?delta=<delta_id>",
+        *("?delta=<delta_id>", "?group=waiting", "?group=other", "?entry=<everywhere>&verdict=harmful"),
     ],
     "/P/releases/": ["", "?page=2"],
     "/P/releases/compare/": ["?from=<earlier>&to=<number>", "?from=1&to=<number>"],
