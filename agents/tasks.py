@@ -6,7 +6,7 @@ import time
 from typing import Any
 
 from celery import shared_task, signals
-from django.db import close_old_connections
+from django.db import close_old_connections, connection
 
 from agents import worker
 from playbooks import jobs
@@ -25,7 +25,8 @@ _publisher: threading.Thread | None = None
 def work() -> None:
     close_old_connections()
     # Each claim wakes one more thread, so a backlog spreads as far as the lanes allow.
-    worker.drain(on_claim=wake)
+    if worker.drain(on_claim=wake):
+        connection.close()  # It would keep a buffer the size of the largest row that it carried.
 
 
 @shared_task

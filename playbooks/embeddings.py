@@ -27,6 +27,10 @@ def load() -> tuple[Any, Any]:
         return _load(model_name())
 
 
+def unload() -> None:
+    _load.cache_clear()
+
+
 def embed(text: str) -> Vector:
     """A unit vector. Texts go one at a time: padding a batch costs more than it saves on one thread."""
     return _embed(model_name(), text[: MAX_TOKENS * 12])

@@ -155,3 +155,8 @@ def lineage_of(playbook: Playbook) -> Lineage:
         if len(_recent) > KEPT:
             _recent.popitem(last=False)
     return lineage
+
+
+def forget() -> None:
+    with _lock:
+        _recent.clear()

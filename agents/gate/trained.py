@@ -3,6 +3,8 @@
 import threading
 from weakref import WeakKeyDictionary
 
+from django.db import connection
+
 from agents.gate.memory import Memory
 from agents.gate.models import Training
 from agents.gate.recall import Past, Recall
@@ -57,6 +59,7 @@ def _learned(snapshot: Snapshot, training_id: int, dimensions: int) -> tuple[Pas
 
 def _load(snapshot: Snapshot, dimensions: int) -> tuple[Past, Weights] | None:
     training = Training.objects.filter(playbook=snapshot.playbook).first()
+    connection.close_at = 0  # After this request. It would keep a buffer the size of that row.
     if training is None:
         return None
     if training.embedded_with != snapshot.model:  # Its vectors mean nothing to this model.

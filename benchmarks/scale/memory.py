@@ -15,12 +15,13 @@ from benchmarks.scale.timing import Targets, heading, row
 
 RUNS = (500, 5000)
 TURNS = 25  # About 25 KB a run.
+IDLE_SECONDS = 70  # Processes shrink within a minute of their last work.
 NOISE = 1.02
 
 
 def idle(site: Site, label: str, targets: Targets) -> None:
     """Pages that processes share are counted once (PSS), so no other installation may be running."""
-    time.sleep(10)
+    time.sleep(IDLE_SECONDS)
     sizes: Counter[str] = Counter()
     for pid in _family(site.pid):
         command = Path(f"/proc/{pid}/cmdline").read_text()

@@ -8,6 +8,7 @@ import time
 from typing import Any
 
 from filmroom.runtime.errors import SetupError
+from filmroom.runtime.memory import shrink_when_idle
 from filmroom.runtime.processes import die_with
 
 logger = logging.getLogger(__name__)
@@ -38,6 +39,11 @@ def _load_model() -> None:
         logger.exception("The embedding model did not load")
 
 
+def _after_fork(worker: Any) -> None:
+    die_with(worker.ppid, signal.SIGKILL)
+    shrink_when_idle()
+
+
 def run(descriptor: int) -> None:
     from django.conf import settings
     from django.urls import get_resolver
@@ -61,7 +67,7 @@ def run(descriptor: int) -> None:
         "limit_request_line": 8190,
         "control_socket_disable": True,
         "logconfig_dict": settings.LOGGING,
-        "post_worker_init": lambda worker: die_with(worker.ppid, signal.SIGKILL),
+        "post_worker_init": _after_fork,
     }
 
     class Server(BaseApplication):

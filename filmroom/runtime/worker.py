@@ -3,15 +3,21 @@
 import logging
 import os
 
+from filmroom.runtime.memory import shrink_when_idle
+
 
 def run() -> None:
     from celery.beat import EmbeddedService, Scheduler
     from django.conf import settings
 
+    from agents.refine import claims
     from filmroom.celery import app
+    from playbooks import embeddings, snapshots
 
     logging.captureWarnings(True)  # Or they would be stray lines among the JSON.
     os.nice(10)  # On a shared machine, agents and reviewers go first.
+    # Nobody waits on a job, so it can load these again. A web process keeps them.
+    shrink_when_idle(embeddings.unload, snapshots.forget, claims.read.cache_clear)
     worker = app.Worker(
         concurrency=settings.FILMROOM_WORKER_THREADS,
         quiet=True,
