@@ -144,7 +144,9 @@ def publish(
         change.release = release
     Change.objects.bulk_create(changes, batch_size=2000)
     _move_entries(playbook, changes)
-    staleness.refresh(playbook, [change.entry.key for change in changes if change.before or change.after])
+    # No delta can name an entry that this release creates.
+    known = [c for c in changes if c.before or (c.after and (not c.delta or c.delta.entry_id))]
+    staleness.refresh(playbook, [change.entry.key for change in known])
     jobs.refine_soon(playbook)
     return release
 

@@ -1,6 +1,6 @@
 """What base.html needs: the tabs, the banner and who is looking."""
 
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from django.conf import settings
@@ -39,7 +39,7 @@ def frame(request: HttpRequest) -> dict[str, Any]:
             "tabs": TABS,
             "kinds": Kind.values,
             # Lazy, so that fragments do not pay for the frame.
-            "inbox_count": SimpleLazyObject(lambda: queue.count_decisions(visit.playbook.deltas.undecided())),
+            "inbox_count": cache(lambda: queue.count_decisions(visit.playbook.deltas.undecided())),
             "why_waiting": SimpleLazyObject(lambda: llm.why_waiting(visit.playbook)),
         }
     return context

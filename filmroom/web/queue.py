@@ -24,19 +24,21 @@ SHOWS = {
     "unverified": ("Unverified feedback", Q(support__gt=0, verified=0)),
     "marked": ("With warnings", ~Q(marks=[]) | Q(contradicts__isnull=False)),
 }
-# The ORM cannot filter on both a window and an aggregate.
+# The deltas are grouped once and read three times, which the ORM cannot say.
 _ROWS = """
-SELECT * FROM (
-    SELECT whole, min(id) AS lead, count(*), sum(support), sum(version + refined_version),
-        count(*) FILTER (WHERE status = 'stale'),
-        row_number() OVER (ORDER BY {order} DESC NULLS LAST, min(id)) AS place, count(*) OVER ()
+WITH units AS (
+    SELECT whole, min(id) AS lead, count(*), sum(support) AS runs, sum(version + refined_version) AS edits,
+        count(*) FILTER (WHERE status = 'stale') AS stale, {order} AS weight
     FROM (
         SELECT *, CASE WHEN %s THEN batch END AS whole, CASE WHEN %s THEN "group" END AS alike
         FROM ({deltas}) filtered
     ) deltas
     GROUP BY whole, CASE WHEN whole IS NULL THEN coalesce(-alike, id) END
-) units
-WHERE place <= %s OR whole = ANY(%s) OR (whole IS NULL AND lead = ANY(%s)) ORDER BY place"""
+)
+SELECT *, (SELECT count(*) FROM units) FROM (
+    (SELECT * FROM units ORDER BY weight DESC NULLS LAST, lead LIMIT %s) UNION
+    SELECT * FROM units WHERE whole = ANY(%s::bigint[]) OR (whole IS NULL AND lead = ANY(%s::bigint[]))
+) wanted ORDER BY weight DESC NULLS LAST, lead"""
 
 
 @dataclass(frozen=True)

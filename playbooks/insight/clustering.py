@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.cluster.hierarchy import fcluster, linkage
 
 from playbooks.embeddings import Vector
 from playbooks.text import shorten, terms
@@ -27,6 +26,8 @@ def find_centres(vectors: Vector) -> Vector:
 
     No fixed cosine would do: one agent's tasks all lie within 0.6 of each other, another's within 0.1.
     """
+    from scipy.cluster.hierarchy import fcluster, linkage  # Only workers pay for this import.
+
     if len(vectors) < SMALLEST_GROUP:
         return vectors[:0]
     tree = linkage(vectors, "ward")

@@ -8,7 +8,6 @@ import numpy as np
 from django.db import transaction
 from django.db.models import QuerySet
 from django.db.models.functions import Left
-from scipy.optimize import linear_sum_assignment
 
 from playbooks import embeddings
 from playbooks.embeddings import Vector
@@ -80,6 +79,8 @@ def _regroup(playbook: Playbook, placed: QuerySet[Placement], old: list[TaskGrou
         for label, centre in zip(labels, centres, strict=True)
     ]
     if old and groups:  # A group takes the id of the one that it is most like, so saved links stay good.
+        from scipy.optimize import linear_sum_assignment  # Only workers pay for this import.
+
         likeness = centres @ _unpack(group.centre for group in old).T
         for new, former in zip(*linear_sum_assignment(likeness, maximize=True), strict=True):
             groups[new].pk = old[former].pk

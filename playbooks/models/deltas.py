@@ -1,4 +1,5 @@
 from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 
 from playbooks.models.entries import Entry, Wording
@@ -121,6 +122,12 @@ class Delta(Wording):
             models.Index(fields=["playbook", "-rank", "id"]),
             models.Index(fields=["playbook", "fingerprint"]),
             models.Index(fields=["embedded_with"]),
+            GinIndex(
+                name="undecided_targets",
+                fields=["targets"],
+                condition=models.Q(status__in=["pending", "stale"]),
+                fastupdate=False,
+            ),
         ]
         constraints = [
             models.CheckConstraint(

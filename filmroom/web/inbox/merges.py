@@ -71,7 +71,7 @@ def _editor(request: HttpRequest, playbook: Playbook, conflict: str = "") -> Htt
         )
     near = neighbours(parts[0], 4 + len(parts), floor=0.2)
     others = [(delta, score) for delta, score in near["pending"] if delta not in parts and delta.has_text]
-    into = _into(request)
+    into, replaced = _into(request), {entry.key for entry in targets}
     card = {
         "template": "inbox/card_merge.html",
         "key": text(form, "at"),
@@ -83,7 +83,7 @@ def _editor(request: HttpRequest, playbook: Playbook, conflict: str = "") -> Htt
         "start": digest(start),
         "ready": len(parts) > 1 or bool(into),
         "others": others[:4],
-        "entries": [] if into else [pair for pair in near["entries"] if pair[0] not in targets][:4],
+        "entries": [] if into else [pair for pair in near["entries"] if pair[0].key not in replaced][:4],
         "can_draft": not llm.what_is_missing(playbook, "curator"),
     }
     context = {"card": card, "filters": Filters.read(form), "oob": True, "conflict": conflict}

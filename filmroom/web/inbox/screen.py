@@ -10,9 +10,12 @@ from filmroom.web import queue
 from filmroom.web.inbox.cards import card
 from filmroom.web.pages import integer, playbook_page, url
 from filmroom.web.queue import Filters, Row
-from playbooks import proposals, similarity, undoing
+from playbooks import proposals, similarity, snapshots, undoing
 from playbooks.actors import Actor
+from playbooks.embeddings import Vector
 from playbooks.models import Delta, Op, Playbook, Status
+from playbooks.rendering import Served
+from playbooks.selection import likeliest
 
 SIMILAR = 0.5  # Cosine below which a neighbour is not worth a reviewer's glance.
 
@@ -131,8 +134,18 @@ def similar(request: HttpRequest, playbook: Playbook, actor: Actor, delta_id: in
 def neighbours(delta: Delta, most: int, floor: float = SIMILAR) -> dict[str, Any]:
     playbook, vector = delta.playbook, similarity.vector_of(delta)
     found: dict[str, list[Any]] = {
-        "entries": similarity.nearest_entries(playbook, vector, most, delta.targets),
+        "entries": _nearest_served(playbook, vector, most, delta.targets),
         "pending": similarity.nearest_deltas(playbook, vector, Status.PENDING, most, [delta.pk]),
         "rejected": similarity.nearest_deltas(playbook, vector, Status.REJECTED, 1, [delta.pk]),
     }
     return {name: [pair for pair in near if pair[1] >= floor] for name, near in found.items()}
+
+
+def _nearest_served(
+    playbook: Playbook, vector: Vector, most: int, but: list[str]
+) -> list[tuple[Served, float]]:
+    """From memory: every card asks, and the database would read each entry's vector."""
+    snapshot = snapshots.current(playbook)
+    cosines = snapshot.matrices(inline=0)[0] @ vector
+    near = ((snapshot.entries[row], float(cosines[row])) for row in likeliest(cosines, most + len(but)))
+    return [pair for pair in near if pair[0].key not in but][:most]
