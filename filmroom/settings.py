@@ -140,7 +140,7 @@ LOGGING = logs.configuration(
     options.choice("FILMROOM_LOG_LEVEL", "info", "debug", "warning", "error").upper(),
 )
 
-# Language models. docs/learning.md explains each.
+# Language models. docs/configuration.md explains each.
 
 FILMROOM_MODEL = env.str("FILMROOM_MODEL", "").strip()
 ANTHROPIC_API_KEY = env.str("ANTHROPIC_API_KEY", "").strip()
