@@ -4,6 +4,7 @@ import itertools
 import json
 import subprocess
 import tempfile
+import time
 from argparse import Namespace
 from pathlib import Path
 from statistics import median
@@ -22,7 +23,8 @@ ASKED = {
     f"max_entries {TOP}": {"max_entries": TOP},
     "Filling 32,000 tokens": {"budget_tokens": 32_000},
 }
-_numbers = itertools.count(10**6)
+# From the clock, since each measurement is a new process and the server remembers its last embeddings.
+_numbers = itertools.count(10**7 + time.time_ns() // 10**6 % (8 * 10**7))
 
 
 def new_task() -> str:
