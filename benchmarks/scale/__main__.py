@@ -32,7 +32,8 @@ def main() -> None:
         print(f"Synthetic data, on {os.cpu_count()} cores, with a load of {os.getloadavg()[0]:.1f}")
         with large.served():
             if "memory" in parts:
-                memory.idle(large, "just started", targets)
+                memory.serve_contexts(large)
+                memory.idle(large, "after serving contexts", targets)
             with small.served():
                 for part in parts:
                     importlib.import_module(f"{__package__}.{part}").run(small, large, targets, options)

@@ -7,16 +7,29 @@ import sys
 import time
 from argparse import Namespace
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from subprocess import PIPE, STDOUT
 
 from benchmarks.scale import texts
-from benchmarks.scale.sites import Site
+from benchmarks.scale.context import new_task
+from benchmarks.scale.sites import API, Site, Visitor
 from benchmarks.scale.timing import Targets, heading, row
 
 RUNS = (500, 5000)
 TURNS = 25  # About 25 KB a run.
 IDLE_SECONDS = 70  # Processes shrink within a minute of their last work.
 NOISE = 1.02
+
+
+def serve_contexts(site: Site) -> None:
+    """On many connections at once, so that every web process loads the playbook."""
+
+    def ask(_: int) -> None:
+        Visitor(site).api(f"{API}/context", {"task": new_task()})
+
+    with ThreadPoolExecutor(32) as pool:
+        list(pool.map(ask, range(200)))
 
 
 def idle(site: Site, label: str, targets: Targets) -> None:
@@ -48,7 +61,7 @@ def run(small: Site, large: Site, targets: Targets, options: Namespace) -> None:
                 turns = [message for turn in range(TURNS) for message in texts.messages(turn, number)[1:]]
                 print(json.dumps({"id": f"{count}-{number}", "messages": turns}), file=lines)
         command = [sys.executable, "-m", "filmroom.cli", "ingest", "north", str(file), "--no-reflect"]
-        ingest = subprocess.Popen(command, env=small.env, stdout=subprocess.PIPE, text=True)
+        ingest = subprocess.Popen(command, env=small.env, stdout=PIPE, stderr=STDOUT, text=True)
         _, status, usage = os.wait4(ingest.pid, 0)
         if status or f"{count:,} runs stored" not in (said := ingest.communicate()[0]):
             raise SystemExit(f"Ingesting failed: {status or said}")

@@ -1,7 +1,6 @@
 """The Celery worker, with its schedule."""
 
 import logging
-import os
 
 from filmroom.runtime.memory import shrink_when_idle
 
@@ -15,7 +14,6 @@ def run() -> None:
     from playbooks import embeddings, snapshots
 
     logging.captureWarnings(True)  # Or they would be stray lines among the JSON.
-    os.nice(10)  # On a shared machine, agents and reviewers go first.
     # Nobody waits on a job, so it can load these again. A web process keeps them.
     shrink_when_idle(embeddings.unload, snapshots.forget, claims.read.cache_clear)
     worker = app.Worker(
