@@ -136,7 +136,7 @@ def current(playbook: Playbook) -> Snapshot:
         return snapshot
     with lineage.building:  # Requests that arrive together share one build.
         snapshot = lineage.newest
-        # Its release may belong to a transaction that was rolled back, or to a database since restored.
+        # Its release may belong to a transaction that was rolled back.
         if snapshot and not (
             snapshot.model == embeddings.model_name()
             and playbook.releases.filter(pk=snapshot.release_id, number=snapshot.number).exists()
@@ -148,7 +148,7 @@ def current(playbook: Playbook) -> Snapshot:
 
 
 def lineage_of(playbook: Playbook) -> Lineage:
-    key = playbook.pk, playbook.created_at
+    key = playbook.pk, playbook.incarnation
     with _lock:
         lineage = _recent.setdefault(key, Lineage())
         _recent.move_to_end(key)

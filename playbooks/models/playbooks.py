@@ -1,3 +1,5 @@
+import uuid
+
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
@@ -34,6 +36,8 @@ class Playbook(models.Model):
     parent = models.ForeignKey("self", models.CASCADE, null=True, blank=True, related_name="copies")
     is_sample = models.BooleanField(default=False)
     created_at = models.DateTimeField(auto_now_add=True)
+    # Restoring a backup renews it. Ids and release numbers are then given again, so caches key on this.
+    incarnation = models.UUIDField(default=uuid.uuid4, editable=False)
 
     # Role to `provider:name`. Last, because it hides the module of the same name.
     models = models.JSONField(default=dict, blank=True)

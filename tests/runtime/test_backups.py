@@ -8,8 +8,10 @@ from django.db.migrations.recorder import MigrationRecorder
 
 from filmroom.runtime import backups, database, places
 from filmroom.runtime.errors import SetupError
+from playbooks import snapshots
 from playbooks.errors import Invalid
 from playbooks.models import Job, Playbook
+from tests.fixtures.playbooks import add_entry, fresh
 from tests.fixtures.site import eventually
 
 
@@ -25,7 +27,7 @@ def contents():
     with connection.cursor() as cursor:
         tables = {}
         for table in connection.introspection.table_names():
-            cursor.execute(f'SELECT t::text FROM "{table}" t ORDER BY 1')
+            cursor.execute(f"SELECT (to_jsonb(t) - 'incarnation')::text FROM {table} t ORDER BY 1")
             tables[table] = cursor.fetchall()
     return tables
 
@@ -46,6 +48,19 @@ def test_a_restore_brings_back_every_row_and_can_itself_be_undone(tmp_path):
     backups.restore(saved)
     assert contents() == after
     Playbook.objects.create(slug="sequences-carry-on")
+
+
+@pytest.mark.parametrize("since", [["New."], ["New.", "Newer."]])
+def test_a_running_process_serves_nothing_that_a_restore_took_away(tmp_path, since):
+    playbook = Playbook.objects.get()
+    backups.back_up(tmp_path / "early")
+    add_entry(playbook, "Taken away.")
+    assert "Taken away." in snapshots.current(fresh(playbook)).text
+
+    backups.restore(tmp_path / "early")
+    for content in since:  # The first gets the id and number of the release that is gone.
+        add_entry(playbook, content)
+    assert [entry.content for entry in snapshots.current(fresh(playbook)).entries] == since
 
 
 def test_a_busy_database_is_saved_whole_and_loses_no_acknowledged_write(tmp_path):

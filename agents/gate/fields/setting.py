@@ -55,7 +55,7 @@ def setting_of(playbook: Playbook) -> Setting:
     trainings = FieldTraining.objects.filter(playbook=owner)
     training = trainings.values_list("pk", flat=True).first()
     newest = None if training else owner.runs.order_by("-pk").values_list("pk", flat=True).first()
-    key, version = (playbook.pk, playbook.created_at), (training, newest, playbook.release)
+    key, version = (playbook.pk, playbook.incarnation), (training, newest, playbook.release)
     cached = _recent.get(key)
     if cached is None or cached[0] != version:
         if stored := trainings.values_list("learned", flat=True).first():
