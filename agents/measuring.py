@@ -19,7 +19,9 @@ def measure_effects(playbook: Playbook) -> dict[str, int] | None:
 def summarise(playbook: Playbook) -> dict[str, int]:
     grouped = grouping.group_tasks(playbook)
     verdicts = playbook.entries.aggregate(good=Sum(F("pk") * F("helpful")), bad=Sum(F("pk") * F("harmful")))
-    with checkpoints.changed(playbook, "summary", verdicts, *_inputs(playbook)) as is_due:
+    # An upkeep that was under way at an erasure may have stored that run's tags again.
+    erased = playbook.runs.filter(erased_at__isnull=False).count()
+    with checkpoints.changed(playbook, "summary", verdicts, erased, *_inputs(playbook)) as is_due:
         if is_due or grouped or not summary.confirm(playbook):
             summary.refresh(playbook)
     return {"tasks_grouped": grouped}

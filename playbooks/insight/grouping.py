@@ -41,7 +41,9 @@ def forget(run: Run) -> None:
     if groups.filter(placements__run=run).update(label="Awaiting a new name"):
         groups.update(fitted_on=2**31 - 1)  # More than there can be, so the next upkeep regroups.
     Placement.objects.filter(run=run).delete()
-    Summary.objects.filter(playbook=run.playbook).delete()  # It repeats labels and tags.
+    # It repeats labels and tags. Locked first, or standings that upkeep is storing would be left without it.
+    for stored in Summary.objects.filter(playbook=run.playbook).select_for_update():
+        stored.delete()
 
 
 def _place_new(playbook: Playbook, groups: list[TaskGroup]) -> int:

@@ -1,9 +1,11 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from django.db import connection, transaction
 from django.utils import timezone
 
-from agents import erasing
+from agents import erasing, measuring
 from agents.experiments import playground, task_sets
 from agents.experiments.graders import parse_grader
 from agents.gate.fields import filtering
@@ -13,7 +15,7 @@ from agents.models import ModelCall
 from playbooks import counters, merging, review, runs
 from playbooks.drafts import Draft
 from playbooks.errors import Conflict
-from playbooks.insight import grouping
+from playbooks.insight import grouping, summary
 from playbooks.intake import telemetry
 from playbooks.models import Delta, Job, Reflection
 from playbooks.traces import Outcome
@@ -21,6 +23,7 @@ from tests.fixtures.database import tables_holding
 from tests.fixtures.experiments import add_tasks, begin, generate, tickets
 from tests.fixtures.playbooks import ADMIN, add_entry, fresh, propose, report
 from tests.fixtures.replies import ADVICE, LESSON, findings, operation, plan
+from tests.fixtures.site import eventually
 
 NAME = "Zelenka"
 POLICY = "Refunds need an order number."
@@ -121,6 +124,45 @@ def test_its_words_leave_the_names_of_task_groups(playbook):
     assert tables_holding(NAME) == set()
     grouping.group_tasks(playbook)
     assert not playbook.task_groups.exists()
+
+
+def test_tags_that_an_upkeep_under_way_stores_again_go_with_the_next(playbook, entry, monkeypatch):
+    run, add_up = report(playbook, serve=True, tags=[NAME]), summary.add_up
+
+    def overtaken(playbook):
+        figures = add_up(playbook)
+        erasing.erase_run(run, ADMIN)
+        return figures
+
+    monkeypatch.setattr(summary, "add_up", overtaken)
+    measuring.summarise(playbook)
+    assert "insight_standing" in tables_holding(NAME)
+    monkeypatch.setattr(summary, "add_up", add_up)
+    measuring.summarise(playbook)
+    assert tables_holding(NAME) == set()
+
+
+def test_it_waits_for_an_upkeep_that_is_storing_its_sums(transactional_db, playbook, entry):
+    run = report(playbook, serve=True, tags=[NAME])
+    summary.refresh(playbook)
+
+    def erase():
+        try:
+            erasing.erase_run(run, ADMIN)
+        finally:
+            connection.close()
+
+    def is_waiting():
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT 1 FROM pg_locks WHERE pg_backend_pid() = ANY(pg_blocking_pids(pid))")
+            return cursor.fetchone()
+
+    with ThreadPoolExecutor(1) as pool, transaction.atomic():
+        summary.refresh(playbook)
+        erasure = pool.submit(erase)
+        eventually(is_waiting)
+    erasure.result()
+    assert tables_holding(NAME) == set()
 
 
 def test_its_spans_go_and_do_not_return_when_sent_again(playbook, api):
