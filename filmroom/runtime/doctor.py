@@ -69,6 +69,13 @@ def _postgres() -> Iterator[Finding]:
         if cursor.fetchone()[0] and "vector" in versions:
             text = "pgvector is not enabled in this database, and that may take a superuser."
             yield Finding("warning", "PostgreSQL", text, "Have one run CREATE EXTENSION vector in it.")
+        cursor.execute(
+            "SELECT NOT has_database_privilege(current_database(), 'CREATE')"
+            " AND NOT EXISTS (SELECT FROM pg_extension WHERE extname = 'pg_trgm')"
+        )
+        if cursor.fetchone()[0] and "pg_trgm" in versions:
+            text = "pg_trgm is not enabled in this database, and Filmroom's role may not enable it."
+            yield Finding("fault", "PostgreSQL", text, "Have its owner run CREATE EXTENSION pg_trgm in it.")
     for name, package in (("vector", "pgvector"), ("pg_trgm", "PostgreSQL's contrib package")):
         if name not in versions:
             yield Finding("fault", "PostgreSQL", f"It lacks the extension {name}.", f"Install {package}.")

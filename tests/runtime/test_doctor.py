@@ -12,6 +12,16 @@ def test_an_unfinished_installation_gets_advice_and_passes(db):
         assert advice in result.stdout
 
 
+def test_a_role_that_may_not_enable_pg_trgm_is_told_who_can(db):
+    with connection.cursor() as cursor:
+        cursor.execute("CREATE ROLE guest IN ROLE pg_read_all_data; SET LOCAL ROLE guest")
+        assert CliRunner().invoke(main, ["doctor"]).exit_code == 0
+        cursor.execute("RESET ROLE; DROP EXTENSION pg_trgm CASCADE; SET LOCAL ROLE guest")
+    result = CliRunner().invoke(main, ["doctor"])
+    assert result.exit_code == 1
+    assert "CREATE EXTENSION pg_trgm" in result.stdout
+
+
 def test_each_fault_is_named_with_its_cure(db, settings, monkeypatch, tmp_path):
     settings.REDIS_URL = f"unix://{tmp_path}/gone"
     monkeypatch.setenv("REDIS_URL", settings.REDIS_URL)
