@@ -49,7 +49,10 @@ class Screen:
 
     def first(self) -> str:
         """The first row that one key can approve, if there is one."""
-        return next((key for key, row in self.rows.items() if not row.is_stale), "") or self.after("")
+        rows = list(self.rows.values())
+        if len(rows) < self.total and all(row.is_stale for row in rows):
+            rows, _ = queue.rows(self.playbook, self.filters, self.total, [])
+        return next((row.key for row in rows if not row.is_stale), "") or self.after("")
 
     def context(self) -> dict[str, Any]:
         kept = [key for key in self.shown if key in self.rows]

@@ -1,6 +1,6 @@
 from bs4 import BeautifulSoup
 
-from filmroom.web import pages
+from filmroom.web import pages, queue
 from filmroom.web.pages import url
 from playbooks import releases, review, search
 from playbooks.models import Entry, Evidence, Run, Transcript
@@ -93,3 +93,12 @@ def test_a_run_that_was_given_many_entries_shows_the_notable_first_and_the_rest_
     assert [link.text for link in last("a", "key")] == [entry.key for entry in entries[599:-1]]
     assert "619 entries served and not cited" in first.text
     assert [link.text for link in first.find(class_="pager")("a")] == ["Next", "1", "2", "11", "13"]
+
+
+def test_the_inbox_opens_on_a_pending_delta_behind_a_screenful_of_stale_ones(playbook, web, monkeypatch):
+    monkeypatch.setattr(queue, "PAGE", 2)
+    key = add_entry(playbook, "Check the order.").key
+    rivals = [propose(playbook, f"Check it {n} times.", op="revise", targets=[key]) for n in range(4)]
+    pending = propose(playbook, "Greet them.")
+    review.approve(playbook, [rivals[0].pk], ADMIN)
+    assert web.get(url("inbox", playbook)).context["card"]["key"] == f"d{pending.pk}"
