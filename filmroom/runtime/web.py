@@ -40,8 +40,17 @@ def _load_model() -> None:
 
 
 def _after_fork(worker: Any) -> None:
+    from django.db import connection
+
+    from agents.gate.warming import warm
+
     die_with(worker.ppid, signal.SIGKILL)
     shrink_when_idle()
+    try:
+        warm()
+    except Exception:  # Such as a database that is down. The process must start all the same.
+        logger.exception("Large playbooks were not loaded ahead of their first request")
+    connection.close()
 
 
 def run(descriptor: int) -> None:

@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from agents import upkeep
-from agents.gate import candidates, fetching, labels, reports, thresholds
+from agents.gate import candidates, fetching, labels, reports, thresholds, warming
 from agents.gate.models import Training
 from agents.gate.training import train
-from playbooks import embeddings, jobs, review
+from playbooks import embeddings, jobs, review, snapshots
 from playbooks.models import Job, Playbook
 from tests.fixtures.playbooks import ADMIN, AGENT, add_entry, fresh, propose, report
 from tests.fixtures.shop import PARCELS, given, loaded
@@ -164,3 +166,18 @@ def test_the_curve_follows_a_limit_that_changed_with_no_release(playbook, shop, 
     Playbook.objects.filter(pk=playbook.pk).update(token_budget=1)
     train(fresh(playbook))
     assert most_tokens() < before
+
+
+def test_a_warmed_process_reads_no_entries_or_training_for_its_first_context(playbook, taught, monkeypatch):
+    monkeypatch.setattr(warming, "LARGE", 1)
+
+    def tables_read():
+        with CaptureQueriesContext(connection) as queries:
+            given(playbook, LATE)
+        return {name for name in ("revision", "training") for q in queries if f'_{name}"' in q["sql"]}
+
+    snapshots.forget()
+    assert tables_read() == {"revision", "training"}
+    snapshots.forget()
+    warming.warm()
+    assert tables_read() == set()
