@@ -1,4 +1,4 @@
-"""The jobs that take a run from `queued` to `reflected`, and the same steps as one plain function."""
+"""The jobs that take a run from `queued` to `reflected`."""
 
 from typing import Any
 
@@ -7,13 +7,7 @@ from django.db.models import QuerySet
 from agents.curator import curate
 from agents.reflector import reflect
 from playbooks import jobs, similarity
-from playbooks.models import Delta, Job, Reflection, Run
-
-
-def learn(run: Run) -> list[Delta]:
-    """Reflect and curate here and now, in at most two calls if the replies are valid. For experiments."""
-    reflection = reflect(run)
-    return curate(reflection) if reflection else []
+from playbooks.models import Job, Reflection, Run
 
 
 def reflect_job(job: Job) -> None:

@@ -9,6 +9,7 @@ from celery.schedules import crontab
 from filmroom import options
 from filmroom.runtime import addresses, logs, places
 from filmroom.runtime.errors import SetupError
+from playbooks.limits import MAX_BODY_BYTES
 
 env = environ.Env()
 
@@ -132,7 +133,7 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
 
-DATA_UPLOAD_MAX_MEMORY_SIZE = 32 * 1024 * 1024
+DATA_UPLOAD_MAX_MEMORY_SIZE = MAX_BODY_BYTES
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
 
 LOGGING = logs.configuration(

@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Q, QuerySet
 
-from playbooks import catalog
+from playbooks import catalog, counters
 from playbooks.formats import archive
 from playbooks.models import COUNTERS, Change, Comment, Evidence, Playbook, Revision
 
@@ -25,7 +25,7 @@ def write_archive(playbook: Playbook) -> bytes:
         decisions = _rows(playbook.events.filter(decided | Q(release__isnull=False)), archive.Decision)
         deltas = _rows(playbook.deltas.all(), archive.Delta)
         comments = _rows(Comment.objects.filter(delta__playbook=playbook), archive.Comment, "delta")
-        evidence = _evidence(playbook)
+        evidence = counters.tally_by_entry(Evidence.objects.filter(entry__playbook=playbook))
 
     key = {row["id"]: row["key"] for row in entries}
     number = {row["id"]: row["number"] for row in releases}
@@ -93,10 +93,3 @@ def _nest(parents: list[Row], name: str, children: list[Row], column: str) -> No
         grouped[child[column]].append(child)
     for parent in parents:
         parent[name] = grouped[parent["id"]]
-
-
-def _evidence(playbook: Playbook) -> dict[int, Counter[str]]:
-    conditions = (Q(served=True), Q(cited=True), Q(verdict="helpful"), Q(verdict="harmful"))
-    rows = Evidence.objects.filter(entry__playbook=playbook).values_list("entry_id")
-    counted = rows.annotate(**{f"n{i}": Count("id", filter=q) for i, q in enumerate(conditions)})
-    return {pk: Counter(dict(zip(COUNTERS, counts, strict=True))) for pk, *counts in counted}

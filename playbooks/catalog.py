@@ -9,7 +9,7 @@ from django.db import IntegrityError, transaction
 from playbooks import audit, releases
 from playbooks.actors import Actor
 from playbooks.errors import Conflict, Invalid, NotFound
-from playbooks.limits import clean
+from playbooks.limits import MAX_SECTION_CHARS, clean
 from playbooks.models import Playbook, Revision
 
 MODEL_ROLES = ("reflector", "curator", "generator", "judge")
@@ -79,8 +79,8 @@ def set_sections(playbook: Playbook, names: list[str], actor: Actor) -> None:
     actor.require("manage")
     playbook.lock()
     names = list(dict.fromkeys(filter(None, (" ".join(clean(name).split()) for name in names))))
-    if any(len(name) > 200 for name in names):
-        raise Invalid("A section's name has at most 200 characters.")
+    if any(len(name) > MAX_SECTION_CHARS for name in names):
+        raise Invalid(f"A section's name has at most {MAX_SECTION_CHARS} characters.")
     live = Revision.objects.filter(live_entry__playbook=playbook, rule__isnull=True)
     used = set(live.values_list("section", flat=True).distinct())
     if missing := sorted(used - set(names)):

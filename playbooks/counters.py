@@ -6,7 +6,7 @@ Callers hold the playbook's lock, which is what keeps the stored totals exact.
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
-from django.db.models import Count, F, Q
+from django.db.models import Count, F, Q, QuerySet
 
 from playbooks.models import COUNTERS, Entry, Evidence, Playbook
 
@@ -15,6 +15,14 @@ def tally(row: Evidence) -> Counter[str]:
     """What one evidence row adds."""
     counts = (row.served, row.cited, row.verdict == "helpful", row.verdict == "harmful")
     return Counter(dict(zip(COUNTERS, map(int, counts), strict=True)))
+
+
+def tally_by_entry(rows: QuerySet[Evidence]) -> dict[int, Counter[str]]:
+    """The same for many rows, summed in the database."""
+    conditions = (Q(served=True), Q(cited=True), Q(verdict="helpful"), Q(verdict="harmful"))
+    sums = {f"n{i}": Count("id", filter=q) for i, q in enumerate(conditions)}
+    counted = rows.values_list("entry_id").annotate(**sums)
+    return {pk: Counter(dict(zip(COUNTERS, counts, strict=True))) for pk, *counts in counted}
 
 
 def adjust(playbook: Playbook, steps: Mapping[int, Counter[str]]) -> None:
@@ -44,10 +52,8 @@ def recount(playbook: Playbook, entry_ids: Collection[int]) -> None:
     needed = wanted | {pk for pk in merged if wanted.intersection(_heirs(pk, merged))}
     entries = Entry.objects.in_bulk(needed)
     own = {pk: Counter(entry.opening) for pk, entry in entries.items()}
-    rows = Evidence.objects.filter(entry__in=needed).values_list("entry_id")
-    conditions = (Q(served=True), Q(cited=True), Q(verdict="helpful"), Q(verdict="harmful"))
-    for pk, *counts in rows.annotate(**{f"n{i}": Count("id", filter=q) for i, q in enumerate(conditions)}):
-        own[pk].update(dict(zip(COUNTERS, counts, strict=True)))
+    for pk, counts in tally_by_entry(Evidence.objects.filter(entry__in=needed)).items():
+        own[pk].update(counts)
     steps = {pk: Counter({name: -getattr(entries[pk], name) for name in COUNTERS}) for pk in wanted}
     for pk, counts_of_one in own.items():
         for heir in wanted.intersection(_heirs(pk, merged)):

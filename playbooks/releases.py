@@ -26,7 +26,6 @@ class Impact:
     tokens_after: int
     entries_before: int
     entries_after: int
-    tokens_removed: int
     lost: list[Change]
     warnings: list[str]
 
@@ -109,7 +108,6 @@ def assess(playbook: Playbook, changes: Sequence[Change]) -> Impact:
         tokens_after=playbook.tokens + sum(growth),
         entries_before=playbook.entry_count,
         entries_after=playbook.entry_count + sum(bool(c.after) - bool(c.before) for c in served),
-        tokens_removed=removed,
         lost=lost,
         warnings=warnings,
     )

@@ -36,7 +36,7 @@ ASSUMED_PRICE = Price(5, 0.5, 6.25)
 
 def list_price(model: str) -> Price | None:
     name = model.removeprefix("anthropic:").removeprefix("openai:")
-    given = getattr(settings, "FILMROOM_PRICES", {})
+    given = settings.FILMROOM_PRICES
     if price := given.get(model) or given.get(name):
         fresh = price["input"]
         return Price(fresh, price.get("cache_read", fresh), price.get("cache_write", fresh * 1.25))

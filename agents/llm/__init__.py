@@ -1,7 +1,7 @@
 """The one way to ask a language model. The vendors' SDKs are imported on the first call, not here."""
 
 from agents.llm.asking import Conversation, ask, check_connection
-from agents.llm.choice import ROLES, Model, model_for, parse_model, what_is_missing
+from agents.llm.choice import Model, model_for, parse_model, what_is_missing
 from agents.llm.errors import (
     BadReply,
     CapReached,
@@ -16,7 +16,6 @@ from agents.llm.shapes import Reply, Tool, ToolCall, estimate_tokens
 from agents.llm.spending import spent_on, spent_today, why_waiting
 
 __all__ = [
-    "ROLES",
     "BadReply",
     "CapReached",
     "ContextOverflow",

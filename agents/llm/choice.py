@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from django.conf import settings
 
 from agents.llm.errors import Paused
+from playbooks.catalog import PROVIDERS
 from playbooks.errors import Invalid
 from playbooks.models import Playbook
 
-ROLES = ("reflector", "curator", "generator", "judge")
 DEFAULT_MODEL = "anthropic:claude-sonnet-5-5"
 
 
@@ -34,7 +34,7 @@ class Model:
 
 def parse_model(spec: str) -> Model:
     provider, _, name = spec.strip().partition(":")
-    if provider not in ("anthropic", "openai") or not name.strip():
+    if provider not in PROVIDERS or not name.strip():
         raise Invalid(f"“{spec}” does not name a model. Write anthropic:NAME or openai:NAME.")
     return Model(provider, name.strip())
 

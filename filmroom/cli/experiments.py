@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 from django.db import connection, transaction
@@ -14,7 +14,7 @@ from agents import worker
 from agents.experiments import planning, promotion, results, task_sets
 from agents.experiments.graders import GRADERS
 from agents.experiments.models import Experiment, Split
-from agents.experiments.options import parse_options
+from agents.experiments.options import Comparison, parse_options
 from agents.experiments.task_files import read_tasks
 from agents.llm.spending import daily_cap_notice
 from filmroom.cli import with_database
@@ -24,7 +24,7 @@ from playbooks.errors import Conflict, Invalid
 from playbooks.models import Job
 from playbooks.text import plural
 
-ARMS = ("none", "examples", "no_reflector", "rewrite")
+ARMS = get_args(Comparison)
 CAPS = ("cap", "max_calls")
 
 
@@ -68,7 +68,7 @@ def list_(slug: str | None) -> None:
 @click.option("--epochs", type=int, help="Passes over train (offline). Default: 1.")
 @click.option("--no-labels", is_flag=True, help="Learn without the expected answers.")
 @click.option("--arm", "arms", multiple=True, type=click.Choice([*ARMS, "all"]), help="Add a comparison arm.")
-@click.option("--rounds", type=int, help="Reflect-and-retry rounds on a failure. Default: 2; local, 0.")
+@click.option("--rounds", type=int, help="Reflect-and-retry rounds on a failure. Default: 2; compact, 0.")
 @click.option("--batch-size", type=int, help="Tasks attempted at once. Default: 4; online or local, 1.")
 @click.option("--val-every", type=int, help="Tasks between scores on val. Default: an epoch.")
 @click.option("--refine", is_flag=True, help="Merge duplicate entries after each epoch.")

@@ -66,9 +66,6 @@ class EntryQuerySet(models.QuerySet["Entry"]):
     def live(self) -> "EntryQuerySet":
         return self.filter(revision__isnull=False, is_field_rule=False)
 
-    def field_rules(self) -> "EntryQuerySet":
-        return self.filter(revision__isnull=False, is_field_rule=True)
-
     def measured(self) -> "EntryQuerySet":
         """Verdicts first, then the clearest: the estimate against the width of its interval."""
         return self.live().filter(_MEASURED).order_by(*_CLEAREST)

@@ -4,10 +4,10 @@ import pytest
 from django.db import connection
 
 from agents import llm
-from agents.learning import learn
 from playbooks import proposals, review
 from playbooks.drafts import Draft
 from playbooks.models import Delta
+from tests.fixtures.learning import learn
 from tests.fixtures.model import too_long
 from tests.fixtures.playbooks import ADMIN, add_entry, fresh, propose, report
 from tests.fixtures.replies import ADVICE, LESSON, findings, operation, plan

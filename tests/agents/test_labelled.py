@@ -1,9 +1,9 @@
 import pytest
 
 from agents.labelled import label_of
-from agents.learning import learn
 from playbooks import runs
 from playbooks.traces import Outcome
+from tests.fixtures.learning import learn
 from tests.fixtures.playbooks import ADMIN, add_entry, report
 
 

@@ -22,7 +22,6 @@ _TOKEN = re.compile(r"[\w@.-]*\w")
 class Result:
     tool: str
     data: Any
-    chars: int
     line: int  # Its index among the run's messages.
 
 
@@ -87,7 +86,7 @@ class PastRun:
                     noted[ref[1]] = tool
                 data = reading.from_transcript(content)
                 if data and not message.get("is_error") and not reports_failure(data):
-                    self.results.append(Result(tool, data, len(content), line))
+                    self.results.append(Result(tool, data, line))
 
     def _read_call(self, function: dict[str, str], line: int) -> list[str]:
         names = self.calls.setdefault(function["name"], set())
