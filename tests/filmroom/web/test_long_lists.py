@@ -102,3 +102,13 @@ def test_the_inbox_opens_on_a_pending_delta_behind_a_screenful_of_stale_ones(pla
     pending = propose(playbook, "Greet them.")
     review.approve(playbook, [rivals[0].pk], ADMIN)
     assert web.get(url("inbox", playbook)).context["card"]["key"] == f"d{pending.pk}"
+
+
+def test_a_very_long_message_shows_its_start_and_folds_the_whole_away(playbook, web):
+    run = report(playbook, reply="Start. " + "More. " * 5000 + "End.")
+    page = BeautifulSoup(web.get(url("run", playbook, run.public_id)).content, "html.parser")
+    shown, folded = page.find(id="m1")("p")
+    assert shown.text.startswith("Start.")
+    assert "End." not in shown.text
+    assert folded.text.endswith("End.")
+    assert not folded.find_parent("details").has_attr("open")
