@@ -7,6 +7,7 @@ from ninja import Query, Router, Schema
 from agents import erasing
 from filmroom.api.base import P, Window, enter
 from playbooks import runs
+from playbooks.errors import Conflict
 from playbooks.models import Reflection, Run, Transcript
 from playbooks.traces import Outcome, Trace
 from playbooks.traces.messages import normalise_messages, normalise_tools
@@ -99,7 +100,12 @@ def set_outcome(request: HttpRequest, slug: str, run_id: str, body: OutcomeIO) -
 def retry_run(request: HttpRequest, slug: str, run_id: str) -> dict[str, Any]:
     """Reflect on a failed, skipped or reflected run again."""
     playbook, actor = enter(request, slug, "review")
-    runs.request_reflection(playbook, [runs.get_run(playbook, run_id)], actor)
+    run = runs.get_run(playbook, run_id)
+    if (
+        not runs.request_reflection(playbook, [run], actor)
+        and not Transcript.objects.filter(run=run).exists()
+    ):
+        raise Conflict(f"The messages of run {run} have been deleted, so it cannot be reflected on.")
     return _present(runs.get_run(playbook, run_id))
 
 

@@ -91,6 +91,11 @@ def test_posting_it_again_neither_restores_nor_recounts_it(playbook, entry, api)
     assert (tables_holding(NAME), fresh(entry).cited) == (set(), 1)
 
 
+def test_asking_to_reflect_on_it_again_is_refused(playbook, api):
+    run = erasing.erase_run(report(playbook), ADMIN)
+    assert "deleted" in api.post(f"runs/{run}/retry", expect=409)["detail"]
+
+
 def test_an_approved_lesson_stays_without_its_rationale_and_the_page_says_so(
     playbook, entry, model, run_jobs, web
 ):
