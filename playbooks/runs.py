@@ -13,13 +13,13 @@ from playbooks import audit, evidence, jobs, support
 from playbooks.actors import Actor
 from playbooks.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
 from playbooks.limits import MAX_RUN_BYTES, clean
-from playbooks.models import VERIFIED, Context, Playbook, Run, Transcript
+from playbooks.models import Context, Playbook, Run, Transcript
 from playbooks.privacy import scrub
 from playbooks.text import fold
 from playbooks.traces import Outcome, Trace
 from playbooks.traces.messages import first_user_text
+from playbooks.traces.trace import SOURCES
 
-SOURCES = (*VERIFIED, "model")
 SEARCHED_CHARS = 100_000
 
 
