@@ -1,8 +1,8 @@
-"""Task groups as pages name them: `tag:NAME`, `like:ID`, `other` (like no group) or `waiting`."""
+"""Task groups as pages name them: `tag:NAME`, `like:ID`, `other` (like no group, or erased) or `waiting`."""
 
 from collections.abc import Iterable
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from playbooks.models import Playbook, Run
 
@@ -22,5 +22,5 @@ def narrow(runs: QuerySet[Run], key: str) -> QuerySet[Run]:
     if kind == "like" and name.isascii() and name.isdigit() and len(name) < 19:
         return runs.filter(placement__group_id=int(name))
     if key == "other":
-        return runs.filter(placement__isnull=False, placement__group=None)
-    return runs.filter(tags=[], placement=None) if key == "waiting" else runs.none()
+        return runs.filter(Q(placement__isnull=False, placement__group=None) | Q(erased_at__isnull=False))
+    return runs.filter(tags=[], placement=None, erased_at=None) if key == "waiting" else runs.none()

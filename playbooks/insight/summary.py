@@ -22,7 +22,7 @@ _GROUPED = """
 WITH grouped AS MATERIALIZED (
     SELECT r.id, r.source = ANY(%(verified)s) AS verified, r.success, unnest(CASE
         WHEN r.tags <> '{}' THEN ARRAY(SELECT 'tag:' || tag FROM unnest(r.tags) tag)
-        WHEN p.run_id IS NULL THEN ARRAY['waiting']
+        WHEN p.run_id IS NULL AND r.erased_at IS NULL THEN ARRAY['waiting']
         ELSE ARRAY[coalesce('like:' || p.group_id, 'other')] END) AS key
     FROM playbooks_run r LEFT JOIN insight_placement p ON p.run_id = r.id
     WHERE r.playbook_id = %(playbook)s AND r.id >= %(first)s

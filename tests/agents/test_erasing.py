@@ -15,7 +15,7 @@ from agents.models import ModelCall
 from playbooks import counters, merging, review, runs
 from playbooks.drafts import Draft
 from playbooks.errors import Conflict
-from playbooks.insight import grouping, summary
+from playbooks.insight import grouping, groups, summary
 from playbooks.intake import telemetry
 from playbooks.models import Delta, Job, Reflection
 from playbooks.traces import Outcome
@@ -129,6 +129,12 @@ def test_its_words_leave_the_names_of_task_groups(playbook):
     assert tables_holding(NAME) == set()
     grouping.group_tasks(playbook)
     assert not playbook.task_groups.exists()
+
+
+def test_it_counts_among_the_other_tasks_and_waits_for_no_group(playbook):
+    erased, new = erasing.erase_run(report(playbook, tags=[NAME]), ADMIN), report(playbook)
+    assert [(key, size) for key, _, size in summary.add_up(playbook).groups] == [("other", 1), ("waiting", 1)]
+    assert [groups.narrow(playbook.runs.all(), key).get() for key in ("other", "waiting")] == [erased, new]
 
 
 def test_tags_that_an_upkeep_under_way_stores_again_go_with_the_next(playbook, entry, monkeypatch):
