@@ -65,7 +65,11 @@ def fit(request: Request, scores: NDArray[Any], least: float = -np.inf) -> tuple
         rest, block = np.flatnonzero(scores >= least), 256
         while len(rest := rest[sizes[rest] <= room]):
             best = likeliest(scores[rest], block)
-            yield from rest[best].tolist()
+            smallest = int(sizes[rest].min())
+            for index in rest[best].tolist():
+                if room < smallest:
+                    return
+                yield index
             rest, block = np.delete(rest, best), block * 4
 
     most = request.max_entries or len(entries)
@@ -73,12 +77,11 @@ def fit(request: Request, scores: NDArray[Any], least: float = -np.inf) -> tuple
         if len(chosen) >= most:
             break
         entry = entries[index]
-        cost = entry.tokens + (
-            0 if entry.heading in headings else count_tokens(render_heading(entry.heading))
-        )
+        heading = entry.heading
+        cost = entry.tokens + (0 if heading in headings else count_tokens(render_heading(heading)))
         if cost <= room and not entry.pinned:
             chosen.append(index)
-            headings.add(entry.heading)
+            headings.add(heading)
             room -= cost
     return chosen, room
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
+from playbooks.insight.models import Placement
 from playbooks.models import Playbook, Run
 
 CATCH_ALL = {"other": "Other tasks", "waiting": "Not grouped yet"}
@@ -22,5 +23,7 @@ def narrow(runs: QuerySet[Run], key: str) -> QuerySet[Run]:
     if kind == "like" and name.isascii() and name.isdigit() and len(name) < 19:
         return runs.filter(placement__group_id=int(name))
     if key == "other":
-        return runs.filter(Q(placement__isnull=False, placement__group=None) | Q(erased_at__isnull=False))
+        # A union can use an index for each half, and an OR across two tables cannot.
+        unlike, erased = Placement.objects.filter(group=None), Run.objects.filter(erased_at__isnull=False)
+        return runs.filter(pk__in=unlike.values("pk").union(erased.values("pk"), all=True))
     return runs.filter(tags=[], placement=None, erased_at=None) if key == "waiting" else runs.none()

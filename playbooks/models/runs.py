@@ -1,4 +1,5 @@
 import uuid
+from typing import Any
 
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex, OpClass
@@ -18,12 +19,19 @@ class Verdict(models.TextChoices):
     NEUTRAL = "neutral"
 
 
+class IdArray(ArrayField):
+    """Sent as one literal. Django would prepare each of a context's hundreds of ids by itself."""
+
+    def get_db_prep_value(self, value: Any, connection: Any, prepared: bool = False) -> Any:
+        return f"{{{','.join(str(int(pk)) for pk in value)}}}" if isinstance(value, list) else value
+
+
 class Context(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     playbook = models.ForeignKey(Playbook, models.CASCADE, related_name="contexts")
     release = models.PositiveIntegerField()
     task = models.TextField(blank=True)
-    served = ArrayField(models.BigIntegerField(), default=list)  # Revisions.
+    served = IdArray(models.BigIntegerField(), default=list)  # Revisions.
     withheld = ArrayField(models.BigIntegerField(), default=list)
     withhold_rate = models.FloatField(default=0)
     tokens = models.PositiveIntegerField(default=0)
@@ -88,6 +96,7 @@ class Run(models.Model):
         indexes = [
             models.Index(fields=["playbook", "-id"]),
             models.Index(fields=["playbook", "status"]),
+            models.Index(name="erased_runs", fields=["id"], condition=models.Q(erased_at__isnull=False)),
             models.Index(fields=["playbook", "created_at"]),
             models.Index(fields=["playbook", "source"]),
             GinIndex(fields=["tags"], name="runs_by_tag"),
