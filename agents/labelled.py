@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from pydantic import BaseModel
 
 from agents import llm, prompts
-from agents.condensing import shorten
-from agents.schemas import Said, record, text
+from agents.learning.transcripts import cut_to_tokens
+from agents.llm.schemas import Said, record, text
 from playbooks.models import Revision, Run, Verdict
 from playbooks.text import terms
 from playbooks.traces.messages import Message
@@ -47,9 +47,9 @@ def situation_of(run: Run) -> Subject:
     system, user = prompts.render(
         "labelled",
         True,
-        guidance=shorten(run.playbook.guidance, 200),
-        request=shorten(run.task, REQUEST_TOKENS),
-        note=shorten(run.feedback.partition("\n")[2], 200),
+        guidance=cut_to_tokens(run.playbook.guidance, 200),
+        request=cut_to_tokens(run.task, REQUEST_TOKENS),
+        note=cut_to_tokens(run.feedback.partition("\n")[2], 200),
     )
     schema = record(detail=text(120), kind=text(60))
     return llm.ask("reflector", system, user, Subject, playbook=run.playbook, run=run, schema=schema)

@@ -8,11 +8,12 @@ from typing import Any
 from celery import shared_task, signals
 from django.db import close_old_connections, connection
 
-from agents import worker
+from agents.jobs import worker
+from agents.shutdown import stopping
 from playbooks import jobs
 from playbooks.intake import telemetry
 from playbooks.models import Playbook
-from playbooks.webhooks import announcing
+from playbooks.webhooks import news
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +36,7 @@ def sweep() -> None:
     close_old_connections()
     try:
         telemetry.schedule()
-        announcing.schedule()
+        news.schedule()
     finally:
         work()
 
@@ -57,7 +58,7 @@ def embed_at_start(**_: Any) -> None:
 
 @signals.worker_shutting_down.connect
 def stop_claiming(**_: Any) -> None:
-    worker.stopping.set()
+    stopping.set()
 
 
 def wake(**_: Any) -> None:

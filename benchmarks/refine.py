@@ -26,9 +26,9 @@ def new_playbook():
 
 
 def propose(playbook, text):
-    from playbooks import proposals
     from playbooks.actors import CURATOR
-    from playbooks.drafts import Draft
+    from playbooks.review import proposals
+    from playbooks.review.drafts import Draft
 
     return proposals.propose(playbook, Draft("add", content=text), CURATOR, "curator")
 
@@ -41,7 +41,7 @@ def timed(label, work):
 
 
 def upkeep(playbook):
-    from agents import worker
+    from agents.jobs import worker
     from playbooks import jobs
 
     job = worker.see_through(jobs.enqueue("upkeep", playbook))
@@ -53,7 +53,7 @@ def upkeep(playbook):
 def paraphrases(options):
     from agents import llm
     from agents.refine import refine_pending
-    from playbooks import support
+    from playbooks.review import support
 
     playbook = new_playbook()
     if options.judge and (missing := llm.what_is_missing(playbook, "judge")):
@@ -80,7 +80,7 @@ def paraphrases(options):
     timed("Refined after every ten arrivals", arrive)
     folds, decisions = defaultdict(list), defaultdict(list)
     for delta in playbook.deltas.light().order_by("pk"):
-        holder = support.holder_of(delta)
+        holder = support.surviving_delta(delta)
         folds[holder.pk].append(delta.content)
         decisions[holder.group or holder.pk].append(delta.content)
     print(f"{len(texts)} model-written proposals of {len(lessons)} lessons: {len(decisions)} decisions")
@@ -98,13 +98,13 @@ def paraphrases(options):
 
 
 def merges(options):
-    from playbooks import importing
     from playbooks.actors import OPERATOR
     from playbooks.formats import read_playbook
+    from playbooks.transfer import imports
 
     playbook = new_playbook()
     outline = read_playbook(options.file.read_bytes(), options.file.name)
-    importing.import_outline(playbook, outline, options.file.name, OPERATOR, approve=True)
+    imports.import_outline(playbook, outline, options.file.name, OPERATOR, approve=True)
     print(timed("Upkeep", lambda: upkeep(playbook)))
     texts = dict(playbook.entries.live().values_list("key", "revision__content"))
     proposed = list(playbook.deltas.pending().filter(op="merge").order_by("pk"))

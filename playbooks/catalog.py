@@ -6,11 +6,12 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
 
-from playbooks import audit, releases
+from playbooks import audit
 from playbooks.actors import Actor
 from playbooks.errors import Conflict, Invalid, NotFound
 from playbooks.limits import MAX_SECTION_CHARS, clean
 from playbooks.models import Playbook, Revision
+from playbooks.review import releases
 
 MODEL_ROLES = ("reflector", "curator", "generator", "judge")
 PROVIDERS = ("anthropic", "openai")

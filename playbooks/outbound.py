@@ -34,7 +34,7 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Answer:
+class Response:
     status: int
     body: bytes
 
@@ -57,7 +57,7 @@ def check_url(url: str) -> None:
         raise Invalid(str(error)) from None
 
 
-def post(url: str, body: bytes, headers: Mapping[str, str] | None = None, *, seconds: float = 10) -> Answer:
+def post(url: str, body: bytes, headers: Mapping[str, str] | None = None, *, seconds: float = 10) -> Response:
     """Send JSON and return the answer, whatever its status: a redirect is not followed.
 
     Raises Invalid for a refused URL, and Unreachable if no whole answer comes within `seconds`.
@@ -117,7 +117,7 @@ def _connect(target: Target, seconds: float) -> socket.socket:
     return socket.create_connection((target.addresses[-1], target.port), min(seconds, 10))
 
 
-def _exchange(target: Target, plain: socket.socket, body: bytes, headers: Mapping[str, str]) -> Answer:
+def _exchange(target: Target, plain: socket.socket, body: bytes, headers: Mapping[str, str]) -> Response:
     plain.settimeout(None)  # The timer is the limit from here on.
     with closing(http.client.HTTPConnection(target.host, target.port)) as connection:
         connection.sock = plain
@@ -132,7 +132,7 @@ def _exchange(target: Target, plain: socket.socket, body: bytes, headers: Mappin
                 raise Unreachable(f"{target.host} answered with more than {MAX_RUN_BYTES:,} bytes.")
             if response.length:
                 raise http.client.IncompleteRead(received, response.length)
-            return Answer(response.status, received)
+            return Response(response.status, received)
 
 
 def _hang_up(handle: socket.socket, late: threading.Event) -> None:

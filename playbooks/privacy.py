@@ -6,7 +6,7 @@ from django.conf import settings
 
 from playbooks.limits import clean
 from playbooks.models import Playbook
-from playbooks.redaction import redact
+from playbooks.text.redaction import redact
 
 
 def scrub(playbook: Playbook, value: Any) -> Any:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from django.db import connection, transaction
 
-from playbooks import applying, releases, review
 from playbooks.actors import Actor
 from playbooks.models import COUNTERS, Change, Delta, Entry, Playbook, Revision, Status
+from playbooks.review import decisions, releases
+from playbooks.review.changes import store
 
 # It holds a reviewer's role, and is only ever handed private copies.
 EXPERIMENT = Actor("the experiment", "reviewer")
@@ -36,7 +37,7 @@ def make_copy(source: Playbook, number: int, models: dict[str, str]) -> Playbook
         changes.append(Change(entry=entry, after=new))
         sources.append(old.pk)
     if changes:
-        applying.store(changes)
+        store(changes)
         _copy_vectors(sources, [change.after.pk for change in changes if change.after])
         releases.publish(copy, changes, EXPERIMENT, f"Copied release {number}")
     return copy
@@ -68,6 +69,6 @@ def apply_pending(copy: Playbook) -> None:
         else:
             left.append(delta.pk)
     if chosen:
-        review.approve(copy, chosen, EXPERIMENT, confirm=True)
+        decisions.approve(copy, chosen, EXPERIMENT, confirm=True)
     if left:
-        review.delete(copy, left, EXPERIMENT)
+        decisions.delete(copy, left, EXPERIMENT)

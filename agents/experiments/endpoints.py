@@ -6,8 +6,8 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from agents import llm
+from agents.experiments.generator import Work
 from agents.experiments.models import Endpoint
-from agents.generator import Work
 from playbooks import audit, outbound
 from playbooks.actors import Actor
 from playbooks.errors import Invalid
@@ -19,7 +19,7 @@ from playbooks.traces.messages import Message, normalise_messages
 SECONDS = 300
 
 
-class Reply(BaseModel):
+class EndpointReply(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     answer: str
@@ -66,7 +66,7 @@ def ask(endpoint: Endpoint, request: dict[str, Any]) -> Work:
             f"Your agent answered with the status {answer.status}. Check its endpoint."
         )
     try:
-        reply = Reply(**clean(Reply.model_validate_json(answer.body).model_dump()))
+        reply = EndpointReply(**clean(EndpointReply.model_validate_json(answer.body).model_dump()))
         said = normalise_messages(reply.messages) if reply.messages else []
     except ValidationError as error:
         fault = error.errors()[0]

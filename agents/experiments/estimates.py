@@ -7,7 +7,8 @@ from typing import Any
 from django.db.models import Avg, Count, Q
 from django.db.models.functions import Length
 
-from agents import generator, llm
+from agents import llm
+from agents.experiments import generator
 from agents.experiments.models import Arm, Experiment, Mode, Task
 from agents.experiments.options import Options
 from agents.llm.prices import cost_of

@@ -11,10 +11,10 @@ import regex
 from pydantic import BaseModel
 
 from agents import llm, prompts
-from agents.condensing import shorten
+from agents.experiments.generator import Work
 from agents.experiments.models import Task
-from agents.generator import Work
 from agents.labelled import RIGHT_ANSWER
+from agents.learning.transcripts import cut_to_tokens
 from playbooks.errors import Invalid
 from playbooks.models import Playbook
 from playbooks.traces import Outcome
@@ -180,7 +180,7 @@ def _share_of_calls(wanted: list[dict[str, Any]], work: Work) -> float:
     return right / max(len(wanted), len(made))
 
 
-class Ruling(BaseModel):
+class Grade(BaseModel):
     reason: str
     correct: bool
 
@@ -194,7 +194,9 @@ def _judge(task: Task, work: Work, playbook: Playbook, labels: bool) -> Outcome:
         "calls": "\n".join(f"{call['name']} {call['arguments']}" for call in calls_made(work.messages)),
         "reference": f"{task.target}\n{task.feedback}".strip() if labels else "",
     }
-    system, user = prompts.render("grader", compact, **{k: shorten(text, room) for k, text in texts.items()})
-    ruling = llm.ask("judge", system, user, Ruling, playbook=playbook)
+    system, user = prompts.render(
+        "grader", compact, **{k: cut_to_tokens(text, room) for k, text in texts.items()}
+    )
+    ruling = llm.ask("judge", system, user, Grade, playbook=playbook)
     reference = f"\nThe reference answer is: {texts['reference']}" if texts["reference"] else ""
     return Outcome(ruling.correct, "model", float(ruling.correct), ruling.reason + reference)

@@ -7,26 +7,28 @@ from django.db import transaction
 from pydantic import BaseModel
 
 from agents import llm, prompts
-from agents.condensing import shorten
-from agents.curator import curate
-from agents.experiments.answering import UNUSABLE, Bench, calls_for, copy_of
+from agents.experiments.answers import UNUSABLE, ExperimentState, calls_for, copy_of
 from agents.experiments.copies import EXPERIMENT, apply_pending
 from agents.experiments.models import Arm, Attempt, Task
-from agents.neighbours import in_own_words
-from agents.reflector import reflect
-from agents.schemas import Said
-from playbooks import proposals, runs, snapshots
-from playbooks.drafts import Draft
+from agents.learning.curator import curate
+from agents.learning.neighbours import in_own_words
+from agents.learning.reflector import reflect
+from agents.learning.transcripts import cut_to_tokens
+from agents.llm.schemas import Said
 from playbooks.limits import MAX_ENTRY_CHARS
 from playbooks.models import Op, Origin, Reflection, Run
 from playbooks.privacy import scrub
+from playbooks.review import proposals
+from playbooks.review.drafts import Draft
+from playbooks.runs import record
+from playbooks.serving import snapshots
 from playbooks.traces import Outcome, Trace
 from playbooks.traces.messages import Message
 
 Batch = Sequence[tuple[int, Task]]  # Each with its step.
 
 
-def learn_from(bench: Bench, arm: Arm, batch: Batch, phase: str) -> None:
+def learn_from(bench: ExperimentState, arm: Arm, batch: Batch, phase: str) -> None:
     """The whole batch is answered, and graded, before anything is learned from any of it."""
     if arm.kind == Arm.Kind.EXAMPLES and phase == "train":
         return _add_examples(bench, arm, [task for _, task in batch])
@@ -52,14 +54,14 @@ def learn_from(bench: Bench, arm: Arm, batch: Batch, phase: str) -> None:
     return None
 
 
-def outcome_for(bench: Bench, attempt: Attempt) -> Outcome | None:
+def outcome_for(bench: ExperimentState, attempt: Attempt) -> Outcome | None:
     """All that learning is told. Without labels that is nothing, or the word of a judge who saw none."""
     if bench.options.labels or attempt.source == "model":
         return Outcome(attempt.success, attempt.source, attempt.score, attempt.feedback)
     return None
 
 
-def _run_of(bench: Bench, attempt: Attempt) -> Run:
+def _run_of(bench: ExperimentState, attempt: Attempt) -> Run:
     task, frame = attempt.task, bench.frames[attempt.task.task_set_id]
     standing = "\n".join(filter(None, [task.task_set.instructions, frame.opening, frame.closing])).strip()
     system: list[Message] = [{"role": "system", "content": standing}] if standing else []
@@ -73,10 +75,10 @@ def _run_of(bench: Bench, attempt: Attempt) -> Run:
         cited=attempt.cited,
         context_id=attempt.context_id,
     )
-    return runs.record_run(copy_of(attempt.arm), trace, EXPERIMENT, reflect=False)[0]
+    return record.record_run(copy_of(attempt.arm), trace, EXPERIMENT, reflect=False)[0]
 
 
-def _reflect(bench: Bench, attempt: Attempt) -> Reflection | None:
+def _reflect(bench: ExperimentState, attempt: Attempt) -> Reflection | None:
     """On a failure the agent tries again with the lessons. The Curator gets the last reflection only."""
     kept, latest = None, attempt
     rounds = bench.options.rounds or 0
@@ -102,11 +104,11 @@ def _reflect(bench: Bench, attempt: Attempt) -> Reflection | None:
     return kept
 
 
-def _hand_over(bench: Bench, attempt: Attempt) -> Reflection | None:
+def _hand_over(bench: ExperimentState, attempt: Attempt) -> Reflection | None:
     """With no Reflector, the Curator is given the attempt itself in place of a lesson."""
     run = _run_of(bench, attempt)
     lesson = {
-        "when": f"the task is like “{shorten(run.task, 600)}”",
+        "when": f"the task is like “{cut_to_tokens(run.task, 600)}”",
         "do": run.feedback or f"answer {attempt.answer}",
         "why": f"The agent answered {attempt.answer}. {attempt.reasoning}",
         "lines": [],
@@ -126,7 +128,7 @@ def _curate(attempt: Attempt, reflection: Reflection) -> None:
         attempt.learning_error = scrub(copy, str(error))
 
 
-def _add_examples(bench: Bench, arm: Arm, tasks: Sequence[Task]) -> None:
+def _add_examples(bench: ExperimentState, arm: Arm, tasks: Sequence[Task]) -> None:
     """As entries, so that they are chosen and served exactly as lessons are."""
     copy = copy_of(arm)
     for task in tasks:
@@ -143,7 +145,7 @@ class Rewritten(BaseModel):
     playbook: Said
 
 
-def _rewrite(bench: Bench, arm: Arm, attempts: Sequence[Attempt]) -> None:
+def _rewrite(bench: ExperimentState, arm: Arm, attempts: Sequence[Attempt]) -> None:
     """A model writes the whole playbook afresh. This is what deltas avoid, and it is here to be compared."""
     copy = copy_of(arm)
     if not attempts or copy.deltas.pending().exists():
@@ -151,7 +153,9 @@ def _rewrite(bench: Bench, arm: Arm, attempts: Sequence[Attempt]) -> None:
     entries = snapshots.current(copy).entries
     old = "\n".join(entry.content for entry in entries)
     compact = llm.model_for(copy, "curator").compact
-    told = "\n\n".join(shorten(_account(bench, attempt), 400 if compact else 8000) for attempt in attempts)
+    told = "\n\n".join(
+        cut_to_tokens(_account(bench, attempt), 400 if compact else 8000) for attempt in attempts
+    )
     system, user = prompts.render("rewriter", compact, playbook=old, attempts=told)
     try:
         with calls_for(attempts[0], "learn"):
@@ -166,7 +170,7 @@ def _rewrite(bench: Bench, arm: Arm, attempts: Sequence[Attempt]) -> None:
         proposals.propose(copy, draft, EXPERIMENT, Origin.EXPERIMENT)
 
 
-def _account(bench: Bench, attempt: Attempt) -> str:
+def _account(bench: ExperimentState, attempt: Attempt) -> str:
     outcome = outcome_for(bench, attempt)
     request = bench.frames[attempt.task.task_set_id].inside(attempt.task.input)
     verdict = f"That was {'right' if outcome.success else 'wrong'}. {outcome.feedback}" if outcome else ""

@@ -3,13 +3,15 @@
 from dataclasses import asdict
 from typing import Any
 
-from agents import generator, llm
-from playbooks import jobs, runs
+from agents import llm
+from agents.experiments import generator
+from playbooks import jobs
 from playbooks.actors import Actor
-from playbooks.context import MAX_TASK_CHARS
 from playbooks.errors import Conflict, Invalid, NotFound
 from playbooks.models import Job, Playbook, Run
 from playbooks.privacy import scrub
+from playbooks.runs import record
+from playbooks.serving.context import MAX_TASK_CHARS
 from playbooks.text import digest
 from playbooks.traces import Outcome, Trace
 
@@ -55,7 +57,7 @@ def mark(job: Job, success: bool, feedback: str, actor: Actor) -> Run:
         raise Conflict("There is no answer to mark yet.")
     outcome, said = Outcome(success, "human", feedback=feedback.strip()), job.result
     if run := run_of(job):
-        return runs.set_outcome(run, outcome, actor, reflect=True)
+        return record.set_outcome(run, outcome, actor, reflect=True)
     trace = Trace(
         id=f"{KIND}-{job.pk}",
         task=job.args["task"],
@@ -66,4 +68,4 @@ def mark(job: Job, success: bool, feedback: str, actor: Actor) -> Run:
         tags=[KIND],
         model=said["model"],
     )
-    return runs.record_run(job.playbook, trace, actor, reflect=True)[0]
+    return record.record_run(job.playbook, trace, actor, reflect=True)[0]

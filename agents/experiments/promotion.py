@@ -5,14 +5,15 @@ from collections.abc import Iterator
 
 from django.db import transaction
 
-from agents.experiments.answering import copy_of
+from agents.experiments.answers import copy_of
 from agents.experiments.models import Arm, Attempt, Experiment
 from agents.experiments.results import feedback_kind
-from playbooks import audit, drafts, jobs, proposals, releases
+from playbooks import audit, jobs
 from playbooks.actors import Actor
-from playbooks.drafts import Draft
 from playbooks.errors import Conflict, Invalid
 from playbooks.models import Batch, Change, Delta, Op, Origin, Playbook, Revision, Support
+from playbooks.review import drafts, proposals, releases
+from playbooks.review.drafts import Draft
 from playbooks.text import plural
 
 WORDING = ("section", "kind", "summary", "content", "pinned")

@@ -11,7 +11,7 @@ from django.db.models import Count, F, Func, Q, Sum, TextField, Value
 
 from agents.experiments.models import Arm, Attempt, Experiment, Mode
 from agents.models import ModelCall
-from playbooks.tables import write_csv
+from playbooks.text.tables import write_csv
 
 Z = 1.959964  # For 95% intervals.
 CSV_FIELDS = (

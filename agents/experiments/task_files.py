@@ -9,10 +9,10 @@ from typing import Any
 from agents.experiments.graders import Grader
 from agents.experiments.models import Split, Task
 from playbooks.errors import Invalid
-from playbooks.files import Problem
 from playbooks.limits import clean
-from playbooks.tables import Row, read_rows
 from playbooks.text import digest, plural
+from playbooks.text.files import Problem
+from playbooks.text.tables import Row, read_rows
 from playbooks.traces.messages import normalise_tools
 
 INPUTS = ("input", "question", "context")
@@ -22,7 +22,7 @@ _SPLITS = {"training": "train", "validation": "val", "valid": "val", "dev": "val
 
 
 @dataclass
-class Reading:
+class TaskFile:
     tasks: list[Task] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
 
@@ -38,13 +38,13 @@ class Reading:
         return self.tasks
 
 
-def read_tasks(data: bytes, name: str, grader: Grader, split: str = "") -> Reading:
+def read_tasks(data: bytes, name: str, grader: Grader, split: str = "") -> TaskFile:
     """Without a `split`, each row names its own."""
     return tasks_of(read_rows(data, name, columns=[*INPUTS, *TARGETS]), grader, split)
 
 
-def tasks_of(rows: list[Row | Problem], grader: Grader, split: str = "") -> Reading:
-    reading = Reading()
+def tasks_of(rows: list[Row | Problem], grader: Grader, split: str = "") -> TaskFile:
+    reading = TaskFile()
     answers = [_text(row.first(*TARGETS)) for row in rows if isinstance(row, Row)]
     mark = _decimal_mark(answers) if grader.name == "numeric" else ""
     for row in rows:

@@ -11,14 +11,14 @@ from django.db.models import Count, F, Q, QuerySet
 
 from agents.experiments.graders import Grader, calls_made, parse_grader
 from agents.experiments.models import Attempt, Experiment, Split, Task, TaskSet
-from agents.experiments.task_files import Reading
+from agents.experiments.task_files import TaskFile
 from playbooks import audit
 from playbooks.actors import Actor
 from playbooks.errors import Conflict, Invalid, NotFound
-from playbooks.files import Problem
 from playbooks.limits import clean
 from playbooks.models import Playbook, Run, Transcript
 from playbooks.text import digest, plural
+from playbooks.text.files import Problem
 
 _BREAK = re.compile(r"\n\s*|[.:?!]\s+")
 
@@ -137,11 +137,11 @@ def split_ids(task_set: TaskSet) -> dict[str, list[int]]:
     return ids
 
 
-def from_runs(runs: Iterable[Run], grader: Grader, split: str) -> Reading:
+def from_runs(runs: Iterable[Run], grader: Grader, split: str) -> TaskFile:
     """A verified success gives its answer as the expected one. Other runs need the judge."""
     if split not in Split.values:
         raise Invalid("The split is train, val or test.")
-    reading = Reading()
+    reading = TaskFile()
     for run in runs:
         try:
             reading.tasks.append(_from_run(run, grader, split))

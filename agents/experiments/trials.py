@@ -6,16 +6,16 @@ from django.db import transaction
 from django.db.models import QuerySet
 from pgvector.django import CosineDistance
 
-from agents.experiments import planning, task_sets
-from agents.experiments.answering import frame_of
+from agents.experiments import lifecycle, task_sets
+from agents.experiments.answers import frame_of
 from agents.experiments.copies import apply_pending
 from agents.experiments.models import Endpoint, Experiment, Mode, Task, TaskSet
 from agents.experiments.options import Options
-from playbooks import embeddings, proposals, review
 from playbooks.actors import Actor
 from playbooks.errors import Conflict, Invalid
 from playbooks.models import Delta, Op, Playbook, Run
-from playbooks.text import digest
+from playbooks.review import decisions, proposals
+from playbooks.text import digest, embeddings
 
 RELATED, UNRELATED = 8, 3
 MOST_RELATED = 24  # For a trial of many deltas.
@@ -29,7 +29,7 @@ def start_trial(playbook: Playbook, ids: Sequence[int], actor: Actor) -> Experim
     deltas = proposals.get_deltas(playbook, ids)
     if any(delta.rule for delta in deltas):
         raise Invalid("A field rule changes tool results, not the agent's context, so it has no trial.")
-    review.preview(playbook, ids, Actor("a trial", "reviewer"))  # Refuses stale or clashing deltas.
+    decisions.preview(playbook, ids, Actor("a trial", "reviewer"))  # Refuses stale or clashing deltas.
     versions = {str(delta.pk): delta.version for delta in deltas}
     if running := playbook.experiments.filter(versions=versions, status__in=["queued", "running"]).first():
         return running
@@ -41,8 +41,10 @@ def start_trial(playbook: Playbook, ids: Sequence[int], actor: Actor) -> Experim
         )
     trial = Experiment(playbook=playbook, mode=Mode.TRIAL, author=actor.name, task_ids={}, versions=versions)
     options = Options(own_agent=Endpoint.objects.filter(playbook=playbook).exists())
-    planning.complete(trial, options, set(pool.values_list("task_set__grader", flat=True).distinct()), sample)
-    planning.start(trial, actor)
+    lifecycle.complete(
+        trial, options, set(pool.values_list("task_set__grader", flat=True).distinct()), sample
+    )
+    lifecycle.start(trial, actor)
     trial.deltas.set(deltas)
     return trial
 

@@ -3,12 +3,12 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from playbooks.selection import Request, Selection
+    from playbooks.serving.selection import Selection, SelectionRequest
 
 
-def select(request: "Request") -> "Selection":
+def select(request: "SelectionRequest") -> "Selection":
     """The selector behind every context."""
     # Django imports this package before models may be.
-    from agents.gate.preloading import choose
+    from agents.gate.preloader import choose
 
     return choose(request)

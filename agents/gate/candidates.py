@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playbooks.models import Context
-from playbooks.selection import Request
+from playbooks.serving.selection import SelectionRequest
 
 LIKELIEST = 30
 MOST = 60  # With pinned, withheld and other loaded entries. Every context stores its own.
@@ -28,7 +28,7 @@ REASONS = {
 
 @dataclass(frozen=True)
 class Account:
-    request: Request
+    request: SelectionRequest
     mode: str
     probabilities: NDArray[np.float64]
     ranked: NDArray[np.intp]

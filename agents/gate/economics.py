@@ -10,13 +10,13 @@ from django.db.models import Count, F, FloatField, Func, IntegerField, Q, Sum, T
 from django.db.models.fields.json import KT
 from django.db.models.functions import Cast
 
-from agents.gate import planning
+from agents.gate import modes
 from agents.gate.fields import savings
 from agents.gate.models import Fetch
 from agents.gate.profiles import Profile
-from playbooks import snapshots
 from playbooks.insight.totals import Totals
 from playbooks.models import Playbook, Transcript
+from playbooks.serving import snapshots
 
 SAMPLED_RUNS = 50
 
@@ -131,7 +131,7 @@ def ledger(playbook: Playbook, profile: Profile, since: datetime) -> Ledger:
 def saving_a_task(playbook: Playbook, profile: Profile, tokens: float) -> float:
     """Dollars saved by preloading this many tokens, before misses."""
     whole = min(playbook.tokens, playbook.token_budget)
-    intact = planning.intact(snapshots.current(playbook), playbook) if whole == playbook.tokens else 0
+    intact = modes.intact(snapshots.current(playbook), playbook) if whole == playbook.tokens else 0
     cached = profile.cache_hits * intact
     return profile.price.carry(whole, profile.turns, cached=cached) - profile.price.carry(
         tokens, profile.turns

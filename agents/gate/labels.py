@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from agents.gate.memory import Ids
 from agents.gate.models import Fetch
-from playbooks.context import MAX_TASK_CHARS
 from playbooks.models import Evidence, Playbook
+from playbooks.serving.context import MAX_TASK_CHARS
 from playbooks.text import digest
 
 MAX_TASKS = 5000  # The newest. Each costs every web process about 3 KB.

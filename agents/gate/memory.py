@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playbooks import keywords
-from playbooks.embeddings import Vector
+from playbooks.text import keywords
+from playbooks.text.embeddings import Vector
 
 Ids = NDArray[np.int64]
 

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from agents.gate.memory import Example, Ids
-from playbooks import keywords
-from playbooks.embeddings import Vector
-from playbooks.selection import likeliest
+from playbooks.serving.selection import likeliest
+from playbooks.text import keywords
+from playbooks.text.embeddings import Vector
 
 NEIGHBOURS = 40
 UNLIKE, ALIKE = 0.3, 0.45  # Cosines between tasks.

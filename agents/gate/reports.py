@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from agents.gate import thresholds
 from playbooks.models import Playbook
-from playbooks.selection import likeliest
-from playbooks.snapshots import Snapshot
+from playbooks.serving.selection import likeliest
+from playbooks.serving.snapshots import Snapshot
 
 KEPT = 500  # Of a task's entries, the likeliest.
 CALIBRATED = 3  # Nearly every other entry is an easy "no", and would flatter the error.
@@ -19,7 +19,7 @@ STEPS = [step / 100 for step in range(1, 100)]
 
 
 @dataclass(frozen=True)
-class Trial:
+class HeldOutTask:
     """One task, and its likeliest unpinned entries in order."""
 
     probabilities: NDArray[np.float64]
@@ -37,14 +37,14 @@ class Trial:
         needed: NDArray[np.bool_],
         offered: NDArray[np.bool_],
         none_applied: bool,
-    ) -> "Trial":
+    ) -> "HeldOutTask":
         probabilities[snapshot.pinned] = 0
         top = likeliest(probabilities, KEPT)
         tokens = np.cumsum(snapshot.sizes[top])
         return cls(probabilities[top], tokens, needed[top], offered[top], int(needed.sum()), none_applied)
 
 
-def summarise(playbook: Playbook, snapshot: Snapshot, trials: Sequence[Trial]) -> dict[str, Any]:
+def summarise(playbook: Playbook, snapshot: Snapshot, trials: Sequence[HeldOutTask]) -> dict[str, Any]:
     default = thresholds.TRAINED_DEFAULT if _is_well_trained(trials) else thresholds.DEFAULT
     threshold = thresholds.calibrate(
         np.array([t.probabilities[0] for t in trials if t.none_applied]), default
@@ -76,12 +76,12 @@ def calibration(said: NDArray[Any], happened: NDArray[Any]) -> tuple[list[dict[s
     return bins, gap / len(said) if bins else None
 
 
-def _is_well_trained(trials: Sequence[Trial]) -> bool:
+def _is_well_trained(trials: Sequence[HeldOutTask]) -> bool:
     return sum(trial.needs > 0 for trial in trials) >= thresholds.WELL_TRAINED
 
 
 def _replay(
-    playbook: Playbook, snapshot: Snapshot, trials: Sequence[Trial], threshold: float
+    playbook: Playbook, snapshot: Snapshot, trials: Sequence[HeldOutTask], threshold: float
 ) -> dict[str, Any]:
     pinned = int(snapshot.sizes[snapshot.pinned].sum())
     most = max((playbook.max_entries or len(snapshot.entries)) - len(snapshot.pinned), 0)

@@ -12,13 +12,14 @@ from agents.gate import config, labels, reports, thresholds
 from agents.gate.memory import Example, Ids, Memory
 from agents.gate.models import Training
 from agents.gate.recall import Past, Recall, offered_in, places_of
+from agents.gate.scorer_cache import places_in
 from agents.gate.scorers import local
-from agents.gate.trained import places_in
-from playbooks import embeddings, keywords, similarity, snapshots
-from playbooks.embeddings import Vector
 from playbooks.models import Job, Playbook
-from playbooks.snapshots import Snapshot
-from playbooks.text import digest
+from playbooks.review import similarity
+from playbooks.serving import snapshots
+from playbooks.serving.snapshots import Snapshot
+from playbooks.text import digest, embeddings, keywords
+from playbooks.text.embeddings import Vector
 
 FOLDS = 5
 JUDGED = 2000  # Tasks that the weights are fitted on. There are few weights.
@@ -69,7 +70,7 @@ def learn(
     weights = _fit(_held_out(snapshot, entry_ids, examples, places), pull)
     # Computed twice over, since keeping every task's features for every entry would take gigabytes.
     trials = [
-        reports.Trial.of(
+        reports.HeldOutTask.of(
             snapshot, local.probability(plain + weights @ rows), needed, offered, row.none_applied
         )
         for row, needed, offered, plain, rows in _held_out(snapshot, entry_ids, examples, places)

@@ -1,7 +1,7 @@
 """The one way to ask a language model. The vendors' SDKs are imported on the first call, not here."""
 
-from agents.llm.asking import Conversation, ask, check_connection
 from agents.llm.choice import Model, model_for, parse_model, what_is_missing
+from agents.llm.conversation import Conversation, ask, check_connection
 from agents.llm.errors import (
     BadReply,
     CapReached,

@@ -7,7 +7,7 @@ from itertools import pairwise, takewhile
 
 from agents.refine import lexicon
 from agents.refine.lexicon import stem
-from playbooks.text import fold, terms
+from playbooks.text import search_form, terms
 
 Words = frozenset[str]
 
@@ -80,8 +80,10 @@ def sentences(text: str) -> list[str]:
 def read(text: str) -> Claim:
     """Callers share the result, and must not change it."""
     claim = Claim()
-    claim.names = {fold(name): name for name in _NAME.findall(text) if fold(name) not in lexicon.NOT_NAMES}
-    claim.moves = {(start, end) for start, end in _MOVE.findall(fold(text)) if start != end}
+    claim.names = {
+        search_form(name): name for name in _NAME.findall(text) if search_form(name) not in lexicon.NOT_NAMES
+    }
+    claim.moves = {(start, end) for start, end in _MOVE.findall(search_form(text)) if start != end}
     listed = [_meaning(_tokens(item)) for item in _LIST_MARK.split(text)[1:]]
     claim.steps += pairwise(listed)
     claim.is_numbered = len(listed) > 2
@@ -98,7 +100,7 @@ def read(text: str) -> Claim:
 
 
 def _tokens(sentence: str) -> list[str]:
-    plain = fold(sentence)
+    plain = search_form(sentence)
     for pattern, replacement in _REWRITES:
         plain = pattern.sub(replacement, plain)
     found: list[str] = _TOKEN.findall(plain)

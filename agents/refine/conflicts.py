@@ -8,8 +8,8 @@ from agents.refine.judge import OPPOSITE, SAME, Judge, Ruling
 from agents.refine.lessons import Lesson, matrix
 from playbooks.models import Op, Origin
 from playbooks.rendering import Served
-from playbooks.snapshots import Snapshot
-from playbooks.text import digest, shorten
+from playbooks.serving.snapshots import Snapshot
+from playbooks.text import digest, excerpt
 
 KINDS = ("duplicate", "contradiction")
 NOMINATED, CANDIDATES = 0.6, 4
@@ -56,7 +56,7 @@ def _standing(lesson: Lesson, near: list[tuple[Served, float]], judge: Judge) ->
             standing.contradicts = entry.entry_id
             standing.contradiction = marks.mark("contradiction", why)
         elif is_add and not standing.duplicate and (how := _repetition(text, entry, cosine, ruling, judge)):
-            standing.duplicate = marks.mark("duplicate", f"{how}: “{shorten(entry.content, 200)}”")
+            standing.duplicate = marks.mark("duplicate", f"{how}: “{excerpt(entry.content, 200)}”")
     return standing
 
 

@@ -12,14 +12,15 @@ from agents.locks import wait_for_lock
 from agents.refine import guard, nearness, wording
 from agents.refine.claims import read, sentences
 from agents.refine.judge import SAME, Judge
-from playbooks import proposals, similarity, snapshots
 from playbooks.actors import UPKEEP
-from playbooks.drafts import Draft
 from playbooks.errors import Conflict, Invalid
 from playbooks.models import Kind, Op, Origin, Playbook, Status
 from playbooks.rendering import Served
-from playbooks.snapshots import Snapshot
-from playbooks.text import digest, shorten
+from playbooks.review import proposals, similarity
+from playbooks.review.drafts import Draft
+from playbooks.serving import snapshots
+from playbooks.serving.snapshots import Snapshot
+from playbooks.text import digest, excerpt
 
 # With no model, two entries must be this near in meaning and have this share of their words in common.
 NEAR, SHARED = 0.88, 0.6
@@ -160,7 +161,7 @@ def _draft(cluster: Sequence[Copies], judged: bool, helping: set[str], judge: Ju
         rationale = [found, how]
     for each in cluster:
         if words := wording.left_out(each.text, content):
-            rationale.append(f"Words of {each.entries[0].key} left out: {shorten(', '.join(words), 600)}.")
+            rationale.append(f"Words of {each.entries[0].key} left out: {excerpt(', '.join(words), 600)}.")
     return Draft(
         Op.MERGE,
         [entry.key for entry in entries],

@@ -6,8 +6,7 @@ from itertools import combinations
 from agents.refine import lexicon, quantities
 from agents.refine.claims import Claim, read, sentences
 from agents.refine.lexicon import stem
-from playbooks import embeddings
-from playbooks.text import terms
+from playbooks.text import embeddings, terms
 
 NEARLY_THE_SAME = 0.7  # The overlap from which any one differing word is likely to be the point.
 SYNONYMOUS = 0.55  # The cosine below which a replaced word is taken to change the subject.

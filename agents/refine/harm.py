@@ -8,10 +8,8 @@ from django.db.models import Count, Q, QuerySet
 
 from agents import llm, prompts
 from agents.refine.judge import Judge
-from agents.refine.wording import Wording
-from playbooks import counters, proposals, support
+from agents.refine.wording import MergedText
 from playbooks.actors import UPKEEP
-from playbooks.drafts import Draft
 from playbooks.errors import Conflict, Invalid
 from playbooks.models import (
     VERIFIED,
@@ -27,7 +25,9 @@ from playbooks.models import (
     Verdict,
 )
 from playbooks.privacy import scrub
-from playbooks.text import count_tokens, plural, shorten
+from playbooks.review import counters, proposals, support
+from playbooks.review.drafts import Draft
+from playbooks.text import count_tokens, excerpt, plural
 
 FINDING = "harmful"
 LEAST_VERDICTS = 3
@@ -84,7 +84,7 @@ def _case(entry: Entry) -> Case | None:
     elif entry.effect_verdict != "hurts" and harmful <= helpful:
         return None
     else:
-        rows = Evidence.objects.filter(entry__in=counters.lineage(entry))
+        rows = Evidence.objects.filter(entry__in=counters.with_merged_parts(entry))
     blamed = Q(verdict=Verdict.HARMFUL)
     said = []
     if entry.effect_verdict == "hurts":
@@ -97,7 +97,7 @@ def _case(entry: Entry) -> Case | None:
         return None
     newest = list(rows.filter(blamed).select_related("run").order_by("-run_id")[:RUNS_ATTACHED])
     reasons = [
-        shorten(row.reason, 300) for row in newest if row.reason and row.model_verdict == Verdict.HARMFUL
+        excerpt(row.reason, 300) for row in newest if row.reason and row.model_verdict == Verdict.HARMFUL
     ]
     reasons = list(dict.fromkeys(reasons))[:8]
     if reasons:
@@ -120,7 +120,7 @@ def _propose(playbook: Playbook, case: Case, judge: Judge) -> bool:
         playbook.lock()
         earlier = playbook.deltas.light().filter(base=[entry.current.pk], detail__finding=FINDING)
         for delta in earlier.order_by("-pk"):
-            if support.holder_of(delta).status in (Status.PENDING, Status.REJECTED):
+            if support.surviving_delta(delta).status in (Status.PENDING, Status.REJECTED):
                 support.add(delta, runs)
                 untouched(playbook).filter(pk=delta.pk).update(rationale=case.evidence)
                 return False
@@ -150,7 +150,7 @@ def _revision(case: Case, judge: Judge) -> str:
     system, user = prompts.render("mend", False, content=wording.content, reasons="\n".join(case.reasons))
     try:
         content = scrub(
-            playbook, llm.ask("curator", system, user, Wording, playbook=playbook).content
+            playbook, llm.ask("curator", system, user, MergedText, playbook=playbook).content
         ).strip()
     except llm.ModelError as error:
         judge.note(error)

@@ -7,11 +7,13 @@ from django.db.models import Count, Max, Sum
 
 from agents import checkpoints
 from agents.locks import wait_for_lock
-from agents.refine import conflicts, folding, grouping, lessons, marks
+from agents.refine import conflicts, lessons, marks, repeats
+from agents.refine.groups import find_groups, save_groups
 from agents.refine.judge import Judge
 from agents.refine.lessons import Lesson
-from playbooks import similarity, snapshots
 from playbooks.models import Delta, Job, Origin, Playbook, Status
+from playbooks.review import similarity
+from playbooks.serving import snapshots
 
 SAVED_AT_ONCE = 500
 
@@ -30,7 +32,7 @@ def refine_pending(playbook: Playbook, *, use_model: bool = True) -> dict[str, i
         similarity.embed_missing(playbook)
         playbook.refresh_from_db()
         judge = Judge(playbook, use_model=use_model)
-        identical = folding.fold_identical(playbook)
+        identical = repeats.fold_identical(playbook)
         pending = playbook.deltas.pending().aggregate(Count("pk"), Sum("pk"), Sum("version"))
         inputs = (judge, playbook.release, pending, playbook.events.aggregate(Max("pk")))
         with (
@@ -52,21 +54,21 @@ def _refine(playbook: Playbook, judge: Judge, is_new_judge: bool) -> dict[str, i
         retries = is_new_judge or not judge.compact
         due = {each for each in waiting if each in new or (retries and each.delta.group is not None)}
         due = {lesson for lesson in due if lesson.delta.origin != Origin.UPKEEP}
-        passed_over = folding.fold_judged(everything, due, judge)
+        passed_over = repeats.fold_judged(everything, due, judge)
         unjudged = passed_over if judge.is_working else unjudged
     folded = len(_with_status(waiting, Status.MERGED))
     waiting = _with_status(everything, Status.PENDING)
 
     # A small judge misses many repeats, so what it leaves is still grouped. A batch is one decision already.
     loose = [each for each in waiting if (judge.compact or each in unjudged) and not each.delta.batch_id]
-    groups = grouping.find_groups(loose)
-    grouping.save_groups(playbook, groups)
+    groups = find_groups(loose)
+    save_groups(playbook, groups)
 
     with checkpoints.changed(playbook, "live", judge, playbook.release) as has_moved:
         due = set(waiting) if has_moved else new
         compared = [lesson for lesson in waiting if lesson in due]
         standings = conflicts.compare_with_live(compared, snapshots.current(playbook), judge)
-        echoes = folding.like_rejected(
+        echoes = repeats.like_rejected(
             [lesson for lesson in waiting if lesson in unjudged], _with_status(everything, Status.REJECTED)
         )
         for start in range(0, len(waiting), SAVED_AT_ONCE):

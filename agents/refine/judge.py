@@ -7,12 +7,12 @@ from typing import Annotated, Literal
 from pydantic import BaseModel
 
 from agents import llm, prompts
+from agents.llm.schemas import ANY_CASE
 from agents.models import Judgement
 from agents.refine import guard
-from agents.schemas import ANY_CASE
 from playbooks.models import Playbook
 from playbooks.privacy import scrub
-from playbooks.text import count_tokens, digest, shorten
+from playbooks.text import count_tokens, digest, excerpt
 
 SAME, OPPOSITE, DIFFERENT = "same", "opposite", "different"
 Relation = Annotated[Literal["same", "opposite", "different"], ANY_CASE]
@@ -110,7 +110,7 @@ class Judge:
 
         reply = llm.ask("judge", system, user, Findings, playbook=self.playbook, check=covers_each)
         ordered = sorted(reply.findings, key=lambda finding: finding.candidate)
-        return [Ruling(f.verdict, shorten(scrub(self.playbook, f.reason), 300)) for f in ordered]
+        return [Ruling(f.verdict, excerpt(scrub(self.playbook, f.reason), 300)) for f in ordered]
 
 
 def _checked(text: str, other: str, ruling: Ruling) -> Ruling:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from agents.refine.claims import read, sentences
-from playbooks import embeddings
-from playbooks.embeddings import Vector
-from playbooks.matrices import Packed
 from playbooks.models import Delta, Op, Origin, Playbook, Revision, Status
+from playbooks.serving.matrices import Packed
+from playbooks.text import embeddings
+from playbooks.text.embeddings import Vector
 
 TYPICAL = 12  # Of a large family, how many texts a newcomer is always checked against.
 

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator, Sequence
 
 from agents.refine.claims import read
 from playbooks.models import Delta, Support, Transcript
-from playbooks.redaction import find_personal
-from playbooks.text import shorten
+from playbooks.text import excerpt
+from playbooks.text.redaction import find_personal
 
 Mark = dict[str, str]
 
@@ -120,12 +120,12 @@ def planted(text: str, results: Sequence[tuple[str, str]] = ()) -> Mark | None:
             shared = words & read(passage).words
             repeats_address = any(address.rstrip(".,") in passage for address in re.findall(_ADDRESS, text))
             if repeats_address or len(shared) >= max(2, 0.4 * len(words)):
-                quoted = shorten(result[match.start() : match.end() + 400], 200)
+                quoted = excerpt(result[match.start() : match.end() + 400], 200)
                 return mark("planted", f"It echoes an instruction in a tool result of run {run}: “{quoted}”")
     for what, pattern, can_be_negated in _SUSPECT:
         for match in pattern.finditer(text):
             if not (can_be_negated and _NEGATION.search(text[max(0, match.start() - 60) : match.start()])):
-                return mark("planted", f"It may be a planted instruction: it {what} (“{shorten(match[0])}”).")
+                return mark("planted", f"It may be a planted instruction: it {what} (“{excerpt(match[0])}”).")
     return None
 
 
@@ -137,7 +137,7 @@ def personal(text: str, results: Sequence[tuple[str, str]] = ()) -> Mark | None:
     if not found:
         return None
     return mark(
-        "personal", f"It may carry a customer's details: {shorten(', '.join(dict.fromkeys(found)), 200)}"
+        "personal", f"It may carry a customer's details: {excerpt(', '.join(dict.fromkeys(found)), 200)}"
     )
 
 

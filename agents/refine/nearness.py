@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from agents.refine.claims import read
-from playbooks.embeddings import Vector
+from playbooks.text.embeddings import Vector
 
 BLOCK = 500  # Rows compared at once: 20 MB against 10,000 entries.
 WORDS_WEIGHT = 0.25

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from functools import lru_cache
 
-from playbooks.text import fold
+from playbooks.text import search_form
 
 # Each line is one unit. Spans of time are not here: they are compared by their length.
 _UNITS = {
@@ -38,7 +38,7 @@ def difference(one: str, other: str) -> str:
 @lru_cache(maxsize=20_000)
 def _units(text: str) -> dict[str, set[str]]:
     found = defaultdict(set)
-    for sign, number, word in _AMOUNT.findall(fold(text)):
+    for sign, number, word in _AMOUNT.findall(search_form(text)):
         if unit := _UNITS.get(sign or word) or _UNITS.get(word.removesuffix("s")):
             found[number].add(unit)
     return dict(found)
@@ -47,5 +47,5 @@ def _units(text: str) -> dict[str, set[str]]:
 @lru_cache(maxsize=20_000)
 def _numerals(text: str) -> tuple[list[str], list[str]]:
     """The words around a text's numerals, and the numerals."""
-    plain = fold(text)
+    plain = search_form(text)
     return re.findall(r"\w+|#", _NUMERAL.sub("#", plain)), _NUMERAL.findall(plain)

@@ -11,7 +11,7 @@ from agents.refine.claims import read, sentences
 from playbooks.errors import Invalid, Refused
 from playbooks.models import Playbook
 from playbooks.privacy import scrub
-from playbooks.text import count_tokens, fold
+from playbooks.text import count_tokens, search_form
 
 # A sentence with fewer unseen words than this, or a smaller share of them, only rewords what is there.
 NEW_WORDS = 2
@@ -20,7 +20,7 @@ _SITUATION = re.compile(r"[^:.\n]{3,120}(?=: )|(?:When|Whenever|If|For) [^,:.\n]
 _CODE = re.compile(r"```|^(?: {4}|\t)\S", re.MULTILINE)
 
 
-class Wording(BaseModel):
+class MergedText(BaseModel):
     content: str
 
 
@@ -32,7 +32,7 @@ def fullness(text: str) -> tuple[int, int, int]:
 
 def details_missing(text: str, kept: str) -> list[str]:
     """The names and numbers of a text that another lacks. No merge may lose them."""
-    claim, folded = read(text), fold(kept)
+    claim, folded = read(text), search_form(kept)
     names = [
         name for key, name in claim.names.items() if not re.search(rf"(?<!\w){re.escape(key)}(?!\w)", folded)
     ]
@@ -77,7 +77,7 @@ def draft_merge(playbook: Playbook, texts: list[str]) -> str:
 
 
 def ask_for_merge(playbook: Playbook, texts: Sequence[str]) -> str:
-    def keeps_the_details(wording: Wording) -> None:
+    def keeps_the_details(wording: MergedText) -> None:
         if not wording.content.strip():
             raise ValueError("content is empty.")
         # The model is shown redacted texts, so it can only be held to those.
@@ -91,7 +91,7 @@ def ask_for_merge(playbook: Playbook, texts: Sequence[str]) -> str:
     system, user = prompts.render("merge", compact, texts=list(dict.fromkeys(texts)))
     room = min(sum(map(count_tokens, texts)), 4000) + (100 if compact else 1000)
     wording = llm.ask(
-        "curator", system, user, Wording, playbook=playbook, check=keeps_the_details, max_tokens=room
+        "curator", system, user, MergedText, playbook=playbook, check=keeps_the_details, max_tokens=room
     )
     return str(scrub(playbook, wording.content)).strip()
 

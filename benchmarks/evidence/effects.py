@@ -32,9 +32,11 @@ class World:
 
     def __init__(self, per_task: int) -> None:
         from agents import gate
-        from playbooks import catalog, context, proposals, review, snapshots
+        from playbooks import catalog
         from playbooks.actors import OPERATOR
-        from playbooks.drafts import Draft
+        from playbooks.review import decisions, proposals
+        from playbooks.review.drafts import Draft
+        from playbooks.serving import context, snapshots
 
         topics = [topic.strip() for topic in TOPICS.split(",")]
         self.playbook = catalog.create_playbook(
@@ -42,7 +44,7 @@ class World:
         )
         lessons = [f"How to {action} a {topic}." for topic in topics for action in ACTIONS]
         deltas = [proposals.propose(self.playbook, Draft("add", content=x), OPERATOR, "api") for x in lessons]
-        review.approve(self.playbook, [delta.pk for delta in deltas], OPERATOR)
+        decisions.approve(self.playbook, [delta.pk for delta in deltas], OPERATOR)
         self.playbook.refresh_from_db()
         self.entries = snapshots.current(self.playbook).entries
         self.index = {entry.entry_id: index for index, entry in enumerate(self.entries)}
@@ -73,7 +75,7 @@ class World:
         return topics, served, withheld
 
     def through_upkeep(self, success: Any, served: Any, withheld: Any) -> Any:
-        from agents import measuring
+        from agents.jobs import measurements
         from playbooks.models import Evidence, Run
 
         stated = {"playbook": self.playbook, "source": "check", "status": "skipped"}
@@ -87,7 +89,7 @@ class World:
                 Evidence(run=runs[n], served=served[n, index], withheld=withheld[n, index], **common)
                 for n in np.flatnonzero(served[:, index] | withheld[:, index])
             )
-        measuring.measure_effects(self.playbook)
+        measurements.measure_effects(self.playbook)
         verdicts = dict(self.playbook.entries.values_list("pk", "effect_verdict"))
         return np.array([sign(verdicts[entry.entry_id]) for entry in self.entries])
 
@@ -98,12 +100,12 @@ def sign(verdict: str) -> int:
 
 def look(success: Any, withheld: Any, chosen: list[Any], seen: int) -> Any:
     """Each entry's verdict as -1, 0 or 1, after `seen` runs."""
-    from playbooks.sequential import Trial, judge
+    from playbooks.insight.statistics import Draws, judge
 
     trials = {}
     for index, runs in enumerate(chosen):
         if len(runs := runs[runs < seen]):
-            trials[index] = Trial.of(success[runs], withheld[runs, index], np.full(len(runs), RATE))
+            trials[index] = Draws.of(success[runs], withheld[runs, index], np.full(len(runs), RATE))
     verdicts = np.zeros(len(chosen), int)
     for index, finding in judge(trials).items():
         verdicts[index] = sign(finding.verdict)

@@ -22,15 +22,17 @@ def advice(chance):
 
 
 def filled(size):
-    from playbooks import catalog, importing, similarity
+    from playbooks import catalog
     from playbooks.actors import OPERATOR
     from playbooks.formats import Item, Outline
+    from playbooks.review import similarity
+    from playbooks.transfer import imports
 
     chance = random.Random(0)
     playbook = catalog.create_playbook(f"size-{size}", OPERATOR, max_entries=10)
     sections = [f"{thing.capitalize()}s" for thing in THINGS]
     items = [Item(advice(chance), chance.choice(sections)) for _ in range(size)]
-    importing.import_outline(playbook, Outline("", sections, items), "generated", OPERATOR, approve=True)
+    imports.import_outline(playbook, Outline("", sections, items), "generated", OPERATOR, approve=True)
     similarity.embed_missing(playbook)
     return playbook
 

@@ -7,14 +7,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from agents.gate.fields import filtering, proposing, reading, training
+from agents.gate.fields import parser, payloads, rule_proposals, training
 from agents.gate.fields.models import FieldTraining
-from playbooks import catalog, ingesting, review, snapshots
+from playbooks import catalog
 from playbooks.actors import OPERATOR
-from playbooks.drafts import Draft
 from playbooks.models import Playbook
+from playbooks.review import decisions
+from playbooks.review.drafts import Draft
+from playbooks.runs import ingest
+from playbooks.serving import snapshots
 from playbooks.traces import Trace
-from playbooks.traces.reading import read_traces
+from playbooks.traces.detection import read_traces
 
 FILES = {"tau": "tau-bench_gpt-4o-airline", "tau2": "tau2_toolorchestra_airline"}
 # The policy turns on these, though an agent seldom repeats them.
@@ -38,7 +41,7 @@ def run(data: Path) -> None:
         totals: dict[str, Counter[str]] = {"proposed": Counter(), "and by score": Counter()}
         for half in (0, 1):
             playbook = catalog.create_playbook(f"{slug}-{half}", OPERATOR, reflect=False)
-            ingesting.ingest(playbook, [trace for trace in traces if _task_id(trace) % 2 == half], OPERATOR)
+            ingest.ingest(playbook, [trace for trace in traces if _task_id(trace) % 2 == half], OPERATOR)
             held_out = [trace for trace in traces if _task_id(trace) % 2 != half]
             learn(playbook)
             totals["proposed"] += _measure(playbook, held_out)
@@ -46,7 +49,7 @@ def run(data: Path) -> None:
             report = FieldTraining.objects.get(playbook=playbook).report
             notes.append(f"{name}, half {half}: rules {rules}; calibration error {report['error']:.3f}")
             for tool in {m["name"] for trace in traces for m in trace.messages if m["role"] == "tool"}:
-                review.change_now(
+                decisions.change_now(
                     playbook, Draft("field_rule", tool=tool, paths=["$"], action="score"), OPERATOR
                 )
             totals["and by score"] += _measure(playbook, held_out)
@@ -61,9 +64,9 @@ def run(data: Path) -> None:
 
 def learn(playbook: Playbook) -> None:
     training.train(playbook)
-    proposing.propose_rules(playbook)
+    rule_proposals.propose_rules(playbook)
     if proposed := list(playbook.deltas.pending().values_list("pk", flat=True)):
-        review.approve(playbook, proposed, OPERATOR)
+        decisions.approve(playbook, proposed, OPERATOR)
 
 
 def _task_id(trace: Trace) -> int:
@@ -81,12 +84,12 @@ def _measure(playbook: Playbook, traces: list[Trace]) -> Counter[str]:
             if message["role"] != "tool":
                 continue
             content = message["content"]
-            done = filtering.prepare(playbook, message["name"], content, trace.task)
-            whole = reading.as_data(content)
+            done = payloads.prepare(playbook, message["name"], content, trace.task)
+            whole = parser.as_data(content)
             minified = content if whole is None else json.dumps(whole, separators=(",", ":"))
             totals.update(payloads=1, received=len(content), minified=len(minified))
             totals.update(lossless=len(done.lossless), text=len(done.text))
-            before, after = set(_pairs(whole)), set(_pairs(reading.from_transcript(done.text)))
+            before, after = set(_pairs(whole)), set(_pairs(parser.from_transcript(done.text)))
             acted = {value for _, value in before} & passed
             named = {pair for pair in before if pair[0] in MUST_KEEP}
             totals.update({"acted": len(acted), "acted kept": len(acted & {value for _, value in after})})

@@ -4,11 +4,12 @@ import json
 from pathlib import Path
 from typing import Any
 
-from agents.gate.fields import compact, filtering
+from agents.gate.fields import compact, payloads
 from benchmarks.filtering.airline import learn
-from playbooks import catalog, runs
+from playbooks import catalog
 from playbooks.actors import OPERATOR
 from playbooks.models import Playbook
+from playbooks.runs import record
 from playbooks.traces import Trace
 from playbooks.traces.messages import normalise_messages
 
@@ -26,7 +27,7 @@ def run(data: Path) -> None:
         ]
         print(f"| {file.stem} | {size:,} | {saved[0]:.1%} | {saved[1]:.1%} |")
     playbook, held_out = issue_tracker(data, "services")
-    done = [filtering.prepare(playbook, TOOL, json.dumps(page), TASK) for page in held_out]
+    done = [payloads.prepare(playbook, TOOL, json.dumps(page), TASK) for page in held_out]
     saved = 1 - sum(len(each.text) for each in done) / sum(len(each.received) for each in done)
     print(f"\nGitHub issues, rules learned from 3 pages, on the other {len(done)}: {saved:.1%} saved.")
 
@@ -43,7 +44,7 @@ def issue_tracker(data: Path, slug: str) -> tuple[Playbook, list[Any]]:
             {"role": "tool", "tool_call_id": "c", "content": json.dumps(page)},
             {"role": "assistant", "content": "; ".join(f"{i['title']} is {i['state']}" for i in page)},
         ]
-        runs.record_run(playbook, Trace(normalise_messages(messages)), OPERATOR)
+        record.record_run(playbook, Trace(normalise_messages(messages)), OPERATOR)
     learn(playbook)
     return playbook, pages[3:]
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
-from agents.gate.fields import filtering
+from agents.gate.fields import payloads
 from benchmarks.filtering.services import TASK, TOOL, issue_tracker
 
 
@@ -18,13 +18,13 @@ def run(data: Path) -> None:
     for kilobytes, repeats in ((20, 60), (200, 15), (2000, 5)):
         count = -(-kilobytes * 1000 // len(json.dumps(issue)))
         payload = json.dumps([issue | {"id": 1000 + n, "title": f"Issue {n}"} for n in range(count)])
-        assert filtering.prepare(playbook, TOOL, payload, TASK).omitted
+        assert payloads.prepare(playbook, TOOL, payload, TASK).omitted
         times = [
             _time(work, repeats)
             for work in (
-                lambda n, p=payload: filtering.prepare(playbook, TOOL, p, TASK),
-                lambda n, p=payload: filtering.prepare(playbook, TOOL, p, f"{TASK} ({len(p)}, {n})"),
-                lambda n, p=payload: filtering.filter_payload(playbook, TOOL, p, TASK),
+                lambda n, p=payload: payloads.prepare(playbook, TOOL, p, TASK),
+                lambda n, p=payload: payloads.prepare(playbook, TOOL, p, f"{TASK} ({len(p)}, {n})"),
+                lambda n, p=payload: payloads.filter_payload(playbook, TOOL, p, TASK),
             )
         ]
         size = len(payload) / 1000

@@ -41,7 +41,7 @@ def main() -> None:
 @contextmanager
 def kept_vectors(file: Path | None) -> Iterator[None]:
     """The product's own embeddings, each computed once."""
-    from playbooks import embeddings
+    from playbooks.text import embeddings
 
     kept = pickle.loads(file.read_bytes()) if file and file.exists() else {}
     compute = embeddings._embed

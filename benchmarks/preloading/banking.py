@@ -7,9 +7,9 @@ import numpy as np
 
 from agents.gate import candidates, reports
 from benchmarks.preloading.common import ask, make_playbook, print_row, read_lines, teach
-from playbooks import context, snapshots
-from playbooks.embeddings import embed
 from playbooks.formats import Item
+from playbooks.serving import context, snapshots
+from playbooks.text.embeddings import embed
 
 FOLDS = 7
 Task = tuple[str, list[str]]

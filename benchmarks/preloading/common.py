@@ -10,16 +10,20 @@ from typing import Any
 
 from agents import gate
 from agents.gate import training
-from playbooks import catalog, context, importing, runs, similarity
+from playbooks import catalog
 from playbooks.actors import OPERATOR
 from playbooks.formats import Item, Outline
 from playbooks.models import Playbook
+from playbooks.review import similarity
+from playbooks.runs import record
+from playbooks.serving import context
 from playbooks.traces import Trace
+from playbooks.transfer import imports
 
 
 def make_playbook(slug: str, items: list[Item], **settings: Any) -> Playbook:
     playbook = catalog.create_playbook(slug, OPERATOR, reflect=False, **settings)
-    importing.import_outline(playbook, Outline("json", ["Entries"], items), slug, OPERATOR, approve=True)
+    imports.import_outline(playbook, Outline("json", ["Entries"], items), slug, OPERATOR, approve=True)
     similarity.embed_missing(playbook)
     playbook.refresh_from_db()
     return playbook
@@ -29,7 +33,7 @@ def teach(playbook: Playbook, past: Iterable[tuple[str, list[str]]]) -> None:
     """Replace the playbook's runs with ones that hold only a task and the keys cited, and train."""
     playbook.runs.all().delete()
     for task, cited in past:
-        runs.record_run(playbook, Trace(task=task, messages=[], cited=cited), OPERATOR)
+        record.record_run(playbook, Trace(task=task, messages=[], cited=cited), OPERATOR)
     training.train(playbook)
 
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from agents.gate import candidates, reports
 from benchmarks.preloading.common import ask, make_playbook, metatool_requests, print_row, read_lines, teach
-from playbooks import embeddings
 from playbooks.formats import Item
 from playbooks.models import Playbook
+from playbooks.text import embeddings
 
 TOP = 3
 Requests = list[tuple[str, str]]

@@ -65,7 +65,7 @@ def run(small: Site, large: Site, targets: Targets, options: Namespace) -> None:
 
 
 def measure(small: Site, large: Site, limits: dict[str, int]) -> tuple[dict[str, float], float]:
-    from playbooks import embeddings
+    from playbooks.text import embeddings
 
     few, many = Visitor(small), Visitor(large)
     answers: list[Any] = []
@@ -83,8 +83,8 @@ def measure(small: Site, large: Site, limits: dict[str, int]) -> tuple[dict[str,
 
 def export(folder: Path) -> None:
     """The live entries and some tasks, with their vectors."""
-    from playbooks import embeddings
     from playbooks.models import Revision
+    from playbooks.text import embeddings
 
     live = list(Revision.objects.filter(live_entry__playbook__slug=SLUG).select_related("entry"))
     tasks = [new_task() for _ in range(11)]

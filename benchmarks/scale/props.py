@@ -6,21 +6,21 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
 from django.utils import timezone
 
-from agents import measuring
 from agents.experiments import copies, task_sets
 from agents.experiments.graders import parse_grader
 from agents.experiments.models import Attempt, Experiment, Mode, Task, TaskSet
 from agents.experiments.options import Options
-from agents.gate.fields import filtering
+from agents.gate.fields import payloads
+from agents.jobs import measurements
 from benchmarks.scale import texts
 from benchmarks.scale.sites import SLUG
 from filmroom.accounts import invitations
-from playbooks import proposals
 from playbooks.actors import OPERATOR
-from playbooks.drafts import Draft
 from playbooks.intake import uploads
 from playbooks.intake.models import Upload
 from playbooks.models import Job, Op, Origin, Playbook, Transcript
+from playbooks.review import proposals
+from playbooks.review.drafts import Draft
 from playbooks.text import digest
 
 TASKS, LESSONS = 40, 10
@@ -30,7 +30,7 @@ NEW = 10**6  # The seed has no lesson from this number on.
 def add() -> dict[str, Any]:
     """Returns what fills the pages' addresses."""
     playbook = Playbook.objects.get(slug=SLUG)
-    measuring.store_totals(playbook)  # As upkeep does each hour: a kept seed may be days old.
+    measurements.store_totals(playbook)  # As upkeep does each hour: a kept seed may be days old.
     run = playbook.runs.latest("pk")
     tool = Transcript.objects.get(run=run).messages[3]["name"]
     rule = Draft(Op.FIELD_RULE, tool=tool, paths=["$.items[*].amount"], action="drop")
@@ -53,7 +53,7 @@ def add() -> dict[str, Any]:
         "earlier": playbook.release - 10,
         "tool": tool,
         "rule": proposals.propose(playbook, rule, OPERATOR, Origin.PERSON).pk,
-        "ref": filtering.filter_payload(playbook, tool, {"items": [{"id": "R1", "amount": 3}]}).ref,
+        "ref": payloads.filter_payload(playbook, tool, {"items": [{"id": "R1", "amount": 3}]}).ref,
         "task_set": task_set.pk,
         "task": tasks[0].pk,
         "experiment": _experiment(playbook, task_set, Mode.ONLINE).pk,

@@ -37,8 +37,10 @@ class Exact:
 
 
 def measure(slug: str) -> dict[tuple[str, int], float]:
-    from playbooks import embeddings, similarity, snapshots
     from playbooks.models import Playbook
+    from playbooks.review import similarity
+    from playbooks.serving import snapshots
+    from playbooks.text import embeddings
 
     playbook = Playbook.objects.get(slug=slug)
     snapshot, live = snapshots.current(playbook), playbook.entries.live()

@@ -76,9 +76,9 @@ def publish() -> dict[str, float]:
     from django.db import connection, transaction
     from django.test.utils import CaptureQueriesContext
 
-    from playbooks import review
     from playbooks.actors import OPERATOR
     from playbooks.models import Playbook
+    from playbooks.review import decisions
 
     playbook = Playbook.objects.get(slug=SLUG)
     written = " + ".join(
@@ -90,7 +90,7 @@ def publish() -> dict[str, float]:
         with transaction.atomic(), connection.cursor() as cursor:
             with CaptureQueriesContext(connection) as queries:
                 started = time.perf_counter()
-                review.approve(playbook, [pk], OPERATOR)
+                decisions.approve(playbook, [pk], OPERATOR)
                 ms = (time.perf_counter() - started) * 1000
             count = len(queries)
             cursor.execute(f"SELECT {written}")

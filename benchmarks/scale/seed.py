@@ -8,17 +8,18 @@ from datetime import timedelta
 from django.db import connection
 from django.utils import timezone
 
-from agents import upkeep
 from agents.gate.fields.models import Filtering
+from agents.jobs import upkeep
 from agents.models import ModelCall
 from benchmarks.scale import texts
 from benchmarks.scale.sites import NEIGHBOURS, PASSWORD, PERSON, SLUG
 from filmroom.accounts import people
-from playbooks import catalog, drafts, jobs, review, similarity, support
+from playbooks import catalog, jobs
 from playbooks.actors import OPERATOR
-from playbooks.drafts import Draft
 from playbooks.models import Context, Delta, Entry, Job, Playbook, Reflection, Run, Support, Transcript
-from playbooks.text import fold
+from playbooks.review import decisions, drafts, similarity, support
+from playbooks.review.drafts import Draft
+from playbooks.text import search_form
 
 RELEASED_AT_ONCE = 10
 GIVEN = 20  # Entries in each run's context. The first is in every run, which is the worst case for its page.
@@ -54,7 +55,7 @@ def fill(size: int) -> dict[str, float]:
         for statement in ("ANALYZE", EVIDENCE):
             cursor.execute(statement)
     for ids in _chunks(_propose(playbook, _lessons(range(size * 2, size * 2 + size // 10))), 5):
-        review.reject(playbook, ids, OPERATOR, "Too specific to one task or customer")
+        decisions.reject(playbook, ids, OPERATOR, "Too specific to one task or customer")
     _propose(playbook, list(_pending(entries)))
     _add_support(playbook)
     _vacuum()
@@ -68,7 +69,7 @@ def fill(size: int) -> dict[str, float]:
 
 def _publish(playbook: Playbook, size: int) -> None:
     for numbers in _chunks(range(size), RELEASED_AT_ONCE):
-        review.approve(playbook, _propose(playbook, _lessons(numbers)), OPERATOR)
+        decisions.approve(playbook, _propose(playbook, _lessons(numbers)), OPERATOR)
 
 
 def _lessons(numbers: Sequence[int]) -> list[Draft]:
@@ -145,7 +146,7 @@ def _add_runs(playbook: Playbook, entries: Sequence[Entry], numbers: range) -> N
         said = "\n".join([run.public_id, task, *(message["content"] for message in messages[1:])])
         contexts.append(context)
         runs.append(run)
-        transcripts.append(Transcript(run=run, messages=messages, search=fold(said)))
+        transcripts.append(Transcript(run=run, messages=messages, search=search_form(said)))
     for made in (contexts, runs, transcripts):
         type(made[0]).objects.bulk_create(made)
     _add_records(playbook, runs)

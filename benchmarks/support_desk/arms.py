@@ -7,16 +7,17 @@ from typing import Any
 
 import jsonpath
 
-from agents import gate, generator, llm
-from agents.gate.fields import filtering, reading
-from agents.gate.fields.filtering import Filtered
+from agents import gate, llm
+from agents.experiments import generator
+from agents.gate.fields import parser, payloads
+from agents.gate.fields.payloads import Filtered
 from agents.gate.prices import Price
 from benchmarks.support_desk.cases import Case
 from benchmarks.support_desk.desk import INSTRUCTIONS, SCHEMAS
 from benchmarks.support_desk.tools import FETCH_DOCUMENT, FETCH_PAYLOAD, TOOLS, WRITING
-from playbooks import context, snapshots
 from playbooks.errors import NotFound
 from playbooks.models import Playbook
+from playbooks.serving import context, snapshots
 from playbooks.text import count_tokens
 
 ARMS = {"neither": (False, False), "preload": (True, False), "filter": (False, True), "both": (True, True)}
@@ -53,7 +54,7 @@ class Arm:
     def show(self, tool: str, result: Any) -> str:
         if not self.filters:
             return json.dumps(result)
-        filtered = filtering.filter_payload(self.playbook, tool, json.dumps(result), self.task, SCHEMAS)
+        filtered = payloads.filter_payload(self.playbook, tool, json.dumps(result), self.task, SCHEMAS)
         self.attempt.filtered.append((tool, filtered))
         return filtered.text
 
@@ -76,7 +77,7 @@ class Arm:
             seen += f"\n{text}"
             for path in step.facts:
                 needed, shown = (
-                    jsonpath.findall(path, d or {}) for d in (step.result, reading.from_transcript(text))
+                    jsonpath.findall(path, d or {}) for d in (step.result, parser.from_transcript(text))
                 )
                 attempt.checks[f"step {number} fact {path}"] = bool(needed) and shown == needed
             written = THINKING_TOKENS + count_tokens(step.tool + json.dumps(step.arguments))
@@ -109,7 +110,7 @@ class Arm:
         self.calls.append(call)
         if call.name == FETCH_PAYLOAD.name:
             try:
-                return filtering.fetch(self.playbook, str(call.arguments.get("ref")))
+                return payloads.fetch(self.playbook, str(call.arguments.get("ref")))
             except NotFound as error:
                 raise generator.ToolError(str(error)) from None
         if call.name == FETCH_DOCUMENT.name:

@@ -6,14 +6,16 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from agents import upkeep
+from agents.jobs import upkeep
 from benchmarks.support_desk.cases import KINDS, Case
 from benchmarks.support_desk.payloads import NOW, Services
 from benchmarks.support_desk.tools import TOOLS
-from playbooks import catalog, jobs, review, runs
+from playbooks import catalog, jobs
 from playbooks.actors import OPERATOR
-from playbooks.drafts import Draft
 from playbooks.models import Op, Playbook
+from playbooks.review import decisions
+from playbooks.review.drafts import Draft
+from playbooks.runs import record
 from playbooks.traces import Trace
 from playbooks.traces.messages import normalise_messages
 
@@ -35,16 +37,16 @@ def set_up(past_runs: int = PAST_RUNS) -> tuple[Playbook, dict[str, str]]:
     text = Path(__file__).with_name("policies.md").read_text(encoding="utf-8")
     for name, summary, content in re.findall(r"^# (\w+): ([^\n]+)\n(.+?)(?=^# |\Z)", text, re.M | re.S):
         draft = Draft(Op.ADD, section="Policies", kind="document", summary=summary, content=content)
-        keys[name] = review.change_now(playbook, draft, OPERATOR).entry.key
+        keys[name] = decisions.change_now(playbook, draft, OPERATOR).entry.key
     for number in range(past_runs * len(KINDS)):
         case = KINDS[number % len(KINDS)](Services(seed=1000 + number))
         request = case.requests[:-1][number // len(KINDS) % len(case.requests[:-1])]
         trace = Trace(_messages(case, request), tools=SCHEMAS, cited=[keys[name] for name in case.policies])
-        runs.record_run(playbook, trace, OPERATOR)
+        record.record_run(playbook, trace, OPERATOR)
     upkeep.upkeep_job(jobs.enqueue("upkeep", playbook))
     if proposed := playbook.deltas.pending().filter(op=Op.FIELD_RULE).values_list("pk", flat=True):
-        review.approve(playbook, list(proposed), OPERATOR)
-    review.change_now(playbook, TRAP, OPERATOR)
+        decisions.approve(playbook, list(proposed), OPERATOR)
+    decisions.change_now(playbook, TRAP, OPERATOR)
     playbook.refresh_from_db()
     return playbook, keys
 

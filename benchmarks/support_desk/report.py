@@ -5,15 +5,15 @@ from statistics import mean
 
 from agents import llm
 from agents.gate import prices
-from agents.gate.fields import filtering, scoring
-from agents.gate.fields.setting import setting_of
+from agents.gate.fields import payloads, scorer
+from agents.gate.fields.state import state_of
 from agents.gate.scorers.jev import DOLLARS_PER_TOKEN
 from benchmarks.support_desk import desk
 from benchmarks.support_desk.arms import ARMS, Arm, Attempt
 from benchmarks.support_desk.cases import Case
 from benchmarks.support_desk.tools import NOISY, TOOLS
-from playbooks import snapshots
 from playbooks.models import Playbook
+from playbooks.serving import snapshots
 from playbooks.text import count_tokens
 
 MODELS = ("claude-opus-5", "claude-sonnet-5", "claude-haiku-4-5", "claude-haiku-5-5")
@@ -97,10 +97,10 @@ def _print_break_even(playbook: Playbook, results: Results, cases: dict[str, Cas
     for case, attempt in zip(cases.values(), results["both"], strict=True):
         for tool, done in attempt.filtered:
             if asked := [decision.field for decision in done.sifted.decisions if not decision.kept]:
-                local = setting_of(playbook).scorer(tool, case.requests[-1], desk.SCHEMAS)
-                tokens += count_tokens(json.dumps(filtering.remote_state(local)))
+                local = state_of(playbook).scorer(tool, case.requests[-1], desk.SCHEMAS)
+                tokens += count_tokens(json.dumps(payloads.remote_state(local)))
                 tokens += sum(
-                    count_tokens(filtering.JEV.question + scoring.describe(f, None).text) for f in asked
+                    count_tokens(payloads.JEV.question + scorer.describe(f, None).text) for f in asked
                 )
     jev = tokens * DOLLARS_PER_TOKEN / len(cases)
 

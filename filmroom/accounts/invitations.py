@@ -15,7 +15,7 @@ from playbooks.actors import OPERATOR, Actor
 from playbooks.errors import Conflict, NotFound
 from playbooks.limits import clean
 from playbooks.models import Playbook
-from playbooks.text import shorten
+from playbooks.text import excerpt
 
 DAYS = 7
 
@@ -25,7 +25,7 @@ def invite(role: str, actor: Actor, playbook: Playbook | None = None, note: str 
     """The link's path. It cannot be read again."""
     actor.require("manage")
     people.check_role(role)
-    invitation = Invitation(role=role, playbook=playbook, note=shorten(clean(note), 100), author=actor.name)
+    invitation = Invitation(role=role, playbook=playbook, note=excerpt(clean(note), 100), author=actor.name)
     audit.record(playbook, actor, "invite", f"Made an {_describe(invitation)}")
     return _issue(invitation)
 

@@ -4,10 +4,10 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from ninja import Field, Router, Schema
 
 from agents import gate
-from agents.gate import candidates, fetching
+from agents.gate import candidates, fetches
 from filmroom.api.base import P, enter
-from playbooks import context
 from playbooks.rendering import render_entry
+from playbooks.serving import context
 
 router = Router(tags=["Agents"])
 
@@ -81,10 +81,10 @@ def get_context(request: HttpRequest, slug: str, body: ContextIn) -> HttpRespons
 def fetch_document(request: HttpRequest, slug: str, key: str, context_id: str = "") -> dict[str, Any]:
     """An entry that a context lacked. This counts as a miss; with `context_id`, the gate learns from it."""
     playbook, actor = enter(request, slug, "report")
-    entry = fetching.live_entry(playbook, key)
+    entry = fetches.live_entry(playbook, key)
     return {
         "key": entry.key,
         **entry.current.wording(),
         "text": render_entry(entry.key, entry.current),
-        "miss": fetching.record(entry, playbook, actor, context_id),
+        "miss": fetches.record(entry, playbook, actor, context_id),
     }

@@ -5,10 +5,12 @@ from django.http import HttpRequest
 from ninja import Query, Router, Schema
 
 from filmroom.api.base import P, Window, enter
-from playbooks import merging, proposals, review, runs, undoing
-from playbooks.drafts import Draft
 from playbooks.errors import Invalid
 from playbooks.models import Delta, Origin, Playbook
+from playbooks.review import decisions, merges, proposals
+from playbooks.review.drafts import Draft
+from playbooks.review.undo import undo as undo_decisions
+from playbooks.runs import record
 
 router = Router(tags=["Review"])
 
@@ -70,7 +72,7 @@ class Chosen(Schema):
     ids: list[int]
     versions: list[int] | dict[int, int] | None = None
 
-    def seen(self) -> review.Versions:
+    def seen(self) -> decisions.Versions:
         if not isinstance(self.versions, list):
             return self.versions
         if len(self.versions) != len(self.ids):
@@ -103,7 +105,7 @@ class Published(Schema):
 def propose(request: HttpRequest, slug: str, body: DeltaIn) -> dict[str, Any]:
     """Propose a change, with the ids of any `runs` behind it. An exact repeat returns the earlier delta."""
     playbook, actor = enter(request, slug, "report")
-    behind = {runs.get_run(playbook, run_id): () for run_id in body.runs or []}
+    behind = {record.get_run(playbook, run_id): () for run_id in body.runs or []}
     return _present(proposals.propose(playbook, body.draft(body.op, body.targets), actor, Origin.API, behind))
 
 
@@ -120,13 +122,13 @@ def list_deltas(
 def approve(request: HttpRequest, slug: str, body: Approval) -> dict[str, int]:
     """Publish deltas as one release, all or nothing."""
     playbook, actor = enter(request, slug, "review")
-    return {"release": review.approve(playbook, body.ids, actor, body.seen(), confirm=body.confirm).number}
+    return {"release": decisions.approve(playbook, body.ids, actor, body.seen(), confirm=body.confirm).number}
 
 
 @router.post(P + "/deltas/reject", response=Deltas)
 def reject(request: HttpRequest, slug: str, body: Rejection) -> dict[str, Any]:
     playbook, actor = enter(request, slug, "review")
-    review.reject(playbook, body.ids, actor, body.reason or "", body.seen())
+    decisions.reject(playbook, body.ids, actor, body.reason or "", body.seen())
     rejected = proposals.get_deltas(playbook, body.ids)
     return {"items": [_present(delta) for delta in rejected], "count": len(rejected)}
 
@@ -134,7 +136,7 @@ def reject(request: HttpRequest, slug: str, body: Rejection) -> dict[str, Any]:
 @router.post(P + "/deltas/merge", response=DeltaOut)
 def merge(request: HttpRequest, slug: str, body: Merger) -> dict[str, Any]:
     playbook, actor = enter(request, slug, "review")
-    return _present(merging.merge(playbook, body.ids, body.draft(), actor, body.into, body.seen()))
+    return _present(merges.merge(playbook, body.ids, body.draft(), actor, body.into, body.seen()))
 
 
 @router.get(P + "/deltas/{int:delta_id}", response=DeltaOut)
@@ -155,14 +157,14 @@ def edit(request: HttpRequest, slug: str, delta_id: int, body: DeltaPatch) -> di
 def delete(request: HttpRequest, slug: str, delta_id: int) -> dict[str, Any]:
     """Clear a delta away. Unlike a rejection, this teaches the Curator nothing."""
     playbook, actor = enter(request, slug, "review")
-    review.delete(playbook, [delta_id], actor)
+    decisions.delete(playbook, [delta_id], actor)
     return _reread(playbook, delta_id)
 
 
 @router.post(P + "/deltas/{int:delta_id}/undo", response=DeltaOut)
 def undo(request: HttpRequest, slug: str, delta_id: int, body: Confirmation | None = None) -> dict[str, Any]:
     playbook, actor = enter(request, slug, "review")
-    undoing.undo(playbook, [delta_id], actor, confirm=bool(body and body.confirm))
+    undo_decisions(playbook, [delta_id], actor, confirm=bool(body and body.confirm))
     return _reread(playbook, delta_id)
 
 

@@ -3,10 +3,10 @@ from typing import Any, Literal
 from django.http import HttpRequest
 from ninja import Query, Router, Schema
 
-from agents.gate import fetching
+from agents.gate import fetches
 from filmroom.api.base import P, Window, enter
-from playbooks import search
 from playbooks.models import COUNTERS, Entry
+from playbooks.serving import search
 
 router = Router(tags=["Entries"])
 
@@ -59,7 +59,7 @@ def list_entries(request: HttpRequest, slug: str, window: Query[Window], q: str 
 def get_entry(request: HttpRequest, slug: str, key: str, context_id: str = "") -> dict[str, Any]:
     """A miss is recorded if the context lacked the entry or, with no context, an agent reads a document."""
     playbook, actor = enter(request, slug, "read")
-    return _present(fetching.read(playbook, key, actor, context_id))
+    return _present(fetches.read(playbook, key, actor, context_id))
 
 
 def _present(entry: Entry) -> dict[str, Any]:

@@ -4,9 +4,10 @@ from django.http import HttpRequest
 from ninja import Query, Router, Schema
 
 from filmroom.api.base import P, Window, enter
-from playbooks import counters, evidence, runs
 from playbooks.insight import history
 from playbooks.models import Evidence
+from playbooks.review import counters
+from playbooks.runs import evidence, record
 
 router = Router(tags=["Evidence"])
 
@@ -39,14 +40,14 @@ def list_evidence(
 ) -> dict[str, Any]:
     """The runs that were served or cited an entry, or one merged into it. Newest first."""
     entry = evidence.get_entry(enter(request, slug, "read")[0], key)
-    return window.of(history.with_verdict(counters.lineage(entry), verdict), _present)
+    return window.of(history.with_verdict(counters.with_merged_parts(entry), verdict), _present)
 
 
 @router.put(P + "/runs/{path:run_id}/verdicts/{key}", response=EvidenceOut)
 def overrule(request: HttpRequest, slug: str, run_id: str, key: str, body: VerdictIn) -> dict[str, Any]:
     """Overrule the Reflector on one entry in one run. `null` hands the say back to it."""
     playbook, actor = enter(request, slug, "review")
-    run, entry = runs.get_run(playbook, run_id), evidence.get_entry(playbook, key)
+    run, entry = record.get_run(playbook, run_id), evidence.get_entry(playbook, key)
     return _present(evidence.overrule(run, entry, body.verdict or "", actor))
 
 

@@ -3,13 +3,13 @@ from typing import Any, Literal
 from django.http import HttpRequest, HttpResponse
 from ninja import Query, Router, Schema
 
-from agents.experiments import planning, promotion, results, task_sets, trials
+from agents.experiments import lifecycle, promotion, results, task_sets, trials
 from agents.experiments.models import Experiment
 from agents.experiments.options import Options
 from agents.experiments.task_files import tasks_of
 from filmroom.api.base import P, Window, enter
 from playbooks.actors import Ability, Actor
-from playbooks.tables import Row, fold
+from playbooks.text.tables import Row, column_name
 
 router = Router(tags=["Experiments"])
 Json = dict[str, Any]
@@ -58,7 +58,9 @@ def add_tasks(request: HttpRequest, slug: str, name: str, body: NewTasks) -> Jso
     """Each task has the columns of a file's row. All are added, or none."""
     playbook, actor = enter(request, slug, "review")
     grader = task_sets.grader_for(playbook, name, body.grader)
-    rows = (Row(n, {fold(k): v for k, v in task.items()}, "task") for n, task in enumerate(body.tasks, 1))
+    rows = (
+        Row(n, {column_name(k): v for k, v in task.items()}, "task") for n, task in enumerate(body.tasks, 1)
+    )
     tasks = tasks_of(list(rows), grader, body.split).whole()
     added = task_sets.add_tasks(playbook, name, tasks, actor, grader, body.instructions)
     return {
@@ -72,14 +74,14 @@ def add_tasks(request: HttpRequest, slug: str, name: str, body: NewTasks) -> Jso
 def _plan(request: HttpRequest, slug: str, body: NewExperiment) -> tuple[Experiment, Actor]:
     playbook, actor = enter(request, slug, "review")
     options = Options(**body.model_dump(exclude={"tasks", "mode"}))
-    return planning.plan(
+    return lifecycle.plan(
         playbook, task_sets.get_task_set(playbook, body.tasks), body.mode, options, actor
     ), actor
 
 
 def _find(request: HttpRequest, slug: str, pk: int, ability: Ability) -> tuple[Experiment, Actor]:
     playbook, actor = enter(request, slug, ability)
-    return planning.get_experiment(playbook, pk), actor
+    return lifecycle.get_experiment(playbook, pk), actor
 
 
 @router.post(P + "/experiments/estimate")
@@ -91,7 +93,7 @@ def estimate_experiment(request: HttpRequest, slug: str, body: NewExperiment) ->
 
 @router.post(P + "/experiments")
 def start_experiment(request: HttpRequest, slug: str, body: NewExperiment) -> Json:
-    return results.summarise(planning.start(*_plan(request, slug, body)))
+    return results.summarise(lifecycle.start(*_plan(request, slug, body)))
 
 
 @router.get(P + "/experiments")
@@ -115,12 +117,12 @@ def export_experiment(request: HttpRequest, slug: str, id: int) -> HttpResponse:
 
 @router.post(P + "/experiments/{int:id}/cancel")
 def cancel_experiment(request: HttpRequest, slug: str, id: int) -> Json:
-    return results.summarise(planning.cancel(*_find(request, slug, id, "review")))
+    return results.summarise(lifecycle.cancel(*_find(request, slug, id, "review")))
 
 
 @router.post(P + "/experiments/{int:id}/resume")
 def resume_experiment(request: HttpRequest, slug: str, id: int, body: Caps) -> Json:
-    return results.summarise(planning.resume(*_find(request, slug, id, "review"), body.cap, body.max_calls))
+    return results.summarise(lifecycle.resume(*_find(request, slug, id, "review"), body.cap, body.max_calls))
 
 
 @router.post(P + "/experiments/{int:id}/send")
@@ -132,7 +134,7 @@ def send_to_review(request: HttpRequest, slug: str, id: int) -> Json:
 
 @router.delete(P + "/experiments/{int:id}")
 def delete_experiment(request: HttpRequest, slug: str, id: int) -> Json:
-    planning.delete(*_find(request, slug, id, "review"))
+    lifecycle.delete(*_find(request, slug, id, "review"))
     return {}
 
 

@@ -6,9 +6,10 @@ from django.utils.http import content_disposition_header
 from ninja import Query, Router, Schema
 
 from filmroom.api.base import P, enter
-from playbooks import exporting, formats, importing
+from playbooks import formats
 from playbooks.errors import Invalid
 from playbooks.limits import clean
+from playbooks.transfer import exports, imports
 
 router = Router(tags=["Files"])
 
@@ -38,7 +39,7 @@ def export_playbook(
     release: int | None = Query(None, ge=0, le=10**9),
 ) -> HttpResponse:
     """A release as a file (`skills` is a zip file), or with `json` the whole playbook with its history."""
-    file = exporting.export(enter(request, slug, "read")[0], format, release)
+    file = exports.export(enter(request, slug, "read")[0], format, release)
     headers = {"Content-Disposition": content_disposition_header(True, file.name)}
     return HttpResponse(file.data, content_type=file.content_type, headers=headers)
 
@@ -54,7 +55,7 @@ def import_playbook(
     outline = formats.read_playbook(request.body, clean(name))
     # Unnamed files must not pass for later versions of each other, which would propose removals.
     source = name or f"file {hashlib.sha256(request.body).hexdigest()[:8]}"
-    imported = importing.import_outline(playbook, outline, source, actor, approve=approve, confirm=confirm)
+    imported = imports.import_outline(playbook, outline, source, actor, approve=approve, confirm=confirm)
     return {
         "format": outline.format,
         "entries": len(outline.items),

@@ -4,7 +4,7 @@ from typing import Any
 from django.http import HttpRequest, JsonResponse
 from ninja import Field, Query, Router, Schema
 
-from agents.gate.fields import filtering
+from agents.gate.fields import payloads
 from filmroom.api.base import P, enter
 
 router = Router(tags=["Agents"])
@@ -51,7 +51,7 @@ def filter_payload(request: HttpRequest, slug: str, body: FilterIn) -> JsonRespo
     """Shorten a tool's output. Hand the model `text`."""
     playbook, _ = enter(request, slug, "report")
     payload = json.loads(request.body)["payload"]  # The parser's copy has had NULs replaced.
-    result = filtering.filter_payload(
+    result = payloads.filter_payload(
         playbook, body.tool, payload, body.task or "", body.tools, body.context_id or "", shadow=body.shadow
     )
     fields = [
@@ -71,8 +71,8 @@ def filter_payload(request: HttpRequest, slug: str, body: FilterIn) -> JsonRespo
             "ref": result.ref,
             "shadow": result.shadow,
             "would_omit": result.would_omit,
-            "tokens_before": filtering.tokens_of(result.received),
-            "tokens": filtering.tokens_of(result.text),
+            "tokens_before": payloads.tokens_of(result.received),
+            "tokens": payloads.tokens_of(result.text),
             "fields": fields,
             "scorer": result.sifted.scores.scorer,
             "fault": result.sifted.scores.fault,
@@ -88,4 +88,4 @@ class Wanted(Schema):
 def get_payload(request: HttpRequest, slug: str, ref: str, wanted: Query[Wanted]) -> JsonResponse:
     """The whole payload, as it was sent. It is not redacted, so viewers cannot read it."""
     playbook, _ = enter(request, slug, "report")
-    return JsonResponse({"payload": filtering.fetch(playbook, ref, wanted.path)})
+    return JsonResponse({"payload": payloads.fetch(playbook, ref, wanted.path)})

@@ -9,8 +9,8 @@ from ninja import Router
 from filmroom.api.base import P, enter
 from playbooks import limits
 from playbooks.errors import Invalid
-from playbooks.files import check_unpacked_size
 from playbooks.intake import telemetry
+from playbooks.text.files import check_unpacked_size
 from playbooks.traces import decode_events, decode_spans
 
 router = Router(tags=["OpenTelemetry"])

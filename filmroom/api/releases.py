@@ -6,7 +6,7 @@ from ninja import Query, Router, Schema
 
 from filmroom.api.base import P, Window, enter
 from filmroom.api.deltas import Confirmation, Published
-from playbooks import releases
+from playbooks.review import releases
 
 router = Router(tags=["Review"])
 

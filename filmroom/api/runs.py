@@ -4,11 +4,11 @@ from typing import Any, Literal
 from django.http import HttpRequest
 from ninja import Query, Router, Schema
 
-from agents import erasing
+from agents import erase
 from filmroom.api.base import P, Window, enter
-from playbooks import runs
 from playbooks.errors import Conflict
 from playbooks.models import Reflection, Run, Transcript
+from playbooks.runs import record
 from playbooks.traces import Outcome, Trace
 from playbooks.traces.messages import normalise_messages, normalise_tools
 
@@ -79,7 +79,7 @@ def report_run(request: HttpRequest, slug: str, body: RunIn) -> dict[str, Any]:
         tags=body.tags or [],
         model=body.model or "",
     )
-    return _present(runs.record_run(playbook, trace, actor)[0])
+    return _present(record.record_run(playbook, trace, actor)[0])
 
 
 @router.get(P + "/runs", response=Runs)
@@ -93,26 +93,26 @@ def list_runs(request: HttpRequest, slug: str, window: Query[Window], status: Ru
 def set_outcome(request: HttpRequest, slug: str, run_id: str, body: OutcomeIO) -> dict[str, Any]:
     """A late or corrected outcome. It queues a new reflection."""
     playbook, actor = enter(request, slug, "report")
-    return _present(runs.set_outcome(runs.get_run(playbook, run_id), body.outcome(), actor))
+    return _present(record.set_outcome(record.get_run(playbook, run_id), body.outcome(), actor))
 
 
 @router.post(P + "/runs/{path:run_id}/retry", response=RunOut)
 def retry_run(request: HttpRequest, slug: str, run_id: str) -> dict[str, Any]:
     """Reflect on a failed, skipped or reflected run again."""
     playbook, actor = enter(request, slug, "review")
-    run = runs.get_run(playbook, run_id)
+    run = record.get_run(playbook, run_id)
     if (
-        not runs.request_reflection(playbook, [run], actor)
+        not record.request_reflection(playbook, [run], actor)
         and not Transcript.objects.filter(run=run).exists()
     ):
         raise Conflict(f"The messages of run {run} have been deleted, so it cannot be reflected on.")
-    return _present(runs.get_run(playbook, run_id))
+    return _present(record.get_run(playbook, run_id))
 
 
 @router.get(P + "/runs/{path:run_id}", response=RunWhole)
 def get_run(request: HttpRequest, slug: str, run_id: str) -> dict[str, Any]:
     """Messages come back in OpenAI's shape, whichever they arrived in."""
-    run = runs.get_run(enter(request, slug, "read")[0], run_id)
+    run = record.get_run(enter(request, slug, "read")[0], run_id)
     transcript = Transcript.objects.filter(run=run).values("messages", "tools").first()
     reflection = (
         Reflection.objects.filter(run=run).values("diagnosis", "lessons", "model", "condensed").first()
@@ -124,14 +124,14 @@ def get_run(request: HttpRequest, slug: str, run_id: str) -> dict[str, Any]:
 def erase_run(request: HttpRequest, slug: str, run_id: str) -> dict[str, Any]:
     """Erase a run's text, wherever it was copied. Its id, and what it counted for, remain."""
     playbook, actor = enter(request, slug, "manage")
-    return _present(erasing.erase_run(runs.get_run(playbook, run_id), actor))
+    return _present(erase.erase_run(record.get_run(playbook, run_id), actor))
 
 
 def _present(run: Run) -> dict[str, Any]:
     return {
         "id": run.public_id,
         "task": run.task,
-        "outcome": runs.outcome_of(run),
+        "outcome": record.outcome_of(run),
         "status": run.status,
         "error": run.error or None,
         "context_id": run.context_id and str(run.context_id),

@@ -10,12 +10,12 @@ from typing import Any, get_args
 import click
 from django.db import connection, transaction
 
-from agents import worker
-from agents.experiments import planning, promotion, results, task_sets
+from agents.experiments import lifecycle, promotion, results, task_sets
 from agents.experiments.graders import GRADERS
 from agents.experiments.models import Experiment, Split
 from agents.experiments.options import Comparison, parse_options
 from agents.experiments.task_files import read_tasks
+from agents.jobs import worker
 from agents.llm.spending import daily_cap_notice
 from filmroom.cli import with_database
 from playbooks import catalog
@@ -64,7 +64,7 @@ def list_(slug: str | None) -> None:
 @click.command()
 @click.argument("slug")
 @click.option("--tasks", "name", help="The task set.")
-@click.option("--mode", type=click.Choice([mode.value for mode in planning.MODES]))
+@click.option("--mode", type=click.Choice([mode.value for mode in lifecycle.MODES]))
 @click.option("--epochs", type=int, help="Passes over train (offline). Default: 1.")
 @click.option("--no-labels", is_flag=True, help="Learn without the expected answers.")
 @click.option("--arm", "arms", multiple=True, type=click.Choice([*ARMS, "all"]), help="Add a comparison arm.")
@@ -89,7 +89,7 @@ def list_(slug: str | None) -> None:
 def experiment(slug: str, estimate: bool, send_to_review: bool, as_json: bool, **chosen: Any) -> None:
     """Run an experiment on a private copy of a playbook, and wait for it. Creates the playbook if needed."""
     if pk := chosen.pop("resume"):
-        found = planning.get_experiment(catalog.get_playbook(slug), pk)
+        found = lifecycle.get_experiment(catalog.get_playbook(slug), pk)
     else:
         found = _plan(slug, **chosen)
     if estimate:
@@ -97,9 +97,9 @@ def experiment(slug: str, estimate: bool, send_to_review: bool, as_json: bool, *
         return
     if not pk:
         # A killed command leaves its experiment unfinished. The same command again takes it up.
-        found = planning.twin_of(found) or planning.start(found, OPERATOR)
+        found = lifecycle.twin_of(found) or lifecycle.start(found, OPERATOR)
     elif not found.is_active and found.status != Experiment.Status.DONE:
-        planning.resume(found, OPERATOR, chosen["cap"], chosen["max_calls"])
+        lifecycle.resume(found, OPERATOR, chosen["cap"], chosen["max_calls"])
     elif found.is_active and any(chosen[cap] not in (None, found.options[cap]) for cap in CAPS):
         # A killed command leaves it running, and whoever runs it has read its caps already.
         raise Conflict(
@@ -127,7 +127,7 @@ def _plan(
     options = parse_options({**rest, "labels": not no_labels, "reuse": not fresh, "arms": list(arms)})
     with transaction.atomic():  # A mistake in the command leaves no empty playbook behind.
         playbook = catalog.ensure_playbook(slug, OPERATOR)
-        return planning.plan(playbook, task_sets.get_task_set(playbook, name), mode, options, OPERATOR)
+        return lifecycle.plan(playbook, task_sets.get_task_set(playbook, name), mode, options, OPERATOR)
 
 
 def _wait(found: Experiment) -> None:
@@ -144,7 +144,7 @@ def _wait(found: Experiment) -> None:
                 worker.see_through(found.job, stop_if_paused)
     except KeyboardInterrupt:
         with suppress(Conflict):
-            planning.cancel(found, OPERATOR)
+            lifecycle.cancel(found, OPERATOR)
         raise click.ClickException(f"Cancelled. {again}") from None
     found.refresh_from_db()
     if found.status != Experiment.Status.DONE:

@@ -9,14 +9,16 @@ from typing import Any
 
 import click
 
-from agents import estimates, llm
+from agents import llm
+from agents.learning import estimates
 from filmroom.cli import with_database
 from filmroom.cli.progress import progress_bar
-from playbooks import audit, backlog, catalog, ingesting
+from playbooks import audit, catalog
 from playbooks.actors import OPERATOR
 from playbooks.errors import Invalid
-from playbooks.ingesting import Tally
 from playbooks.models import Playbook
+from playbooks.runs import backlog
+from playbooks.runs.ingest import Tally, ingest_file, is_table
 from playbooks.text import plural
 from playbooks.traces import Problem
 
@@ -87,7 +89,7 @@ def _load(
         raise Invalid("--reflect, --sample and --no-reflect disagree. Give one of them.")
     total, failures = Tally(), []
     try:
-        for file in sorted(_expanded(files), key=lambda file: ingesting.is_table(file.name)):
+        for file in sorted(_expanded(files), key=lambda file: is_table(file.name)):
             if limit is not None and total.read >= limit:
                 break
             tally = _read(open_playbook, file, outcomes, limit and limit - total.read)
@@ -146,7 +148,7 @@ def _read(open_playbook: Callable[[], Playbook], file: Path, outcomes: bool, lim
             elif tally.read % 1000 == 0:
                 click.echo(f"{file.name}: {tally} so far", err=True)
 
-        return ingesting.ingest_file(
+        return ingest_file(
             open_playbook, stream, file.name, OPERATOR, outcomes=outcomes, limit=limit, progress=tell
         )
 

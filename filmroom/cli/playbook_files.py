@@ -7,11 +7,13 @@ from django.db import transaction
 
 from filmroom.cli import with_database
 from filmroom.cli.progress import progress_bar
-from playbooks import catalog, exporting, formats, importing, similarity
+from playbooks import catalog, formats
 from playbooks.actors import OPERATOR
 from playbooks.errors import Invalid
 from playbooks.models import Playbook
+from playbooks.review import similarity
 from playbooks.text import plural
+from playbooks.transfer import exports, imports
 
 
 @click.command("import")
@@ -34,9 +36,7 @@ def import_(slug: str, file: Path, approve: bool, confirm: bool) -> None:
         click.echo(f"{name}: {warning}", err=True)
     with transaction.atomic():  # A refused import leaves no empty playbook behind.
         playbook = catalog.ensure_playbook(slug, OPERATOR)
-        imported = importing.import_outline(
-            playbook, outline, name, OPERATOR, approve=approve, confirm=confirm
-        )
+        imported = imports.import_outline(playbook, outline, name, OPERATOR, approve=approve, confirm=confirm)
     with progress_bar("Embedding") as advance:
         similarity.embed_missing(playbook, advance)
     if imported.note:
@@ -51,9 +51,7 @@ def import_(slug: str, file: Path, approve: bool, confirm: bool) -> None:
 
 @click.command()
 @click.argument("slug")
-@click.option(
-    "--format", "format_", type=click.Choice(exporting.ALL_FORMATS), default="ace", show_default=True
-)
+@click.option("--format", "format_", type=click.Choice(exports.ALL_FORMATS), default="ace", show_default=True)
 @click.option("--release", type=click.IntRange(0), help="Default: the live one. json holds them all.")
 @click.option("--out", type=click.Path(path_type=Path), help="A file to write; for skills, a folder.")
 @with_database
@@ -65,7 +63,7 @@ def export(slug: str, format_: str, release: int | None, out: Path | None) -> No
     if out and format_ == "skills":
         _write_skills(playbook, release, out)
         return
-    file = exporting.export(playbook, format_, release)
+    file = exports.export(playbook, format_, release)
     if out is None:
         click.echo(file.data, nl=False)
         return
@@ -75,7 +73,7 @@ def export(slug: str, format_: str, release: int | None, out: Path | None) -> No
 
 
 def _write_skills(playbook: Playbook, release: int | None, folder: Path) -> None:
-    files = formats.write_skills(exporting.outline_of(playbook, release))
+    files = formats.write_skills(exports.outline_of(playbook, release))
     folder.mkdir(parents=True, exist_ok=True)
     paths = {folder / name: text for name, text in files.items()}
     # A skills folder also holds the team's own, which may have the same name as one of these.

@@ -13,7 +13,7 @@ from filmroom.runtime.processes import say
 def load_embedding_model() -> None:
     from django.conf import settings
 
-    from playbooks import embeddings
+    from playbooks.text import embeddings
 
     say(f"Loading the embedding model {settings.FILMROOM_EMBEDDING_MODEL} (downloaded the first time)")
     try:
@@ -42,7 +42,7 @@ def prepare(demo: bool) -> None:
 
 def download() -> None:
     """Fetch all that a first start would, for building an image."""
-    from playbooks import embeddings
+    from playbooks.text import embeddings
 
     programs.program("postgres")
     embeddings.load()

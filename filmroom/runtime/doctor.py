@@ -17,8 +17,8 @@ from filmroom.runtime.database import pending_migrations
 from filmroom.runtime.embedded import POSTGRES, VALKEY, Server
 from filmroom.runtime.errors import SetupError
 from filmroom.runtime.leases import servers
-from playbooks import embeddings
 from playbooks.models import Job, Run
+from playbooks.text import embeddings
 
 LOW_DISK_BYTES = 1e9
 

@@ -31,7 +31,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def _load_model() -> None:
-    from playbooks import embeddings
+    from playbooks.text import embeddings
 
     try:
         embeddings.load()
@@ -42,7 +42,7 @@ def _load_model() -> None:
 def _after_fork(worker: Any) -> None:
     from django.db import connection
 
-    from agents.gate.warming import warm
+    from agents.gate.warmup import warm
 
     die_with(worker.ppid, signal.SIGKILL)
     shrink_when_idle()

@@ -11,7 +11,8 @@ def run() -> None:
 
     from agents.refine import claims
     from filmroom.celery import app
-    from playbooks import embeddings, snapshots
+    from playbooks.serving import snapshots
+    from playbooks.text import embeddings
 
     logging.captureWarnings(True)  # Or they would be stray lines among the JSON.
     # Nobody waits on a job, so it can load these again. A web process keeps them.

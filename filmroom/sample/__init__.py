@@ -7,14 +7,18 @@ from typing import Any
 import yaml
 from django.db import transaction
 
-from playbooks import catalog, context, evidence, importing, proposals, runs, similarity
+from playbooks import catalog
 from playbooks.actors import OPERATOR, Actor
-from playbooks.drafts import Draft
 from playbooks.formats import Item, Outline
 from playbooks.models import Origin, Playbook, Reflection, Run
-from playbooks.selection import whole_or_nearest
+from playbooks.review import proposals, similarity
+from playbooks.review.drafts import Draft
+from playbooks.runs import evidence, record
+from playbooks.serving import context
+from playbooks.serving.selection import whole_or_nearest
 from playbooks.traces import Outcome, Trace
 from playbooks.traces.messages import normalise_messages
+from playbooks.transfer import imports
 
 AUTHOR = Actor("the sample", "admin")
 
@@ -33,7 +37,7 @@ def load_sample(actor: Actor = OPERATOR) -> Playbook:
     Playbook.objects.filter(pk=playbook.pk).update(is_sample=True)
     items = [Item(**entry) for entry in data["entries"]]
     outline = Outline("sample", list(dict.fromkeys(item.section for item in items)), items, [])
-    importing.import_outline(playbook, outline, "the sample", AUTHOR, approve=True)
+    imports.import_outline(playbook, outline, "the sample", AUTHOR, approve=True)
     similarity.embed_missing(playbook)
     stored = {name: _store_run(playbook, name, run) for name, run in data["runs"].items()}
     for delta in data["deltas"]:
@@ -48,7 +52,7 @@ def _store_run(playbook: Playbook, name: str, data: dict[str, Any]) -> Run:
     trace = Trace(
         messages, id=name, context_id=str(given.pk), tags=data["tags"], outcome=Outcome(**data["outcome"])
     )
-    run, _ = runs.record_run(playbook, trace, AUTHOR, reflect=False)
+    run, _ = record.record_run(playbook, trace, AUTHOR, reflect=False)
     Reflection.objects.create(
         run=run,
         version=run.version,

@@ -8,7 +8,7 @@ from django.http import HttpRequest
 from django.utils.functional import SimpleLazyObject
 
 from agents import llm
-from filmroom.web import queue
+from filmroom.web.inbox import queue
 from playbooks.actors import ROLES
 from playbooks.models import Kind
 

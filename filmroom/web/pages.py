@@ -17,10 +17,10 @@ from django_htmx.http import HttpResponseClientRedirect
 from filmroom.accounts.access import Access
 from filmroom.accounts.tokens import Unauthenticated
 from playbooks.actors import Ability, Actor
-from playbooks.drafts import Draft
 from playbooks.errors import Invalid
 from playbooks.limits import clean
 from playbooks.models import Playbook
+from playbooks.review.drafts import Draft
 
 View = Callable[..., HttpResponse]
 COUNTED = 1000

@@ -7,16 +7,16 @@ from django.http import HttpRequest
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
 
-from filmroom.web import gate
 from filmroom.web.experiments import trials
 from filmroom.web.fields import panel as field_rule
+from filmroom.web.gate import views
 
 # A template, and a function from (request, delta or run) to its context, or to None for no panel.
 Panel = tuple[str, Callable[[HttpRequest, Any], dict[str, Any] | None]]
 
 DELTA_BODY: list[Panel] = [("fields/delta.html", field_rule.body)]  # Below the diff.
 DELTA_ASIDE: list[Panel] = [(trials.PANEL, trials.panel)]
-RUN_ASIDE: list[Panel] = [("gate/run_panel.html", gate.run_panel)]
+RUN_ASIDE: list[Panel] = [("gate/run_panel.html", views.run_panel)]
 
 
 def render_panels(panels: Sequence[Panel], request: HttpRequest, subject: Any) -> list[SafeString]:

@@ -13,8 +13,9 @@ from django.utils.html import format_html
 from django.utils.http import urlencode
 from django.utils.timesince import timesince
 
-from playbooks import diffs, text
+from playbooks import text
 from playbooks.models import Delta
+from playbooks.text import diffs
 from playbooks.traces.messages import looks_like_error
 
 register = template.Library()
@@ -26,7 +27,7 @@ TONES = {
     "info": ("revise", "merge", "merged", "reflecting", "running"),
 }
 
-register.filter("shorten", text.shorten)
+register.filter("shorten", text.excerpt)
 register.filter("plural", lambda count, noun: text.plural(count or 0, *noun.split(",")))
 register.filter("words", lambda name: name.replace("_", " "))
 register.filter("without_when", lambda said: re.sub(r"(?i)^when\s+", "", said))

@@ -1,9 +1,9 @@
 """Playbook files in and out, one module a format. docs/formats.md describes each."""
 
 from playbooks.formats.ace import write_ace
+from playbooks.formats.detection import read_playbook, read_playbook_folder
 from playbooks.formats.markdown import write_markdown
 from playbooks.formats.outline import Item, Outline
-from playbooks.formats.reading import read_playbook, read_playbook_folder
 from playbooks.formats.skills import is_exported_skill, write_skills
 
 NAMES = {

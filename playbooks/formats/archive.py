@@ -40,7 +40,7 @@ class Dated(BaseModel):
     created_at: AwareDatetime
 
 
-class Wording(Dated):
+class EntryFields(Dated):
     section: Section
     kind: Literal["rule", "code", "troubleshooting", "document"]
     summary: str
@@ -58,7 +58,7 @@ class Entry(Dated):
     counters: Counts  # With those of the entries merged into it.
 
 
-class Revision(Wording):
+class Revision(EntryFields):
     id: int
     entry: str
     delta: int | None
@@ -98,7 +98,7 @@ class Comment(Dated):
     text: str
 
 
-class Delta(Wording):
+class Delta(EntryFields):
     id: int
     op: Literal["add", "revise", "merge", "remove", "field_rule"]
     targets: list[str]

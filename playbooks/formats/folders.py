@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from playbooks.errors import Invalid, TooLarge
-from playbooks.files import check_unpacked_size, read_text
 from playbooks.formats import skills
 from playbooks.formats.outline import Item, Outline
 from playbooks.limits import MAX_FOLDER_FILES
+from playbooks.text.files import check_unpacked_size, read_text
 
 ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
 

@@ -13,7 +13,7 @@ TREND_ROWS = 5000
 
 
 @dataclass(frozen=True)
-class Step:
+class TrendPoint:
     start: datetime
     used: int
     cited: int
@@ -33,7 +33,7 @@ def with_verdict(lineage: Sequence[int], verdict: str | None) -> QuerySet[Eviden
     return rows.select_related("run", "entry", "revision").defer(*unread).order_by("-run_id", "pk")
 
 
-def trend(lineage: Sequence[int]) -> tuple[Period, list[Step]] | None:
+def trend(lineage: Sequence[int]) -> tuple[Period, list[TrendPoint]] | None:
     """Of its newest `TREND_ROWS` uses."""
     newest = list(_used(lineage).order_by("-run_id").values_list("run_id", flat=True)[:TREND_ROWS])
     if not newest:
@@ -46,7 +46,7 @@ def trend(lineage: Sequence[int]) -> tuple[Period, list[Step]] | None:
         helpful=Count("pk", filter=Q(verdict="helpful")),
         harmful=Count("pk", filter=Q(verdict="harmful")),
     )
-    return period, [Step(*step) for step in sorted(steps)]
+    return period, [TrendPoint(*step) for step in sorted(steps)]
 
 
 def _used(lineage: Sequence[int]) -> QuerySet[Evidence]:

@@ -10,10 +10,10 @@ from django.db import connection, transaction
 from django.db.models import Count, Q
 from django.utils import timezone
 
-from playbooks import counters
 from playbooks.insight import groups
 from playbooks.insight.models import Standing, Summary
 from playbooks.models import VERIFIED, Entry, Evidence, Playbook
+from playbooks.review import counters
 
 COLUMNS = 24
 LIVE_RUNS, LIVE_ROWS = 2000, 40_000  # What a page may sum while someone waits.
@@ -142,10 +142,10 @@ def _stored_cells(entry_ids: Iterable[int]) -> dict[str, dict[str, list[int]]]:
 
 def add_up(playbook: Playbook, first: int = 0, entry: Entry | None = None) -> Figures:
     """Of the runs from id `first` on."""
-    heirs = counters.heirs(playbook)
+    heirs = counters.merge_targets(playbook)
     live = [entry.pk] if entry else list(playbook.entries.live().values_list("pk", flat=True))
     if entry:  # It may itself be merged away, and its page still tells its story.
-        lineage = counters.lineage(entry)
+        lineage = counters.with_merged_parts(entry)
         heirs = dict.fromkeys(lineage[1:], entry.pk)
     heirs |= {heir: heir for heir in heirs.values()}
     given: dict[str, Any] = {

@@ -15,17 +15,18 @@ from django.db import transaction
 from django.db.models import Count, Max, Q
 from django.utils import timezone
 
-from playbooks import ingesting, jobs, runs
+from playbooks import jobs
 from playbooks.actors import Actor
 from playbooks.errors import Invalid, TooLarge
-from playbooks.intake import amending
+from playbooks.intake import amendments
 from playbooks.intake.models import OpenTrace, TracePart
 from playbooks.limits import MEGABYTE, megabytes
 from playbooks.models import Job, Playbook, Run
 from playbooks.privacy import scrub
+from playbooks.runs import ingest, record
 from playbooks.text import digest
 from playbooks.traces import Outcome, Span, Trace, assemble, evaluation_outcome
-from playbooks.traces.otlp import Event
+from playbooks.traces.otlp import LogEvent
 from playbooks.traces.spans import EVALUATION, meaningful
 
 SETTLE = timedelta(seconds=5)  # After the last batch of a trace that has its root and every parent.
@@ -57,7 +58,7 @@ def receive_spans(playbook: Playbook, spans: Iterable[Span], actor: Actor) -> in
     return sum(_keep(playbook, trace_id, found, actor) for trace_id, found in parts.items())
 
 
-def receive_events(playbook: Playbook, events: Iterable[tuple[str, Event]], actor: Actor) -> int:
+def receive_events(playbook: Playbook, events: Iterable[tuple[str, LogEvent]], actor: Actor) -> int:
     """Keeps GenAI events, which hold evaluations or a span's messages. Returns how many were refused."""
     actor.require("report")
     parts = defaultdict(list)
@@ -166,30 +167,30 @@ def _make_run(row: OpenTrace, known: Run | None) -> str:
     playbook, actor = row.playbook, Actor(row.author, row.role)
     trace, evaluation = _read(row)
     if known and (trace is None or row.is_closed):
-        amending.offer_outcome(known, evaluation, actor)
+        amendments.offer_outcome(known, evaluation, actor)
         return TOO_LATE if trace else ""
     if trace is None:
         return NO_MESSAGES
     problem = ""
     if trace.outcome and trace.outcome.source == "human" and not actor.can("review"):
         trace, problem = replace(trace, outcome=None), NOT_HUMAN
-    trace = ingesting.without_lost_context(playbook, trace)
+    trace = ingest.without_lost_context(playbook, trace)
     if row.run:
-        amending.amend(row.run, trace, actor)
+        amendments.amend(row.run, trace, actor)
         return problem
-    run, created = runs.record_run(playbook, trace, actor)
+    run, created = record.record_run(playbook, trace, actor)
     if created:  # Spans never rewrite a run that came another way.
         row.run = run
     elif run.erased_at:
         row.parts.all().delete()
     else:
-        amending.offer_outcome(run, trace.outcome, actor)
+        amendments.offer_outcome(run, trace.outcome, actor)
     return problem
 
 
 def _read(row: OpenTrace) -> tuple[Trace | None, Outcome | None]:
     spans: dict[str, Span] = {}
-    logs: list[Event] = []
+    logs: list[LogEvent] = []
     for key, is_event, body in row.parts.order_by("pk").values_list("key", "is_event", "body").iterator(50):
         if is_event:
             logs.append(json.loads(body))

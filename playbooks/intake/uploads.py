@@ -10,13 +10,14 @@ from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
 from django.utils import timezone
 
-from playbooks import audit, backlog, ingesting, jobs
+from playbooks import audit, jobs
 from playbooks.actors import Actor
 from playbooks.errors import Conflict, Invalid, NotFound, TooLarge
 from playbooks.intake.models import Piece, Upload
 from playbooks.limits import MAX_UNPACKED_BYTES, MEGABYTE, clean, megabytes
 from playbooks.models import Job, Playbook
 from playbooks.privacy import scrub
+from playbooks.runs import backlog, ingest
 
 MAX_BYTES = {Upload.Kind.PLAYBOOK: MAX_UNPACKED_BYTES, Upload.Kind.TRACES: 1024 * MEGABYTE}
 PIECE_BYTES = MEGABYTE
@@ -28,7 +29,7 @@ def receive(playbook: Playbook, kind: Upload.Kind, files: Sequence[UploadedFile]
     actor.require("review")
     check_size(kind, files)
     # Outcomes last, so that they find the runs that come with them.
-    files = sorted(files, key=lambda file: ingesting.is_table(file.name or ""))
+    files = sorted(files, key=lambda file: ingest.is_table(file.name or ""))
     upload = Upload.objects.create(
         playbook=playbook,
         kind=kind,
@@ -85,7 +86,7 @@ def read_job(job: Job) -> dict[str, Any]:
         return {}
     mine.update(status=Upload.Status.READING)
     upload.reports, upload.bytes_read = [], 0
-    total = ingesting.Tally()
+    total = ingest.Tally()
     try:
         for index in range(len(upload.names)):
             total.add(_read_file(upload, index))
@@ -105,10 +106,10 @@ def read_job(job: Job) -> dict[str, Any]:
     return {"stored": total.stored, "refused": total.refused}
 
 
-def _read_file(upload: Upload, index: int) -> ingesting.Tally:
+def _read_file(upload: Upload, index: int) -> ingest.Tally:
     name, stream, shown = upload.names[index], _Pieces(upload, index), 0.0
 
-    def show(tally: ingesting.Tally, _: Any) -> None:
+    def show(tally: ingest.Tally, _: Any) -> None:
         nonlocal shown
         if time.monotonic() - shown > 0.5:
             shown = time.monotonic()
@@ -117,7 +118,7 @@ def _read_file(upload: Upload, index: int) -> ingesting.Tally:
             if not row.update(reports=reports, bytes_read=upload.bytes_read + stream.given):
                 raise Conflict("The upload was discarded.")
 
-    tally = ingesting.ingest_file(
+    tally = ingest.ingest_file(
         lambda: upload.playbook,
         io.BufferedReader(stream),
         name,
@@ -137,7 +138,7 @@ def give_up(job: Job) -> None:
         Piece.objects.filter(upload=job.args["upload"]).delete()
 
 
-def report_of(playbook: Playbook, name: str, tally: ingesting.Tally, is_whole: bool = True) -> dict[str, Any]:
+def report_of(playbook: Playbook, name: str, tally: ingest.Tally, is_whole: bool = True) -> dict[str, Any]:
     # A message about a bad line may quote it.
     told = scrub(playbook, [tally.failure if is_whole else "", *map(str, tally.problems)])
     return {

@@ -6,7 +6,7 @@ from django.db.models.functions import Abs, Cast
 from pgvector.django import VectorField
 
 from playbooks.models.playbooks import Playbook
-from playbooks.text import shorten
+from playbooks.text import excerpt
 
 COUNTERS = ("served", "cited", "helpful", "harmful")
 
@@ -42,7 +42,7 @@ class Wording(models.Model):
 
     @property
     def title(self) -> str:
-        return shorten(self.summary or self.content, 140)
+        return excerpt(self.summary or self.content, 140)
 
     def wording(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.FIELDS}

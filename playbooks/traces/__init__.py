@@ -1,8 +1,8 @@
 """Trace files to runs, one module a format. docs/formats.md describes each."""
 
-from playbooks.files import Problem
+from playbooks.text.files import Problem
+from playbooks.traces.detection import read_traces
 from playbooks.traces.otlp import Span, decode_events, decode_spans
-from playbooks.traces.reading import read_traces
 from playbooks.traces.spans import assemble, evaluation_outcome
 from playbooks.traces.trace import Outcome, Trace
 

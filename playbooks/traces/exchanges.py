@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from playbooks.errors import Invalid
-from playbooks.files import unwrap_json
+from playbooks.text.files import unwrap_json
 from playbooks.traces.content import as_text, pick
 from playbooks.traces.messages import ROLES, Message, convert_messages, normalise_tools
 

@@ -5,8 +5,8 @@ import re
 from typing import Any, Literal, NotRequired, TypedDict
 
 from playbooks.errors import Invalid
-from playbooks.files import unwrap_json
 from playbooks.limits import clean
+from playbooks.text.files import unwrap_json
 from playbooks.traces.content import as_text, block_text, paragraphs, pick, type_of
 
 Role = Literal["system", "user", "assistant", "tool"]

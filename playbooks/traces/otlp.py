@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator
 from typing import Any, NotRequired, TypedDict, TypeVar
 
 from playbooks.errors import Invalid
-from playbooks.files import parse_json, read_text, unpack
 from playbooks.limits import clean
+from playbooks.text.files import parse_json, read_text, unpack
 from playbooks.traces.content import pick
 
 T = TypeVar("T")
 
 
-class Event(TypedDict):
+class LogEvent(TypedDict):
     name: str
     attributes: dict[str, Any]
     span_id: NotRequired[str]  # For one that came as a log record, apart from its span.
@@ -28,7 +28,7 @@ class Span(TypedDict):
     name: str
     start_ns: int
     attributes: dict[str, Any]
-    events: list[Event]
+    events: list[LogEvent]
     error: str
 
 
@@ -39,7 +39,7 @@ def decode_spans(body: bytes, content_type: str) -> list[Span]:
     return _decode(body, content_type, ExportTraceServiceRequest, otlp_spans)
 
 
-def decode_events(body: bytes, content_type: str) -> list[tuple[str, Event]]:
+def decode_events(body: bytes, content_type: str) -> list[tuple[str, LogEvent]]:
     """The log events of one request to `/v1/logs` that belong to a trace, each with that trace's id."""
     from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 
@@ -104,7 +104,7 @@ def _span(raw: dict[str, Any]) -> Span:
     return clean(span)
 
 
-def _log_events(document: dict[str, Any]) -> Iterator[tuple[str, Event]]:
+def _log_events(document: dict[str, Any]) -> Iterator[tuple[str, LogEvent]]:
     for resource in document.get("resourceLogs") or []:
         for scope in resource.get("scopeLogs") or []:
             for record in scope.get("logRecords") or []:

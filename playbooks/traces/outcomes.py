@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from playbooks.errors import Invalid
-from playbooks.files import Problem
-from playbooks.tables import Row, read_rows
+from playbooks.text.files import Problem
+from playbooks.text.tables import Row, read_rows
 from playbooks.traces.trace import Outcome, read_outcome, read_score, usable_id
 
 ID = ("run_id", "run", "trace_id", "id")

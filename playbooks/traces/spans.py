@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from playbooks.errors import Invalid
-from playbooks.files import unwrap_json
 from playbooks.limits import MAX_NESTING
+from playbooks.text.files import unwrap_json
 from playbooks.traces.content import as_text, pick
-from playbooks.traces.otlp import Event, Span
+from playbooks.traces.otlp import LogEvent, Span
 from playbooks.traces.steps import Kind, Step, stitch
 from playbooks.traces.trace import Outcome, Trace, complete, read_outcome, read_score, read_verdict
 
@@ -75,7 +75,7 @@ def assemble(spans: Iterable[Span]) -> Trace | None:
     return complete(trace)
 
 
-def evaluation_outcome(events: Iterable[Event]) -> Outcome | None:
+def evaluation_outcome(events: Iterable[LogEvent]) -> Outcome | None:
     """Success if every evaluation labelled pass or fail passed. A bare score has no known good end."""
     verdicts, notes, scores = [], [], []
     for event in events:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from playbooks.files import unwrap_json
+from playbooks.text.files import unwrap_json
 from playbooks.traces.content import as_text, pick
 from playbooks.traces.exchanges import Exchange, read_exchange
 from playbooks.traces.messages import (

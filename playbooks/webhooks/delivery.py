@@ -14,7 +14,7 @@ from playbooks.actors import Actor
 from playbooks.errors import Invalid
 from playbooks.models import Job
 from playbooks.privacy import scrub
-from playbooks.text import shorten
+from playbooks.text import excerpt
 from playbooks.webhooks import messages
 from playbooks.webhooks.models import Webhook
 
@@ -48,7 +48,7 @@ def _send(hook: Webhook, id_: str, body: dict[str, Any]) -> int:
     signature = base64.b64encode(hmac.digest(key, f"{id_}.{now}.".encode() + data, "sha256")).decode()
     headers = {"webhook-id": id_, "webhook-timestamp": now, "webhook-signature": f"v1,{signature}"}
     answer = outbound.post(hook.url, data, headers)
-    said = shorten(scrub(hook.playbook, answer.body[:1000].decode(errors="replace")), 120)
+    said = excerpt(scrub(hook.playbook, answer.body[:1000].decode(errors="replace")), 120)
     result = f"{hook} answered {answer.status}" + (f": {said}" if said else ".")
     if answer.status in (408, 429) or answer.status >= 500:
         raise outbound.Unreachable(result)

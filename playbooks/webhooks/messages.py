@@ -8,7 +8,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from playbooks.models import Delta, Release
-from playbooks.text import plural, shorten
+from playbooks.text import excerpt, plural
 from playbooks.webhooks.models import Webhook
 
 LISTED = 5
@@ -47,7 +47,7 @@ def trial(hook: Webhook, name: str) -> dict[str, Any]:
 def escape(text: str) -> str:
     """One line that can ping nobody and disguise no link."""
     # Slack needs `<!channel>`. Mattermost and Discord act on a bare `@channel`, which the joiner breaks.
-    plain = shorten(text, 200).replace("@", "@\u2060").replace("](", "]\u2060(")
+    plain = excerpt(text, 200).replace("@", "@\u2060").replace("](", "]\u2060(")
     return html.escape(plain, quote=False)
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from agents.labelled import label_of
-from playbooks import runs
+from playbooks.runs import record
 from playbooks.traces import Outcome
 from tests.fixtures.learning import learn
 from tests.fixtures.playbooks import ADMIN, add_entry, report
@@ -9,7 +9,7 @@ from tests.fixtures.playbooks import ADMIN, add_entry, report
 
 def graded(playbook, task, answer, success=False, **fields):
     outcome = Outcome(success, "label", feedback=f"The right answer is: {answer}")
-    return runs.set_outcome(report(playbook, task, **fields), outcome, ADMIN)
+    return record.set_outcome(report(playbook, task, **fields), outcome, ADMIN)
 
 
 @pytest.mark.parametrize(

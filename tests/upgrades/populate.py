@@ -1,11 +1,13 @@
 """A small installation with some of everything. Its people and texts are model-written."""
 
-from agents.worker import drain
+from agents.jobs.worker import drain
 from filmroom.accounts import people, tokens
 from filmroom.accounts.models import Token, hash_secret
-from playbooks import catalog, evidence, jobs, proposals, releases, review
+from playbooks import catalog, jobs
 from playbooks.actors import OPERATOR
-from playbooks.drafts import Draft
+from playbooks.review import decisions, proposals, releases
+from playbooks.review.drafts import Draft
+from playbooks.runs import evidence
 from tests.fixtures.api import Api
 from tests.fixtures.experiments import add_tasks, conduct, play_desk, tickets
 from tests.fixtures.playbooks import ADMIN, REVIEWER, add_entry, fresh, propose, report
@@ -62,7 +64,7 @@ def _add_history(playbook, model):
 
     def publish(op, *entries, content=None):
         delta = propose(playbook, content, op=op, targets=[entry.key for entry in entries])
-        return review.approve(playbook, [delta.pk], REVIEWER).number
+        return decisions.approve(playbook, [delta.pk], REVIEWER).number
 
     merged = publish("merge", verify, confirm, content="Verify the customer's email before any change.")
     publish("remove", coupon)
@@ -70,12 +72,14 @@ def _add_history(playbook, model):
     publish("revise", coupon, content="Offer a coupon when a parcel is over a week late.")
 
     rash = propose(playbook, "Refund every complaint at once.", runs=[run])
-    review.reject(playbook, [rash.pk], REVIEWER, "Refunds need a reason.")
+    decisions.reject(playbook, [rash.pk], REVIEWER, "Refunds need a reason.")
     proposals.comment(propose(playbook, "Quote the tracking number."), "Is it always known?", REVIEWER)
 
 
 def _add_gate_rules(playbook):
     for action, path in (("drop", "$.audit"), ("protect", "$.status")):
-        review.change_now(playbook, Draft("field_rule", tool="get_order", paths=[path], action=action), ADMIN)
+        decisions.change_now(
+            playbook, Draft("field_rule", tool="get_order", paths=[path], action=action), ADMIN
+        )
     payload = {"status": "shipped", "audit": "Scanned at the depot. " * 60}
     Api("agent").post("filter", {"tool": "get_order", "payload": payload})

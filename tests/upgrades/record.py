@@ -5,7 +5,7 @@ from django.contrib.auth.models import User
 from agents.experiments.models import Experiment
 from filmroom.accounts.models import Token
 from playbooks.models import COUNTERS, Playbook
-from playbooks.snapshots import Snapshot
+from playbooks.serving.snapshots import Snapshot
 from tests.fixtures.database import row_counts
 
 # They open nothing but the fixtures.

@@ -9,11 +9,11 @@ from django.contrib.auth.models import User
 from django.db import connection
 from django.test import Client
 
-from agents.worker import drain
+from agents.jobs.worker import drain
 from filmroom.runtime import backups, database, places
-from playbooks import counters
 from playbooks.models import Job, Playbook
-from playbooks.snapshots import Snapshot
+from playbooks.review import counters
+from playbooks.serving.snapshots import Snapshot
 from tests.fixtures.replies import all_different, findings
 from tests.upgrades import record
 

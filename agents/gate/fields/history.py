@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from agents.gate.fields import paths, reading, words
+from agents.gate.fields import parser, paths, words
 from agents.gate.fields.notes import REF_IN_NOTE
 from agents.gate.fields.protections import reports_failure
 from playbooks.models import Playbook, Transcript
@@ -84,13 +84,13 @@ class PastRun:
                 tool = fetches.get(message.get("tool_call_id", "")) or message.get("name", "")
                 if ref := REF_IN_NOTE.search(content[-200:]):
                     noted[ref[1]] = tool
-                data = reading.from_transcript(content)
+                data = parser.from_transcript(content)
                 if data and not message.get("is_error") and not reports_failure(data):
                     self.results.append(Result(tool, data, line))
 
     def _read_call(self, function: dict[str, str], line: int) -> list[str]:
         names = self.calls.setdefault(function["name"], set())
-        arguments = reading.as_data(function["arguments"]) or function["arguments"]
+        arguments = parser.as_data(function["arguments"]) or function["arguments"]
         values = []
         for pattern, leaf, _ in paths.leaves({"": arguments}):
             names.update(key for key in pattern if key)

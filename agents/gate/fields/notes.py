@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Iterable
 
 from agents.gate.fields import paths
-from playbooks.text import plural, shorten
+from playbooks.text import excerpt, plural
 
 FETCH_TOOL = "fetch_payload"
 REF_CHARS = 12
@@ -21,7 +21,7 @@ def new_ref() -> str:
 def add_note(pruned: str, whole: str, omitted: Iterable[paths.Pattern], ref: str) -> str:
     """The pruned text with a note in proportion to the saving; the whole text if no note fits."""
     names = list(dict.fromkeys(map(paths.name_of, omitted)))
-    listed = shorten(", ".join(names[:NAMED_CHARS]), NAMED_CHARS)
+    listed = excerpt(", ".join(names[:NAMED_CHARS]), NAMED_CHARS)
     note = f'\n[{plural(len(names), "field")} omitted: {listed}. To get all: {FETCH_TOOL}(ref="{ref}")]'
     saved = len(whole) - len(pruned)
     if len(note) > saved / 2:

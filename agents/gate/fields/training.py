@@ -11,12 +11,12 @@ from django.db.models import Count, Max
 from agents.gate.fields import history, words
 from agents.gate.fields.knowledge import Knowledge, Learner, Observed, Use, count
 from agents.gate.fields.models import FieldTraining
-from agents.gate.fields.scoring import PRIOR, context_names
-from agents.gate.fields.setting import Setting
-from playbooks import embeddings, snapshots
+from agents.gate.fields.scorer import PRIOR, context_names
+from agents.gate.fields.state import FilterState
 from playbooks.limits import clean
 from playbooks.models import Playbook
-from playbooks.text import digest
+from playbooks.serving import snapshots
+from playbooks.text import digest, embeddings
 
 RUNS = 1000
 SCORED_RUNS = 300  # Each costs an embedding, and seven weights need no more.
@@ -40,7 +40,7 @@ def train(playbook: Playbook) -> dict[str, Any]:
     known = learner.knowledge()
     if earlier:
         known.inherit(Knowledge.load(earlier.learned))
-    setting = Setting(known, snapshots.current(playbook))
+    setting = FilterState(known, snapshots.current(playbook))
     _find_named_values(learner, setting)
     report = {"runs": len(learner.observed), **_calibrate(learner.observed, setting)}
     save(playbook, known, source, report)
@@ -55,7 +55,7 @@ def save(playbook: Playbook, known: Knowledge, source: str, report: dict[str, An
     FieldTraining.objects.create(playbook=playbook, source=source, learned=learned, report=report)
 
 
-def _find_named_values(learner: Learner, setting: Setting) -> None:
+def _find_named_values(learner: Learner, setting: FilterState) -> None:
     for (tool, pattern), labels in learner.labels.items():
         if use := setting.known.profiles[tool].get(pattern):
             texts = setting.policy, setting.scorer(tool, "").toolbox.prose
@@ -64,7 +64,7 @@ def _find_named_values(learner: Learner, setting: Setting) -> None:
             )
 
 
-def _calibrate(observed: Sequence[Observed], setting: Setting) -> dict[str, Any]:
+def _calibrate(observed: Sequence[Observed], setting: FilterState) -> dict[str, Any]:
     """Fit the weights, and choose the threshold from scores of tasks that each fit did not see."""
     x, y, folds = _examples(observed, setting)
     if min(y.sum(), len(y) - y.sum()) < LEAST_USES or len(set(folds)) < 2:
@@ -89,7 +89,7 @@ def _calibrate(observed: Sequence[Observed], setting: Setting) -> dict[str, Any]
     }
 
 
-def _examples(observed: Sequence[Observed], setting: Setting) -> tuple[Any, Any, Any]:
+def _examples(observed: Sequence[Observed], setting: FilterState) -> tuple[Any, Any, Any]:
     """One row for each field in each run. Its past use is counted from the other folds alone."""
     fold_of = [int(digest(run.task), 16) % FOLDS for run in observed]
     elsewhere = [count(r for r, f in zip(observed, fold_of, strict=True) if f != k) for k in range(FOLDS)]

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from django.conf import settings
 
 from agents.gate.scorers import Candidate, ScorerFault, Scores, State
-from playbooks.text import count_tokens, shorten
+from playbooks.text import count_tokens, excerpt
 
 if TYPE_CHECKING:
     from typesafe_sdk import TypeSafeClient
@@ -55,7 +55,7 @@ class Jev:
         batch: Batch = {}
         used = 0
         for index, candidate in enumerate(candidates):
-            question = self.question.replace("{candidate}", shorten(candidate.text, CANDIDATE_CHARS))
+            question = self.question.replace("{candidate}", excerpt(candidate.text, CANDIDATE_CHARS))
             size = count_tokens(question) + 12  # With its JSON frame.
             if batch and (used + size > room or len(batch) == QUESTIONS):
                 yield batch

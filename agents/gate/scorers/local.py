@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from agents.gate.recall import Recall
 from agents.gate.scorers import Candidate, Scores, State
-from playbooks import embeddings, keywords
-from playbooks.embeddings import Vector
-from playbooks.snapshots import INLINE_EMBEDDINGS, Snapshot
+from playbooks.serving.snapshots import INLINE_EMBEDDINGS, Snapshot
+from playbooks.text import embeddings, keywords
+from playbooks.text.embeddings import Vector
 
 log = logging.getLogger(__name__)
 

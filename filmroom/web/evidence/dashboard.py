@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 
-from agents import spend
+from agents.llm import costs
 from filmroom.web import charts
 from filmroom.web.charts import Axis, Bar, Marker, Point, Series
 from filmroom.web.pages import playbook_page, text, url
@@ -17,7 +17,7 @@ from playbooks.insight.health import Outcomes
 from playbooks.insight.periods import Period
 from playbooks.insight.totals import Summed
 from playbooks.models import Playbook, Release
-from playbooks.text import plural, shorten
+from playbooks.text import excerpt, plural
 
 RANGES = {"1": "24 hours", "7": "7 days", "30": "30 days", "90": "90 days", "all": "All time"}
 
@@ -27,7 +27,7 @@ def page(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse
     days = text(request.GET, "days")
     days = days if days in RANGES else "30"
     since = datetime.fromtimestamp(0, UTC) if days == "all" else timezone.now() - timedelta(int(days))
-    course, spent = health.outcomes(playbook, since), spend.BY_ROLE.read(playbook, since)
+    course, spent = health.outcomes(playbook, since), costs.BY_ROLE.read(playbook, since)
     total = course.total
     releases = health.recent_releases(playbook)
     inbox = health.inbox_age(playbook)
@@ -61,7 +61,7 @@ def _success(period: Period, steps: list[Outcomes], releases: list[Release]) -> 
     unverified = series("Judged by a model", claims, tone="muted", style="dots")
     markers = [
         Marker(
-            release.created_at, f"r{release.number}", f"Release {release.number}: {shorten(release.summary)}"
+            release.created_at, f"r{release.number}", f"Release {release.number}: {excerpt(release.summary)}"
         )
         for release in releases
         if steps and release.created_at >= steps[0].start

@@ -8,12 +8,12 @@ from django.shortcuts import render
 
 from filmroom.web import charts
 from filmroom.web.pages import paged, playbook_page, text, url
-from playbooks import search
 from playbooks.actors import Actor
-from playbooks.insight import ranking, summary
+from playbooks.insight import rankings, summary
 from playbooks.insight.summary import Cell, Reading
 from playbooks.models import Playbook
-from playbooks.text import plural, shorten
+from playbooks.serving import search
+from playbooks.text import excerpt, plural
 
 ORDERS = {
     "judged": "Most judged",
@@ -36,7 +36,7 @@ def draw(request: HttpRequest, playbook: Playbook, reading: Reading, rows: int) 
     query, order, measure = (text(request.GET, name).strip() for name in ("q", "order", "measure"))
     order = order if order in ORDERS else "judged"
     among = search.search_entries(playbook, query) if query else None
-    used = ranking.used(playbook, reading, order, among)
+    used = rankings.used(playbook, reading, order, among)
     if measure not in MEASURES:
         measure = "success" if used.has_only_outcomes() else "verdicts"
     page = paged(request, used.ids, rows)
@@ -44,7 +44,7 @@ def draw(request: HttpRequest, playbook: Playbook, reading: Reading, rows: int) 
     figures = summary.with_rows(reading, entries)
     runs = url("runs", playbook)
     columns = [
-        charts.Column(shorten(label, 40), plural(size, "run"), url("runs", playbook, group=key))
+        charts.Column(excerpt(label, 40), plural(size, "run"), url("runs", playbook, group=key))
         for key, label, size in figures.groups
     ]
     lines = []

@@ -9,8 +9,8 @@ from django.shortcuts import render
 from filmroom.web.pages import paged, playbook_page
 from playbooks.actors import Actor
 from playbooks.errors import NotFound
-from playbooks.insight import ranking, summary
-from playbooks.insight.ranking import Listing
+from playbooks.insight import rankings, summary
+from playbooks.insight.rankings import Listing
 from playbooks.insight.summary import Reading
 from playbooks.models import Playbook
 
@@ -24,7 +24,7 @@ SHOWN = 5
 
 
 def overview(playbook: Playbook, reading: Reading) -> list[dict[str, Any]]:
-    listings = {name: ranking.listing(playbook, reading, name) for name in TITLES}
+    listings = {name: rankings.listing(playbook, reading, name) for name in TITLES}
     return [
         _present(playbook, name, each, each.rows[: min(SHOWN, each.count)]) for name, each in listings.items()
     ]
@@ -35,7 +35,7 @@ def page(request: HttpRequest, playbook: Playbook, actor: Actor, name: str) -> H
     if name not in TITLES:
         raise NotFound(f"The lists are {', '.join(TITLES)}; there is none named {name!r}.")
     reading = summary.read(playbook)
-    listing = ranking.listing(playbook, reading, name)
+    listing = rankings.listing(playbook, reading, name)
     rows = paged(request, listing.rows, count=listing.count)
     context = {"reading": reading, "ranking": _present(playbook, name, listing, rows), "page": rows}
     return render(request, "evidence/list.html", context)

@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django_htmx.http import HttpResponseClientRefresh
 
-from agents.upkeep import STEPS
+from agents.jobs.upkeep import STEPS
 from filmroom.web.pages import done, is_partial, playbook_page, url
 from playbooks import jobs
 from playbooks.actors import Actor

@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django_htmx.http import HttpResponseClientRefresh
 
-from agents.experiments import planning, promotion, results, trials
+from agents.experiments import lifecycle, promotion, results, trials
 from agents.experiments.models import Attempt, Experiment, Mode, Task
 from agents.experiments.options import parse_options
 from filmroom.web.experiments.curves import charts_of
@@ -21,7 +21,7 @@ SHOWN_LESSONS = 30
 
 @playbook_page(tab="experiments")
 def detail(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int) -> HttpResponse:
-    experiment = planning.get_experiment(playbook, pk)
+    experiment = lifecycle.get_experiment(playbook, pk)
     if is_partial(request):
         if not experiment.is_active:
             return HttpResponseClientRefresh()
@@ -78,7 +78,7 @@ def _tasks(request: HttpRequest, experiment: Experiment) -> dict[str, Any]:
 
 @playbook_page(tab="experiments")
 def answers(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int, task: int) -> HttpResponse:
-    experiment = planning.get_experiment(playbook, pk)
+    experiment = lifecycle.get_experiment(playbook, pk)
     found = Attempt.objects.filter(arm__experiment=experiment, task=task).select_related("arm", "task")
     attempts = list(found.defer("task__embedding").order_by("arm_id", "pk")[:60])
     if not attempts:
@@ -104,15 +104,15 @@ def _served(attempt: Attempt) -> list[tuple[str, str]]:
 
 @playbook_page("review", tab="experiments", post=True)
 def act(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int) -> HttpResponse:
-    experiment = planning.get_experiment(playbook, pk)
+    experiment = lifecycle.get_experiment(playbook, pk)
     here = url("experiment", playbook, pk)
     match request.POST.get("action"):
         case "cancel":
-            planning.cancel(experiment, actor)
+            lifecycle.cancel(experiment, actor)
             return done(request, here, "Cancelled. What it has done is kept.")
         case "resume":
             caps = parse_options({name: text(request.POST, name) for name in ("cap", "max_calls")})
-            planning.resume(experiment, actor, caps.cap, caps.max_calls)
+            lifecycle.resume(experiment, actor, caps.cap, caps.max_calls)
             return done(request, here)
         case "send":
             batch = promotion.send_to_review(experiment, actor)
@@ -120,14 +120,14 @@ def act(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int) -> Http
                 request, url("inbox", playbook, batch=batch.pk), "Nothing is live until you approve it."
             )
         case "delete":
-            planning.delete(experiment, actor)
+            lifecycle.delete(experiment, actor)
             return done(request, url("experiments", playbook), "Deleted.")
     raise Invalid("The action is cancel, resume, send or delete.")
 
 
 @playbook_page(tab="experiments")
 def download(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int) -> HttpResponse:
-    table = results.as_csv(planning.get_experiment(playbook, pk))
+    table = results.as_csv(lifecycle.get_experiment(playbook, pk))
     headers = {"Content-Disposition": f'attachment; filename="experiment-{pk}.csv"'}
     # The mark tells Excel that this is UTF-8.
     return HttpResponse(table.encode("utf-8-sig"), "text/csv; charset=utf-8", headers=headers)

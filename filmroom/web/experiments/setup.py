@@ -4,7 +4,7 @@ from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from agents.experiments import endpoints, planning, results, task_sets
+from agents.experiments import endpoints, lifecycle, results, task_sets
 from agents.experiments.models import Arm, Endpoint, Experiment, Mode
 from agents.experiments.options import Options, parse_options
 from filmroom.web.pages import done, paged, playbook_page, text, url
@@ -68,21 +68,21 @@ def _planned(request: HttpRequest, playbook: Playbook, actor: Actor) -> Experime
     values |= {name: name in form for name in TICKED}
     values["arms"] = [arm for arm in form.getlist("arms") if mode != Mode.EVAL or arm == Arm.Kind.NONE]
     task_set = task_sets.get_task_set(playbook, text(form, "tasks"))
-    return planning.plan(playbook, task_set, mode, parse_options(values), actor)
+    return lifecycle.plan(playbook, task_set, mode, parse_options(values), actor)
 
 
 @playbook_page("review", tab="experiments", post=True)
 def estimate(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
     planned = _planned(request, playbook, actor)
     fields = [(name, value) for name, values in request.POST.lists() for value in values]
-    context = {"planned": planned, "arms": planning.arms_of(planned).values(), "fields": fields}
+    context = {"planned": planned, "arms": lifecycle.arms_of(planned).values(), "fields": fields}
     return render(request, "experiments/estimate.html", context)
 
 
 @playbook_page("review", tab="experiments", post=True)
 def start(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
     planned = _planned(request, playbook, actor)
-    experiment = planning.twin_of(planned) or planning.start(planned, actor)
+    experiment = lifecycle.twin_of(planned) or lifecycle.start(planned, actor)
     return done(request, url("experiment", playbook, experiment.pk))
 
 

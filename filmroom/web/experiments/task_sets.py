@@ -9,7 +9,7 @@ from django.shortcuts import render
 from agents.experiments import task_sets
 from agents.experiments.graders import GRADERS, Grader
 from agents.experiments.models import Split, TaskSet
-from agents.experiments.task_files import Reading, read_tasks
+from agents.experiments.task_files import TaskFile, read_tasks
 from filmroom.web.pages import access_of, done, paged, playbook_page, text, url
 from playbooks.actors import Actor
 from playbooks.errors import Invalid, NotFound, TooLarge
@@ -50,7 +50,7 @@ def _grader(request: HttpRequest, playbook: Playbook, name: str) -> Grader:
 
 
 def _preview_or_add(
-    request: HttpRequest, playbook: Playbook, actor: Actor, name: str, grader: Grader, reading: Reading
+    request: HttpRequest, playbook: Playbook, actor: Actor, name: str, grader: Grader, reading: TaskFile
 ) -> HttpResponse:
     if request.POST.get("action") != "add":
         splits = Counter(task.split for task in reading.tasks).items()

@@ -5,9 +5,9 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from agents.experiments import planning, results, trials
+from agents.experiments import lifecycle, results, trials
 from agents.experiments.models import Experiment
-from filmroom.web import queue
+from filmroom.web.inbox import queue
 from filmroom.web.pages import playbook_page
 from playbooks.actors import Actor
 from playbooks.models import Delta, Playbook, Status
@@ -55,4 +55,4 @@ def start(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpRespons
 
 @playbook_page()
 def refresh(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int) -> HttpResponse:
-    return render(request, PANEL, _context(playbook, planning.get_experiment(playbook, pk)))
+    return render(request, PANEL, _context(playbook, lifecycle.get_experiment(playbook, pk)))

@@ -5,15 +5,15 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from agents.gate.fields import previewing, replaying
-from agents.gate.fields.pruning import Rule
+from agents.gate.fields import comparison, previews
+from agents.gate.fields.permits import Rule
 from filmroom.web.fields.rules import paths_from
 from filmroom.web.pages import done, integer, playbook_page, url
-from playbooks import proposals
 from playbooks.actors import Actor
-from playbooks.drafts import RULE_ACTIONS, Draft
 from playbooks.errors import NotFound
 from playbooks.models import Delta, Op, Playbook
+from playbooks.review import proposals
+from playbooks.review.drafts import RULE_ACTIONS, Draft
 
 REPLAYED_RUNS = 50  # While a person waits.
 
@@ -26,7 +26,7 @@ def body(request: HttpRequest, delta: Delta) -> dict[str, Any] | None:
         return context | {"removal": True}
     stored = delta.detail.get("replay", {})
     return context | {
-        "preview": previewing.preview(delta.playbook, delta.rule),
+        "preview": previews.preview(delta.playbook, delta.rule),
         **(_present(delta, stored) if stored.get("rule") == delta.rule else {}),
     }
 
@@ -34,7 +34,7 @@ def body(request: HttpRequest, delta: Delta) -> dict[str, Any] | None:
 @playbook_page()
 def replay(request: HttpRequest, playbook: Playbook, actor: Actor, delta_id: int) -> HttpResponse:
     delta, rule = _rule_of(playbook, delta_id)
-    replayed = replaying.replay(playbook, rule, runs=REPLAYED_RUNS)
+    replayed = comparison.replay(playbook, rule, runs=REPLAYED_RUNS)
     return render(request, "fields/replay.html", _present(delta, replayed))
 
 

@@ -10,14 +10,15 @@ from django.utils import timezone
 from agents.gate import config
 from agents.gate.fields import paths, savings
 from agents.gate.fields.models import FieldTraining
-from agents.gate.fields.scoring import DEFAULT_THRESHOLD, context_names
-from agents.gate.fields.setting import rules_for, setting_of
+from agents.gate.fields.scorer import DEFAULT_THRESHOLD, context_names
+from agents.gate.fields.state import rules_for, state_of
 from filmroom.web.pages import confirmed, done, paged, playbook_page, text, url
-from playbooks import proposals, review, snapshots
 from playbooks.actors import Actor
-from playbooks.drafts import RULE_ACTIONS, Draft
 from playbooks.errors import Invalid, NotFound
 from playbooks.models import Op, Origin, Playbook, Status
+from playbooks.review import decisions, proposals
+from playbooks.review.drafts import RULE_ACTIONS, Draft
+from playbooks.serving import snapshots
 
 DAYS = 30
 
@@ -25,7 +26,7 @@ DAYS = 30
 @playbook_page(tab="gate")
 def overview(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
     rules = sorted(snapshots.current(playbook).field_rules.items(), key=lambda row: (row[1]["tool"], row[0]))
-    known = setting_of(playbook).known
+    known = state_of(playbook).known
     summed = savings.BY_TOOL.read(playbook, timezone.now() - timedelta(days=DAYS))
     saved = {row.tool: row for row in savings.by_tool(summed)}
     tools: list[dict[str, Any]] = [
@@ -51,7 +52,7 @@ def overview(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResp
 @playbook_page(tab="gate")
 def tool(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
     name = text(request.GET, "name")
-    local = setting_of(playbook).scorer(name, "")
+    local = state_of(playbook).scorer(name, "")
     page = paged(request, sorted(local.profile, key=paths.spell), 100)
     rules, rows = rules_for(playbook, name), []
     for pattern in page:
@@ -85,7 +86,7 @@ def propose(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpRespo
 def remove(request: HttpRequest, playbook: Playbook, actor: Actor, key: str) -> HttpResponse:
     if key not in snapshots.current(playbook).field_rules:
         raise NotFound(f"{key} is not a live field rule. It may have been removed already.")
-    delta = review.change_now(playbook, Draft(Op.REMOVE, [key]), actor, confirm=confirmed(request))
+    delta = decisions.change_now(playbook, Draft(Op.REMOVE, [key]), actor, confirm=confirmed(request))
     said = f"Removed {key}." if delta.status == Status.APPROVED else "The removal waits for a second person."
     return done(request, url("field_rules", playbook), said)
 

@@ -7,14 +7,17 @@ from django.db.models import JSONField, Q
 from django.db.models.expressions import RawSQL
 from django.http import HttpRequest
 
-from filmroom.web import panels, queue
+from filmroom.web import panels
 from filmroom.web.experiments import trials
-from filmroom.web.queue import Filters
-from playbooks import applying, diffs, proposals, releases
-from playbooks.drafts import Draft
+from filmroom.web.inbox import queue
+from filmroom.web.inbox.queue import Filters
 from playbooks.errors import Conflict, NotFound
 from playbooks.models import Change, Delta, Op, Playbook, Revision, Status, Support, Wording
 from playbooks.rendering import entry_tokens
+from playbooks.review import proposals, releases
+from playbooks.review.changes import plan
+from playbooks.review.drafts import Draft
+from playbooks.text import diffs
 
 SHOWN_RUNS = 5
 SHOWN_LINES = 6
@@ -136,7 +139,7 @@ def _batch_card(playbook: Playbook, filters: Filters, number: int) -> dict[str, 
         "sections": Counter(delta.section for delta in deltas).most_common(12),
     }
     try:
-        changes = applying.plan(playbook, pending)
+        changes = plan(playbook, pending)
     except Conflict as clash:
         return {**context, "clash": str(clash)}
     context["trial_panel"] = trials.batch_panel(playbook, pending)

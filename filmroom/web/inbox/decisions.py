@@ -8,14 +8,15 @@ from django.shortcuts import render
 from django_htmx.http import reswap, retarget
 
 from agents import refine
-from filmroom.web import queue
+from filmroom.web.inbox import queue
 from filmroom.web.inbox.screen import Screen
 from filmroom.web.pages import confirmed, draft_from, playbook_page, text
-from playbooks import merging, proposals, review, undoing
 from playbooks.actors import Actor
-from playbooks.drafts import Draft
 from playbooks.errors import Conflict, Invalid, NeedsConfirmation
 from playbooks.models import Playbook
+from playbooks.review import decisions, merges, proposals
+from playbooks.review import undo as undoing
+from playbooks.review.drafts import Draft
 
 PREVIEWED = 200
 
@@ -27,11 +28,11 @@ def decide(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpRespon
     versions = queue.chosen(request, playbook)
     try:
         if action == "reject":
-            review.reject(
+            decisions.reject(
                 playbook, list(versions), actor, text(form, "reason") or text(form, "own_reason"), versions
             )
         elif action == "delete":
-            review.delete(playbook, list(versions), actor, versions)
+            decisions.delete(playbook, list(versions), actor, versions)
         elif action in ("approve", "carry", "repropose"):
             _approve(request, playbook, actor, action)
         else:
@@ -53,15 +54,15 @@ def _approve(request: HttpRequest, playbook: Playbook, actor: Actor, action: str
             delta_id, version = _only(versions)
             if action == "repropose":
                 draft = proposals.redraft(proposals.get_delta(playbook, delta_id), draft_from(form))
-                review.change_now(playbook, draft, actor, confirm=confirmed(request))
+                decisions.change_now(playbook, draft, actor, confirm=confirmed(request))
                 return
             rewrite = proposals.carry_over if action == "carry" else proposals.edit
             versions = {delta_id: rewrite(playbook, delta_id, draft_from(form), actor, version).version}
             if "save" in form:
                 return
         if alike := queue.read_seen(form.getlist("alike")):
-            merging.fold_as_seen(playbook, alike, _only(versions)[0], actor)
-        review.approve(playbook, list(versions), actor, versions, confirm=confirmed(request))
+            merges.fold_as_seen(playbook, alike, _only(versions)[0], actor)
+        decisions.approve(playbook, list(versions), actor, versions, confirm=confirmed(request))
 
 
 def _only(versions: dict[int, int]) -> tuple[int, int]:
@@ -91,7 +92,7 @@ def _show_conflict(
 def preview(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
     # Of a group, only the wording on its row: the others would be published as repeats of it.
     versions = queue.chosen(request, playbook, whole_groups=False)
-    changes, impact = review.preview(playbook, list(versions), actor, versions)
+    changes, impact = decisions.preview(playbook, list(versions), actor, versions)
     context = {
         "seen": " ".join(f"{pk}:{version}" for pk, version in versions.items()),
         "count": len(versions),
@@ -112,7 +113,7 @@ def undo(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse
     whole = f"b{deltas[0].batch_id}" if len(deltas) > 1 and deltas[0].batch_id else ""
     screen = Screen(request, playbook, actor, also=whole)
     key = whole if whole in screen.rows else f"d{deltas[0].pk}"
-    return screen.update(key, said=f"Undone: {review.name(deltas)} back in the queue.")
+    return screen.update(key, said=f"Undone: {decisions.name(deltas)} back in the queue.")
 
 
 @playbook_page("review", post=True)

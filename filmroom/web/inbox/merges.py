@@ -7,14 +7,14 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from agents import llm, refine
-from filmroom.web import queue
+from filmroom.web.inbox import queue
+from filmroom.web.inbox.queue import Filters
 from filmroom.web.inbox.screen import Screen, neighbours
 from filmroom.web.pages import confirmed, draft_from, integer, playbook_page, text
-from filmroom.web.queue import Filters
-from playbooks import merging, proposals, review
 from playbooks.actors import Actor
 from playbooks.errors import Conflict, Invalid, NeedsConfirmation, Refused
 from playbooks.models import Delta, Entry, Playbook
+from playbooks.review import decisions, merges, proposals
 from playbooks.text import digest
 
 MOST_PARTS = 50
@@ -44,11 +44,11 @@ def merge(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpRespons
     waits = "save" in form or playbook.forbid_self_approval
     try:
         with transaction.atomic():
-            product = merging.merge(
+            product = merges.merge(
                 playbook, list(versions), draft_from(form), actor, text(form, "into"), versions
             )
             if not waits:
-                review.approve(playbook, [product.pk], actor, confirm=confirmed(request))
+                decisions.approve(playbook, [product.pk], actor, confirm=confirmed(request))
     except NeedsConfirmation:
         raise
     except Conflict as conflict:

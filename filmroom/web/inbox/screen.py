@@ -6,16 +6,17 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
 from django_htmx.http import push_url
 
-from filmroom.web import queue
+from filmroom.web.inbox import queue
 from filmroom.web.inbox.cards import card
+from filmroom.web.inbox.queue import Filters, Row
 from filmroom.web.pages import integer, playbook_page, url
-from filmroom.web.queue import Filters, Row
-from playbooks import proposals, similarity, snapshots, undoing
 from playbooks.actors import Actor
-from playbooks.embeddings import Vector
 from playbooks.models import Delta, Op, Playbook, Status
 from playbooks.rendering import Served
-from playbooks.selection import likeliest
+from playbooks.review import proposals, similarity, undo
+from playbooks.serving import snapshots
+from playbooks.serving.selection import likeliest
+from playbooks.text.embeddings import Vector
 
 SIMILAR = 0.5  # Cosine below which a neighbour is not worth a reviewer's glance.
 
@@ -73,7 +74,7 @@ class Screen:
             "decided": len(self.shown) - len(kept),
             "in_all": len(self.shown) - len(kept) + self.total,
             "unshown": self.total - len(kept) - len(added),
-            "last": undoing.last_decision(self.playbook, self.actor),
+            "last": undo.last_decision(self.playbook, self.actor),
             **unfiltered,
         }
 

@@ -9,8 +9,8 @@ from django.shortcuts import render
 from django.urls import reverse
 
 from filmroom.accounts.access import Access
-from filmroom.web import settings
 from filmroom.web.pages import View, playbook_page, site_page, url
+from filmroom.web.settings import views
 from playbooks.models import Playbook
 
 # URL name, label.
@@ -41,5 +41,5 @@ def address(name: str, playbook: Playbook | None) -> str:
 
 
 def show(request: HttpRequest, playbook: Playbook | None, template: str, **context: Any) -> HttpResponse:
-    frame, pages = ("settings/base.html", settings.PAGES) if playbook else ("team/site.html", SITE_PAGES)
+    frame, pages = ("settings/base.html", views.PAGES) if playbook else ("team/site.html", SITE_PAGES)
     return render(request, template, {"frame": frame, "pages": pages, **context})

@@ -6,9 +6,9 @@ from django.utils.http import content_disposition_header
 
 from filmroom.web.pages import paged, text
 from filmroom.web.team.scope import address, admin_page, show
-from playbooks import tables
 from playbooks.actors import Actor
 from playbooks.models import Event, Playbook
+from playbooks.text import tables
 
 COLUMNS = {
     "time": "created_at",

@@ -1,8 +1,8 @@
 import pytest
 
+from agents.experiments.generator import Work
 from agents.experiments.graders import parse_grader, score_of
 from agents.experiments.results import Paired, wilson
-from agents.generator import Work
 from playbooks.errors import Invalid
 
 

@@ -4,9 +4,9 @@ import pytest
 
 from agents.experiments import promotion, results, trials
 from agents.experiments.models import Task
-from playbooks import proposals, review
-from playbooks.drafts import Draft
 from playbooks.errors import Conflict, Invalid
+from playbooks.review import decisions, proposals
+from playbooks.review.drafts import Draft
 from tests.fixtures.experiments import add_tasks, conduct
 from tests.fixtures.playbooks import ADMIN, add_entry, fresh, propose, report
 from tests.fixtures.replies import operation, plan
@@ -70,7 +70,7 @@ def test_sent_lessons_wait_in_one_batch_and_get_new_keys(playbook, desk, run_job
     assert fresh(playbook).entry_count == 1
     _, changes = try_out(playbook, run_jobs, *deltas)
     assert changes == {f"Worried about my {topic}": "fixed" for topic in ("parcel", "invoice", "password")}
-    review.approve(playbook, [delta.pk for delta in deltas], ADMIN)
+    decisions.approve(playbook, [delta.pk for delta in deltas], ADMIN)
     assert playbook.entries.live().count() == 4 and fresh(meanwhile).current.content == "Be brief."
 
 
@@ -85,7 +85,7 @@ def test_revisions_merges_and_removals_are_sent_against_what_they_were_written_o
         ),
     )
     experiment = conduct(playbook, desk, limit=1)
-    review.change_now(playbook, Draft("revise", [c], content="A person's."), ADMIN)
+    decisions.change_now(playbook, Draft("revise", [c], content="A person's."), ADMIN)
     sent = {
         (x.op, tuple(x.targets), x.status) for x in promotion.send_to_review(experiment, ADMIN).deltas.all()
     }

@@ -5,7 +5,7 @@ import pytest
 
 from agents.gate.memory import Example
 from agents.gate.recall import WORDING_WEIGHT, Past, Recall
-from playbooks.selection import likeliest
+from playbooks.serving.selection import likeliest
 
 ENTRY_IDS = np.arange(100, 111)
 # 102 and 109 were merged into 101, 105 is gone, and place 8 is newer than the memory.

@@ -3,12 +3,15 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from agents import upkeep
-from agents.gate import candidates, fetching, labels, reports, thresholds, warming
+from agents.gate import candidates, fetches, labels, reports, thresholds, warmup
 from agents.gate.models import Training
 from agents.gate.training import train
-from playbooks import embeddings, jobs, review, snapshots
+from agents.jobs import upkeep
+from playbooks import jobs
 from playbooks.models import Job, Playbook
+from playbooks.review import decisions
+from playbooks.serving import snapshots
+from playbooks.text import embeddings
 from tests.fixtures.playbooks import ADMIN, AGENT, add_entry, fresh, propose, report
 from tests.fixtures.shop import PARCELS, given, loaded
 
@@ -88,7 +91,7 @@ def test_fetches_teach_it_without_a_run(playbook, shop):
     tasks = ["The lid came off in my hand", "The lid fell off", "The handle came off in my hand"]
     assert shop["warranty"] not in loaded(playbook, "The lid came right off")
     for task in tasks:
-        fetching.read(playbook, shop["warranty"], AGENT, str(given(playbook, task).record.pk))
+        fetches.read(playbook, shop["warranty"], AGENT, str(given(playbook, task).record.pk))
     train(playbook)
     assert shop["warranty"] in loaded(playbook, "The lid came right off")
 
@@ -96,11 +99,11 @@ def test_fetches_teach_it_without_a_run(playbook, shop):
 def test_a_merge_passes_on_what_was_learned_and_a_removal_ends_it(playbook, shop, taught):
     heir = add_entry(playbook, "Use macro K5.").key
     merge = propose(playbook, "Use macro K4 or K5.", op="merge", targets=[heir, shop["opaque"]])
-    review.approve(playbook, [merge.pk], ADMIN)
+    decisions.approve(playbook, [merge.pk], ADMIN)
     assert loaded(playbook, LATE) == [heir]
     train(playbook)
     assert loaded(playbook, LATE) == [heir]
-    review.approve(playbook, [propose(playbook, op="remove", targets=[heir]).pk], ADMIN)
+    decisions.approve(playbook, [propose(playbook, op="remove", targets=[heir]).pk], ADMIN)
     train(playbook)
     assert loaded(playbook, LATE) == []
 
@@ -169,7 +172,7 @@ def test_the_curve_follows_a_limit_that_changed_with_no_release(playbook, shop, 
 
 
 def test_a_warmed_process_reads_no_entries_or_training_for_its_first_context(playbook, taught, monkeypatch):
-    monkeypatch.setattr(warming, "LARGE", 1)
+    monkeypatch.setattr(warmup, "LARGE", 1)
 
     def tables_read():
         with CaptureQueriesContext(connection) as queries:
@@ -179,5 +182,5 @@ def test_a_warmed_process_reads_no_entries_or_training_for_its_first_context(pla
     snapshots.forget()
     assert tables_read() == {"revision", "training"}
     snapshots.forget()
-    warming.warm()
+    warmup.warm()
     assert tables_read() == set()

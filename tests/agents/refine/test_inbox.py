@@ -5,10 +5,12 @@ from django.db import connection
 
 from agents import llm
 from agents.refine import duplicates, refine_pending, set_apart
-from playbooks import importing, proposals, review, support, undoing
-from playbooks.drafts import Draft
 from playbooks.errors import Conflict, Forbidden
 from playbooks.formats import read_playbook
+from playbooks.review import proposals, support, undo
+from playbooks.review.decisions import approve, delete, reject
+from playbooks.review.drafts import Draft
+from playbooks.transfer import imports
 from tests.fixtures.model import Status
 from tests.fixtures.playbooks import ADMIN, AGENT, REVIEWER, add_entry, fresh, propose, report
 from tests.fixtures.refining import always, decisions, judging, marked
@@ -130,7 +132,7 @@ def test_a_split_is_never_folded_or_grouped_again(playbook, model):
     model.always("judge", always("same"))
     with_runs(playbook, NINE[:2])
     refine_pending(playbook)
-    undoing.undo(playbook, [playbook.deltas.get(status="merged").pk], REVIEWER)
+    undo.undo(playbook, [playbook.deltas.get(status="merged").pk], REVIEWER)
     for use_model in (True, False):
         playbook.deltas.update(refined_version=0)
         refine_pending(playbook, use_model=use_model)
@@ -188,7 +190,7 @@ def test_an_edit_that_makes_two_identical_folds_them_but_an_import_keeps_its_rep
     _, second = with_runs(playbook, [NINE[0], OTHER])
     proposals.edit(playbook, second.pk, Draft("add", content=NINE[0]), REVIEWER)
     outline = read_playbook(b"## A\n[a-00001] Be brief.\n[a-00002] Be brief.\n", "p.txt")
-    importing.import_outline(playbook, outline, "p.txt", ADMIN)
+    imports.import_outline(playbook, outline, "p.txt", ADMIN)
     run_jobs("refine")
     assert (fresh(second).status, second.support) == ("pending", 2)
     assert decisions(playbook) == 3
@@ -196,10 +198,10 @@ def test_an_edit_that_makes_two_identical_folds_them_but_an_import_keeps_its_rep
 
 def test_undoing_a_deletion_folds_it_with_its_twin(playbook, run_jobs):
     [first] = with_runs(playbook, NINE[:1])
-    review.delete(playbook, [first.pk], REVIEWER)
+    delete(playbook, [first.pk], REVIEWER)
     with_runs(playbook, NINE[:1])
     run_jobs("refine")
-    undoing.undo(playbook, [first.pk], REVIEWER)
+    undo.undo(playbook, [first.pk], REVIEWER)
     run_jobs("refine")
     assert [(delta.pk, delta.support) for delta in playbook.deltas.pending()] == [(first.pk, 2)]
 
@@ -216,7 +218,7 @@ def test_revisions_that_add_different_things_to_one_entry_are_not_grouped(playbo
 def test_a_reworded_rejected_lesson_joins_its_rejection_until_it_has_substantial_support(playbook, model):
     model.always("judge", always("same"))
     [rejected] = with_runs(playbook, NINE[:1])
-    review.reject(playbook, [rejected.pk], REVIEWER, "The tool checks this")
+    reject(playbook, [rejected.pk], REVIEWER, "The tool checks this")
     with_runs(playbook, NINE[1:3])
     refine_pending(playbook)
     assert (decisions(playbook), fresh(rejected).support) == (0, 3)
@@ -227,7 +229,7 @@ def test_a_reworded_rejected_lesson_joins_its_rejection_until_it_has_substantial
 
 
 def test_with_no_model_a_look_alike_of_a_rejection_says_so(playbook):
-    review.reject(playbook, [propose(playbook, NINE[0]).pk], REVIEWER, "The tool checks this")
+    reject(playbook, [propose(playbook, NINE[0]).pk], REVIEWER, "The tool checks this")
     again, other = with_runs(playbook, [NINE[1], OTHER])
     refine_pending(playbook)
     assert "The tool checks this" in marked(again)["rejected"]
@@ -242,7 +244,7 @@ def test_a_contradiction_is_flagged_by_rule_for_as_long_as_the_entry_is_live(pla
     run_jobs("refine")
     assert (fresh(delta).contradicts, fresh(correction).contradicts) == (entry, None)
     assert "14 days" in marked(delta)["contradiction"]
-    review.approve(playbook, [correction.pk], ADMIN)
+    approve(playbook, [correction.pk], ADMIN)
     run_jobs("refine")
     assert (fresh(delta).contradicts, list(marked(delta))) == (None, ["duplicate"])
 

@@ -2,10 +2,11 @@ import pytest
 
 from filmroom.accounts import people, tokens
 from filmroom.accounts.access import Access
-from playbooks import catalog, merging, proposals, review
+from playbooks import catalog
 from playbooks.actors import OPERATOR
-from playbooks.drafts import Draft
 from playbooks.errors import Forbidden
+from playbooks.review import decisions, merges, proposals
+from playbooks.review.drafts import Draft
 from tests.fixtures.pages import PASSWORD
 from tests.fixtures.playbooks import propose
 
@@ -38,16 +39,16 @@ def write(playbook, actor):
 def test_a_token_counts_as_the_person_who_made_it(playbook, cast, author, same, other):
     delta = write(playbook, cast[author])
     with pytest.raises(Forbidden, match="someone else"):
-        review.approve(playbook, [delta.pk], cast[same])
-    assert review.approve(playbook, [delta.pk], cast[other]).number == 1
+        decisions.approve(playbook, [delta.pk], cast[same])
+    assert decisions.approve(playbook, [delta.pk], cast[other]).number == 1
 
 
 def test_a_merge_keeps_the_authors_of_its_parts(playbook, cast):
     product = write(playbook, cast["ada's"])
     for lesson in ("Refund quickly.", "Refund soon."):
         ids = [product.pk, propose(playbook, lesson).pk]
-        product = merging.merge(playbook, ids, Draft("", content="Refund at once."), cast["rui"])
+        product = merges.merge(playbook, ids, Draft("", content="Refund at once."), cast["rui"])
     for name in ("ada", "rui"):
         with pytest.raises(Forbidden, match="someone else"):
-            review.approve(playbook, [product.pk], cast[name])
-    assert review.approve(playbook, [product.pk], cast["sam"]).number == 1
+            decisions.approve(playbook, [product.pk], cast[name])
+    assert decisions.approve(playbook, [product.pk], cast["sam"]).number == 1

@@ -1,4 +1,4 @@
-from playbooks import evidence
+from playbooks.runs import evidence
 from tests.fixtures.playbooks import add_entry, report
 
 

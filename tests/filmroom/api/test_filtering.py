@@ -5,7 +5,7 @@ import pytest
 from django.utils import timezone
 
 from agents.gate import config
-from agents.gate.fields import filtering, savings
+from agents.gate.fields import payloads, savings
 from agents.gate.fields.models import Filtering, Payload
 from playbooks import catalog
 from tests.fixtures.api import Api
@@ -116,10 +116,10 @@ def test_a_stored_payload_is_whole(api, playbook):
 def test_a_payload_expires_within_a_day(api, playbook):
     ref = send(api)["ref"]
     assert Payload.objects.get().expires_at < timezone.now() + timedelta(hours=23)
-    assert filtering.expire(playbook) == 0
+    assert payloads.expire(playbook) == 0
     Payload.objects.update(expires_at=timezone.now())
     assert "expired" in api.get(f"payloads/{ref}", expect=404)["detail"]
-    assert filtering.expire(playbook) == 1
+    assert payloads.expire(playbook) == 1
     assert Filtering.objects.count() == 1
 
 

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from playbooks import embeddings
+from playbooks.text import embeddings
 
 POLICY = "You work at a library desk. A loan may be extended twice, and never while it has holds."
 TOOLS = [

@@ -17,11 +17,13 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from agents import erasing, worker
-from playbooks import context, limits
+from agents import erase
+from agents.jobs import worker
+from playbooks import limits
 from playbooks.intake import telemetry
 from playbooks.intake.models import OpenTrace, TracePart
-from playbooks.selection import whole_or_nearest
+from playbooks.serving import context
+from playbooks.serving.selection import whole_or_nearest
 from playbooks.traces import read_traces
 from tests.fixtures.api import Api
 from tests.fixtures.playbooks import ADMIN, add_entry, fresh, report
@@ -177,7 +179,7 @@ def test_erasing_a_run_takes_its_spans_and_a_straggler_does_not_bring_it_back(ag
     *early, late, root = spans_of(**{"outcome.success": False, "outcome.feedback": "Rude."})
     send(agent_api, *early)
     wait(minutes=6)
-    erasing.erase_run(playbook.runs.get(), ADMIN)
+    erase.erase_run(playbook.runs.get(), ADMIN)
     assert not TracePart.objects.exists()
     send(agent_api, late, root)
     wait(seconds=6)

@@ -7,12 +7,12 @@ from contextlib import nullcontext
 import pytest
 from click.testing import CliRunner
 
-from agents import estimates
+from agents.learning import estimates
 from agents.models import ModelCall
 from filmroom.cli import ingest, main
 from filmroom.runtime import database
-from playbooks import similarity
 from playbooks.models import Playbook, Run, Transcript
+from playbooks.review import similarity
 from tests.fixtures.playbooks import report
 
 

@@ -1,9 +1,11 @@
 from bs4 import BeautifulSoup
 
-from filmroom.web import pages, queue
+from filmroom.web import pages
+from filmroom.web.inbox import queue
 from filmroom.web.pages import url
-from playbooks import releases, review, search
 from playbooks.models import Entry, Evidence, Run, Transcript
+from playbooks.review import decisions, releases
+from playbooks.serving import search
 from tests.fixtures.playbooks import ADMIN, add_entry, propose, report
 
 
@@ -45,7 +47,7 @@ def test_a_search_gives_the_newest_runs_whether_or_not_they_have_a_transcript(pl
 def test_entries_differ_between_releases_only_if_their_ends_do(playbook):
     kept = add_entry(playbook, "Check the order.")
     passing = add_entry(playbook, "Greet them.")
-    review.approve(
+    decisions.approve(
         playbook, [propose(playbook, "Check it twice.", op="revise", targets=[kept.key]).pk], ADMIN
     )
     releases.rollback(playbook, 1, ADMIN)
@@ -100,7 +102,7 @@ def test_the_inbox_opens_on_a_pending_delta_behind_a_screenful_of_stale_ones(pla
     key = add_entry(playbook, "Check the order.").key
     rivals = [propose(playbook, f"Check it {n} times.", op="revise", targets=[key]) for n in range(4)]
     pending = propose(playbook, "Greet them.")
-    review.approve(playbook, [rivals[0].pk], ADMIN)
+    decisions.approve(playbook, [rivals[0].pk], ADMIN)
     assert web.get(url("inbox", playbook)).context["card"]["key"] == f"d{pending.pk}"
 
 

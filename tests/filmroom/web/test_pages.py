@@ -4,9 +4,11 @@ from django.test.utils import CaptureQueriesContext
 from playwright.sync_api import expect
 
 from filmroom.sample import load_sample
-from playbooks import evidence, review, snapshots
-from playbooks.drafts import Draft
 from playbooks.models import Playbook, Run
+from playbooks.review import decisions
+from playbooks.review.drafts import Draft
+from playbooks.runs import evidence
+from playbooks.serving import snapshots
 from tests.fixtures.pages import assert_accessible, signed_in
 from tests.fixtures.playbooks import REVIEWER, add_entry, fresh, propose, report
 
@@ -64,7 +66,7 @@ def test_entries_are_added_edited_moved_pinned_merged_and_removed_as_releases(we
 def test_the_second_to_edit_an_entry_sees_both_texts(web, playbook):
     entry = add_entry(playbook, "Old.")
     mine = {**FIELDS, "keys": entry.key, "base": entry.revision_id, "content": "My wording."}
-    review.change_now(playbook, Draft("revise", [entry.key], content="Their wording."), REVIEWER)
+    decisions.change_now(playbook, Draft("revise", [entry.key], content="Their wording."), REVIEWER)
     response = web.post(f"{P}/edit/save/", mine, headers=HTMX)
     assert response.status_code == 409
     assert all(text in response.text for text in ("rui changed", "Their wording.", "My wording."))
@@ -112,7 +114,7 @@ def test_a_person_gives_feedback_overrules_and_writes_a_lesson_from_lines(web, p
 
 def test_releases_compare_download_and_roll_back_only_as_previewed(web, playbook):
     entry = add_entry(playbook, "Within 30 days.")
-    review.change_now(playbook, Draft("revise", [entry.key], content="Within 60 days."), REVIEWER)
+    decisions.change_now(playbook, Draft("revise", [entry.key], content="Within 60 days."), REVIEWER)
     assert "<del>30 </del><ins>60 </ins>" in web.get(f"{P}/releases/compare/?from=1&to=2").text
     assert "Within 30 days." in web.get(f"{P}/releases/1/download/").text
     assert "<del>60 </del><ins>30 </ins>" in web.get(f"{P}/releases/1/preview/").text
@@ -144,7 +146,7 @@ def test_a_token_is_shown_once_and_revoked(web, playbook, client):
 
 def test_a_playbook_with_history_can_be_deleted(db):
     sample, admin = load_sample(), signed_in("ada", "admin")
-    review.approve(sample, list(sample.deltas.pending().values_list("pk", flat=True)), REVIEWER)
+    decisions.approve(sample, list(sample.deltas.pending().values_list("pk", flat=True)), REVIEWER)
     assert admin.post("/playbooks/sample/settings/delete/", {"slug": "oops"}).status_code == 422
     admin.post("/playbooks/sample/settings/delete/", {"slug": "sample"})
     assert not Playbook.objects.exists()
@@ -158,7 +160,7 @@ def test_a_page_costs_the_same_queries_for_more_rows(web, playbook, path):
         entry = add_entry(playbook, f"Entry {label}.")
         run = report(playbook, serve=True, success=False, **fields)
         evidence.record_verdicts(run, {"str-00001": ("helpful", "It did.")})
-        review.change_now(
+        decisions.change_now(
             playbook, Draft("revise", ["str-00001"], content=f"Now {label}."), REVIEWER, {run: [0]}
         )
         propose(playbook, f"Lesson {label}.", runs=[run, playbook.runs.get(public_id="first")])
@@ -179,7 +181,7 @@ def test_a_page_costs_the_same_queries_for_more_rows(web, playbook, path):
 def test_every_page_is_accessible_in_both_themes(visit):
     assert_accessible(page := visit("/"))
     sample = load_sample()
-    review.approve(sample, [sample.deltas.get(op="merge").pk], REVIEWER)
+    decisions.approve(sample, [sample.deltas.get(op="merge").pk], REVIEWER)
     cards = [f"inbox/?delta={delta.pk}" for delta in sample.deltas.pending().distinct("op")]
     lists = [
         "entries/",
@@ -214,6 +216,6 @@ def test_a_preview_shows_pins_and_publishes_one_wording_of_a_group(web, playbook
 def test_the_inbox_opens_on_a_delta_that_can_be_approved(web, playbook):
     entry = add_entry(playbook, "Old.")
     propose(playbook, "Overtaken.", op="revise", targets=[entry.key])
-    review.change_now(playbook, Draft("revise", [entry.key], content="New."), REVIEWER)
+    decisions.change_now(playbook, Draft("revise", [entry.key], content="New."), REVIEWER)
     pending = propose(playbook, "Pending.")
     assert web.get(f"{P}/inbox/").context["card"]["delta"] == pending

@@ -1,9 +1,10 @@
 import pytest
 
-from agents import measuring
-from playbooks import evidence, review
-from playbooks.insight import grouping, groups, summary
+from agents.jobs import measurements
+from playbooks.insight import groups, placements, summary
 from playbooks.insight.summary import Cell
+from playbooks.review import decisions
+from playbooks.runs import evidence
 from tests.fixtures.playbooks import ADMIN, add_entry, propose, report
 
 TOPICS = {
@@ -25,7 +26,7 @@ def test_untagged_tasks_fall_into_named_groups(playbook, tasks):
         ("tag:vip", "vip", 1),
         ("waiting", "Not grouped yet", 15),
     ]
-    assert grouping.group_tasks(playbook) == 15
+    assert placements.group_tasks(playbook) == 15
     found = summary.read(playbook).figures.groups
     for word, runs in tasks.items():
         [key] = [key for key, label, _ in found if word in label]
@@ -33,15 +34,15 @@ def test_untagged_tasks_fall_into_named_groups(playbook, tasks):
 
 
 def test_later_tasks_join_the_groups_which_keep_their_ids(playbook, tasks):
-    grouping.group_tasks(playbook)
+    placements.group_tasks(playbook)
     refunds = playbook.task_groups.get(label__contains="refund")
     late, stray = report(playbook, "Please refund my broken lamp"), report(playbook, "Explain photosynthesis")
-    assert grouping.group_tasks(playbook) == 2
+    assert placements.group_tasks(playbook) == 2
     assert late in groups.narrow(playbook.runs.all(), f"like:{refunds.pk}")
     assert list(groups.narrow(playbook.runs.all(), "other")) == [stray]
     for thing in THINGS:
         report(playbook, f"Write a poem about a {thing} in autumn")
-    grouping.group_tasks(playbook)
+    placements.group_tasks(playbook)
     assert playbook.task_groups.filter(label__contains="poem").exists()
     assert playbook.task_groups.get(label__contains="refund") == refunds
 
@@ -50,7 +51,7 @@ def test_later_tasks_join_the_groups_which_keep_their_ids(playbook, tasks):
 def test_few_or_identical_tasks_are_all_accounted_for(playbook, texts):
     for text in texts:
         report(playbook, text)
-    grouping.group_tasks(playbook)
+    placements.group_tasks(playbook)
     found = summary.read(playbook).figures.groups
     assert sum(size for _, _, size in found) == len(texts)
     assert all(label and key != "waiting" for key, label, _ in found)
@@ -67,7 +68,7 @@ def test_a_run_that_had_two_entries_since_merged_counts_once(playbook):
     report(playbook, serve=True, success=True, source="model", tags=["refunds"])
     evidence.record_verdicts(run, {gone.key: ("helpful", "It found the order.")})
     merge = propose(playbook, "Look up and check the order.", op="merge", targets=[kept.key, gone.key])
-    review.approve(playbook, [merge.pk], ADMIN)
+    decisions.approve(playbook, [merge.pk], ADMIN)
     expected = {"tag:refunds": Cell(2, 1, 0, 1, 1), "tag:vip": Cell(1, 1, 0, 1, 1)}
     assert summary.read(playbook).figures.row(kept) == expected
     assert summary.read(playbook, kept).figures.row(kept) == expected
@@ -92,7 +93,7 @@ def test_a_large_playbook_shows_its_newest_runs_until_upkeep_has_summed_them_all
         None,
         {"tag:refunds": Cell(2)},
     )
-    measuring.summarise(playbook)
+    measurements.summarise(playbook)
     after = summary.read(playbook)
     assert after.whole and after.stored_at
     assert after.figures.cells == {}
@@ -108,5 +109,5 @@ def test_tasks_that_repeat_still_group_by_topic(playbook):
         for task in TOPICS.values():
             for thing in THINGS[:3]:
                 report(playbook, task.format(thing))
-    grouping.group_tasks(playbook)
+    placements.group_tasks(playbook)
     assert [size for _, _, size in summary.read(playbook).figures.groups] == [12, 12, 12]

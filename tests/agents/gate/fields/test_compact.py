@@ -6,7 +6,7 @@ import re
 import pytest
 from hypothesis import given, settings
 
-from agents.gate.fields import compact, notes, reading
+from agents.gate.fields import compact, notes, parser
 from tests.fixtures.tool_payloads import documents
 
 STRING = r'"(?:[^"\\]|\\.)*"'
@@ -83,7 +83,7 @@ def test_the_text_is_lossless_and_never_longer_than_minified_json(value):
     assert exactly(read(text)) == exactly(value)
     assert len(text) <= len(json.dumps(value, ensure_ascii=False, separators=(",", ":")))
     noted = notes.add_note(text, text + " " * 200, [("a",)], notes.new_ref())
-    assert exactly(reading.from_transcript(text)) == exactly(reading.from_transcript(noted)) == exactly(value)
+    assert exactly(parser.from_transcript(text)) == exactly(parser.from_transcript(noted)) == exactly(value)
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,7 @@ def test_the_text_is_lossless_and_never_longer_than_minified_json(value):
 )
 def test_each_layout_reads_as_documented(value, text):
     assert compact.write(value) == text
-    assert read(text) == reading.from_transcript(text) == value
+    assert read(text) == parser.from_transcript(text) == value
 
 
 def test_real_payloads_survive(shared_data):
@@ -125,4 +125,4 @@ def test_real_payloads_survive(shared_data):
     "text", ["[INFO] started", "[2 rows: a|b\n1", "{", "[1] a footnote", "{2 rows: a\n1\n}"]
 )
 def test_text_that_only_opens_like_a_table_is_not_data(text):
-    assert reading.from_transcript(text) is None
+    assert parser.from_transcript(text) is None

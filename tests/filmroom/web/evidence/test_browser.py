@@ -1,9 +1,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from agents import worker
+from agents.jobs import worker
 from filmroom.web.pages import url
-from playbooks import evidence
+from playbooks.runs import evidence
 from tests.fixtures.evidence import simulate, withhold
 from tests.fixtures.pages import assert_accessible
 from tests.fixtures.playbooks import add_entry, fresh

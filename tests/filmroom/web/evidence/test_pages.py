@@ -6,12 +6,14 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from agents import measuring
+from agents.jobs import measurements
 from agents.models import ModelCall
 from filmroom.web.pages import url
-from playbooks import catalog, evidence, review
+from playbooks import catalog
 from playbooks.insight import summary, totals
 from playbooks.models import Job, Playbook
+from playbooks.review import decisions
+from playbooks.runs import evidence
 from tests.fixtures.pages import signed_in
 from tests.fixtures.playbooks import ADMIN, add_entry, fresh, propose, report
 
@@ -91,7 +93,7 @@ def test_an_entry_shows_the_runs_of_those_merged_into_it(playbook, web):
     kept, gone = add_entry(playbook, "Check it."), add_entry(playbook, "Look it up.")
     judged(playbook, gone, "harmful", "Cancel order 9")
     merge = propose(playbook, "Look it up and check it.", op="merge", targets=[kept.key, gone.key])
-    review.approve(playbook, [merge.pk], ADMIN)
+    decisions.approve(playbook, [merge.pk], ADMIN)
     hurt = read(web, url("entry", playbook, kept.key)).find(id="verdict-harmful")
     assert all(part in words(hurt) for part in ("Cancel order 9", "It was harmful here.", f"as {gone.key}"))
     web.post(hurt.form["action"], {"run": hurt.find("input", {"name": "run"})["value"], "verdict": "helpful"})
@@ -129,7 +131,7 @@ def test_the_dashboard_says_when_it_reads_stored_totals(playbook, web, monkeypat
         run = report(playbook, success=success)
         playbook.runs.filter(pk=run.pk).update(created_at=timezone.now() - timedelta(days))
     live = read(web, url("dashboard", playbook))
-    measuring.store_totals(playbook)
+    measurements.store_totals(playbook)
     stored = read(web, url("dashboard", playbook))
     assert "Success, of 3 verified 66.7%" in words(stored.dl)
     assert words(stored.find(id="success").table) == words(live.find(id="success").table)
@@ -140,8 +142,8 @@ def test_stored_figures_rank_as_live_ones_do_and_leave_out_removed_entries(playb
     bad, good, idle, doomed = (add_entry(playbook, text) for text in ("Guess.", "Check.", "Greet.", "Bow."))
     for entry, verdict in ((good, "helpful"), (good, "helpful"), (bad, "harmful")):
         judged(playbook, entry, verdict, cited=[entry.key], tags=["refunds"])
-    measuring.summarise(playbook)
-    review.approve(playbook, [propose(playbook, None, op="remove", targets=[doomed.key]).pk], ADMIN)
+    measurements.summarise(playbook)
+    decisions.approve(playbook, [propose(playbook, None, op="remove", targets=[doomed.key]).pk], ADMIN)
 
     def shown():
         asked = [{"order": order} for order in ("judged", "harmful", "helpful", "used")] + [{"q": "greet."}]

@@ -1,0 +1,57 @@
+"""Erasing one run. Whatever keeps a copy of a run's text must be named here."""
+
+from django.db import transaction
+
+from agents.experiments import erase as experiments
+from agents.gate.fields import words
+from agents.gate.fields.models import FieldTraining, Payload
+from agents.gate.fields.notes import REF_IN_NOTE
+from playbooks import audit, jobs
+from playbooks.actors import Actor
+from playbooks.intake import telemetry
+from playbooks.models import Run, Transcript
+from playbooks.runs.erase import erase_text
+
+COMPARED_RUNS = 20
+
+
+@transaction.atomic
+def erase_run(run: Run, actor: Actor) -> Run:
+    """Safe to repeat. The gate's vector of its task goes with the upkeep that this queues."""
+    actor.require("manage")
+    playbook = run.playbook
+    telemetry.forget(run)
+    playbook.lock()
+    run.refresh_from_db()
+    if run.erased_at:
+        return run
+    experiments.forget(run)
+    _erase_from_filter(run)
+    run.model_calls.update(reply="", error="")
+    erase_text(run)
+    audit.record(playbook, actor, "erase", f"Erased run {run}")
+    jobs.enqueue("upkeep", playbook)
+    return run
+
+
+def _erase_from_filter(run: Run) -> None:
+    transcript = Transcript.objects.filter(run=run).defer("search").first() or Transcript(messages=[])
+    refs = [ref for message in transcript.messages for ref in REF_IN_NOTE.findall(message["content"])]
+    Payload.objects.filter(filtering__playbook=run.playbook, filtering__ref__in=refs).delete()
+
+    # The filter keeps the sentences of system prompts, and some are about one customer. It also needs
+    # the policy in them, so those that other runs have are kept.
+    training = FieldTraining.objects.filter(playbook=run.playbook).first()
+    if training is None:
+        return
+    others = Transcript.objects.filter(run__playbook=run.playbook).exclude(run=run).order_by("-pk")
+    prompts = {
+        message["content"]
+        for messages in others.values_list("messages", flat=True)[:COMPARED_RUNS].iterator(1)
+        for message in messages
+        if message["role"] == "system"
+    }
+    shared = {sentence for prompt in prompts for sentence in words.sentences(prompt)}
+    learned = {**training.learned, "prompt": [said for said in training.learned["prompt"] if said in shared]}
+    training.delete()  # A new row, whose id tells every process to read it again.
+    FieldTraining.objects.create(playbook=run.playbook, source="", learned=learned, report=training.report)

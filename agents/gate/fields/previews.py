@@ -1,0 +1,117 @@
+"""A rule shown on a real payload, line by line."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any
+
+import jsonpath
+from django.utils import timezone
+
+from agents.gate.fields import compact, history, parser, paths
+from agents.gate.fields.comparison import RuleComparison
+from agents.gate.fields.models import Payload
+from agents.gate.fields.paths import Location
+from agents.gate.fields.permits import Rule
+from playbooks.limits import clean
+from playbooks.models import Playbook, Run
+from playbooks.privacy import scrub
+
+SEARCHED = 8  # Runs, and then stored payloads, for one that the rule has something to say about.
+LINES, ITEMS, VALUE_CHARS = 400, 2, 70
+
+
+@dataclass(frozen=True)
+class PreviewLine:
+    indent: str
+    text: str
+    fate: str = ""  # "dropped", "protected", or "earlier" for what a live rule drops already.
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Preview:
+    run: Run | None  # None if the payload is one that the filter received lately.
+    lines: list[PreviewLine]
+    matches: bool
+
+
+def preview(playbook: Playbook, rule: Rule) -> Preview | None:
+    """None if the tool has returned no JSON that is still stored."""
+    sources = [_from_runs(playbook, rule["tool"]), _from_filter(playbook, rule["tool"])]
+    # A field that wants protecting is being dropped, so runs no longer hold it.
+    samples = chain(*(sources[::-1] if rule["action"] == "protect" else sources))
+    chosen = None
+    for run, data in samples:
+        selected = _selected(rule, data)
+        if selected or not chosen:
+            chosen = run, data, selected
+        if selected:
+            break
+    if chosen is None:
+        return None
+    run, data, selected = chosen
+    before, after = RuleComparison(playbook, rule).compare(data, run.task if run else "")
+    fates = dict.fromkeys(after.removed, "dropped")
+    fates |= {at: "earlier" for at in before.removed if at in after.removed}
+    notes = {}
+    if rule["action"] == "protect":
+        fates |= dict.fromkeys(selected, "protected")
+    else:
+        for decision in (decision for decision in after.decisions if decision.kept):
+            covered = (
+                at for at in decision.field.locations if any(at[:n] in selected for n in range(len(at) + 1))
+            )
+            notes.update(dict.fromkeys(covered, f"kept: {decision.kept}"))
+    lines = list(islice(_lines(data, (), fates, notes, ""), LINES + 1))
+    return Preview(
+        run, lines if len(lines) <= LINES else [*lines[:LINES], PreviewLine("", "…")], bool(selected)
+    )
+
+
+def _from_runs(playbook: Playbook, tool: str) -> Iterator[tuple[Run | None, Any]]:
+    for past in history.past_runs(playbook, SEARCHED, tool):
+        yield from islice(((past.run, result.data) for result in past.results if result.tool == tool), 3)
+
+
+def _from_filter(playbook: Playbook, tool: str) -> Iterator[tuple[Run | None, Any]]:
+    kept = Payload.objects.filter(
+        filtering__playbook=playbook,
+        filtering__tool=tool,
+        filtering__tokens_in__lt=history.LARGEST_CHARS // 4,
+        expires_at__gt=timezone.now(),
+    )
+    for body in kept.order_by("-pk").values_list("body", flat=True)[:SEARCHED]:
+        if data := parser.as_data(json.loads(body)):
+            yield None, scrub(playbook, data)  # It is stored whole, and viewers read this page.
+
+
+def _selected(rule: Rule, data: Any) -> set[Location]:
+    with suppress(jsonpath.JSONPathError):
+        return {location for path in rule["paths"] for location in paths.locate(path, data)}
+    return set()
+
+
+def _lines(
+    value: Any, at: Location, fates: dict[Location, str], notes: dict[Location, str], inherited: str
+) -> Iterator[PreviewLine]:
+    indent, fate = "  " * len(at), inherited if inherited == "earlier" else fates.get(at, inherited)
+    label = f"{_short(at[-1])}: " if at and isinstance(at[-1], str) else ""
+    members = paths.members(value)
+    if members is None:
+        yield PreviewLine(indent, label + _short(value), fate, notes.get(at, ""))
+        return
+    opening, closing = "[]" if isinstance(value, list) else "{}"
+    yield PreviewLine(indent, label + opening, fate)
+    for key, item in islice(members[0], ITEMS if members[1] else None):
+        yield from _lines(item, (*at, key), fates, notes, fate)
+    if members[1] and len(value) > ITEMS:
+        yield PreviewLine(f"{indent}  ", f"… and {len(value) - ITEMS:,} more", fate)
+    yield PreviewLine(indent, closing, fate)
+
+
+def _short(value: Any) -> str:
+    text = clean(compact.minify(value))
+    return text if len(text) <= VALUE_CHARS else text[: VALUE_CHARS - 1] + "…"

@@ -1,0 +1,111 @@
+"""Choosing a task's entries, and saying why."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agents.gate import candidates, config, modes, scorer_cache, scorers, thresholds
+from agents.gate.models import GateSettings
+from agents.gate.profiles import Profile, profile_of
+from agents.gate.scorers import Candidate
+from agents.gate.scorers.jev import Jev
+from playbooks.rendering import Served
+from playbooks.serving.selection import Selection, SelectionRequest, fit, likeliest
+from playbooks.serving.snapshots import Snapshot
+from playbooks.text import count_tokens, excerpt
+
+JEV = Jev("Does this playbook entry apply to the request in `task`? Entry: {candidate}")
+JEV_TASK_CHARS = 8000
+LISTED = 20  # Documents.
+LIST_HEADING = "\n## Documents not loaded\nIf one applies, fetch it first: fetch_document(key).\n"
+HASTY_EMBEDDINGS = 12  # For a playbook served whole, the scores only explain, and are not worth a wait.
+
+
+@dataclass(frozen=True)
+class Scored:
+    probabilities: NDArray[np.float64]
+    threshold: float
+    scorer: str = "local"
+    cost: float = 0.0
+    fault: str = ""
+
+
+def choose(request: SelectionRequest) -> Selection:
+    snapshot = request.snapshot
+    if not snapshot.entries:
+        return Selection([], "full", detail={"why": "The playbook has no entries."})
+    settings = config.settings_of(request.playbook)
+    profile = profile_of(request.playbook, settings)
+    plan = modes.choose_mode(request, settings, profile)
+    scored = _score(request, settings, profile, plan.mode)
+    probabilities = scored.probabilities
+    ranked = likeliest(probabilities, candidates.LIKELIEST + len(snapshot.pinned))
+
+    bar, footer = 0.0, ""
+    if plan.mode == "full":
+        chosen = list(range(len(snapshot.entries)))
+    else:
+        if plan.mode == "preload":
+            bar = scored.threshold
+            if scored.scorer == "local" and profile.is_well_trained:
+                bar = thresholds.bar(probabilities[ranked[~np.isin(ranked, snapshot.pinned)]], bar)
+        chosen, room = fit(request, probabilities, bar)
+        footer = _list_documents(snapshot, probabilities, chosen, room if chosen else request.budget)
+
+    detail: dict[str, Any] = {
+        "why": plan.why,
+        "scorer": scored.scorer,
+        # For the economics: what would have been sent with no gate, and its chance of matching the cache.
+        "whole": min(snapshot.tokens, request.budget),
+        "intact": modes.intact(snapshot, request.playbook) if request.fits_whole else 0,
+    }
+    if plan.mode == "preload":
+        detail["threshold"] = scored.threshold
+    detail |= {name: value for name in ("cost", "fault") if (value := getattr(scored, name))}
+    account = candidates.Account(request, plan.mode, probabilities, ranked, chosen, scored.threshold, bar)
+    return Selection(chosen, plan.mode, footer, detail, account)
+
+
+def describe(entry: Served) -> str:
+    """Imported entries often have no summary."""
+    return entry.summary or entry.content
+
+
+def _score(request: SelectionRequest, settings: GateSettings, profile: Profile, mode: str) -> Scored:
+    local = scorer_cache.local_scorer(request.snapshot, profile.training)
+    score_all = partial(local.score_all, inline=HASTY_EMBEDDINGS) if mode == "full" else local.score_all
+    probabilities, fault = score_all(request.task)
+    given = settings.preload_threshold
+    scored = Scored(probabilities, profile.threshold if given is None else given, fault=fault)
+    if settings.scorer != GateSettings.Scorer.JEV or mode == "full":
+        return scored
+
+    entries = request.snapshot.entries
+    shortlist = np.sort(likeliest(probabilities, modes.SHORTLIST))
+    asked = [Candidate(entries[index].key, describe(entries[index])) for index in shortlist]
+    answer = scorers.score(JEV, local, {"task": request.task[:JEV_TASK_CHARS]}, asked)
+    if answer.fault:  # A threshold that was set for Jev's probabilities does not suit these.
+        return replace(scored, threshold=profile.threshold, cost=answer.cost, fault=answer.fault)
+    # Those not asked about rank below the rest, in the local order.
+    merged = probabilities * 1e-9
+    merged[shortlist] = answer.probabilities
+    return Scored(merged, thresholds.JEV_DEFAULT if given is None else given, "jev", answer.cost)
+
+
+def _list_documents(
+    snapshot: Snapshot, probabilities: NDArray[np.float64], chosen: list[int], room: int
+) -> str:
+    left = np.setdiff1d(snapshot.documents, chosen)
+    room -= count_tokens(LIST_HEADING)
+    lines = {}
+    for index in left[likeliest(probabilities[left], LISTED)]:
+        entry = snapshot.entries[index]
+        line = f"- {entry.key}: {excerpt(describe(entry), 100 if entry.summary else 60)}\n"
+        if (room := room - count_tokens(line)) < 0:
+            break
+        lines[index] = line
+    # In the playbook's order, so that tasks that load the same entries get the same text.
+    return LIST_HEADING + "".join(lines[index] for index in sorted(lines)) if lines else ""

@@ -1,0 +1,70 @@
+"""The newest training, lined up with the live release and kept for as long as both last."""
+
+import threading
+from weakref import WeakKeyDictionary
+
+from django.db import connection
+
+from agents.gate.memory import Memory
+from agents.gate.models import Training
+from agents.gate.recall import Past, Recall
+from agents.gate.scorers.local import Local, Weights
+from playbooks import jobs
+from playbooks.serving import snapshots
+from playbooks.serving.snapshots import Snapshot, SnapshotCache
+
+_lined_up: WeakKeyDictionary[Snapshot, tuple[int, Recall | None, Weights | None]] = WeakKeyDictionary()
+_loaded: WeakKeyDictionary[SnapshotCache, tuple[object, tuple[Past, Weights] | None]] = WeakKeyDictionary()
+_lock = threading.Lock()
+
+
+def local_scorer(snapshot: Snapshot, training_id: int | None) -> Local:
+    """`training_id` comes from the database with each context, so every process sees a new one at once."""
+    if training_id is None:
+        return Local(snapshot)
+    if _lined_up.get(snapshot, (None,))[0] != training_id:
+        with _lock:
+            if _lined_up.get(snapshot, (None,))[0] != training_id:
+                try:
+                    wordings = snapshot.matrices()[1]
+                except Exception:  # The embedding model is unusable, which scoring meets and reports next.
+                    return Local(snapshot)
+                if not snapshot.is_embedded:
+                    return Local(snapshot)
+                past, weights = _learned(snapshot, training_id, wordings.shape[1]) or (None, None)
+                recall = Recall(past, places_in(snapshot), wordings) if past else None
+                _lined_up[snapshot] = training_id, recall, weights
+    return Local(snapshot, *_lined_up[snapshot][1:])
+
+
+def places_in(snapshot: Snapshot) -> dict[int, int]:
+    """Indexes by entry id. What was merged away passes its history to the entry that absorbed it."""
+    places = dict(snapshot.places)
+    heirs = dict(snapshot.playbook.entries.exclude(merged_into=None).values_list("pk", "merged_into_id"))
+    for absorbed in heirs.keys() - places.keys():
+        heir, seen = absorbed, set()
+        while heir in heirs and heir not in places and heir not in seen:
+            seen.add(heir)
+            heir = heirs[heir]
+        if heir in places:
+            places[absorbed] = places[heir]
+    return places
+
+
+def _learned(snapshot: Snapshot, training_id: int, dimensions: int) -> tuple[Past, Weights] | None:
+    lineage, wanted = snapshots.cache_of(snapshot.playbook), (training_id, snapshot.model)
+    if _loaded.get(lineage, (None,))[0] != wanted:
+        _loaded[lineage] = wanted, _load(snapshot, dimensions)
+    return _loaded[lineage][1]
+
+
+def _load(snapshot: Snapshot, dimensions: int) -> tuple[Past, Weights] | None:
+    training = Training.objects.filter(playbook=snapshot.playbook).first()
+    connection.close_at = 0  # After this request. It would keep a buffer the size of that row.
+    if training is None:
+        return None
+    if training.embedded_with != snapshot.model:  # Its vectors mean nothing to this model.
+        jobs.enqueue("train_gate", snapshot.playbook)
+        return None
+    memory = Memory.load(bytes(training.arrays))
+    return Past(memory.entry_ids, memory.examples, dimensions), memory.weights

@@ -1,0 +1,1 @@
+"""Background work: the kinds of job, the worker that runs them, and hourly upkeep."""

@@ -1,0 +1,190 @@
+"""Claiming and running job rows, in a Celery worker or in any other process.
+
+Whoever runs a job holds an advisory lock on it. So a running job whose lock is free has lost its worker.
+"""
+
+import logging
+import random
+import time
+import uuid
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import OperationalError, transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+from django.utils.module_loading import import_string
+
+from agents import llm
+from agents.jobs.kinds import KINDS, LANES, JobKind
+from agents.locks import try_lock
+from agents.shutdown import stopping
+from playbooks import jobs
+from playbooks.errors import Refused
+from playbooks.models import Job, Playbook
+from playbooks.outbound import Unreachable
+from playbooks.privacy import scrub
+
+log = logging.getLogger(__name__)
+
+MOST_CRASHES = 5
+TRIES_AFTER_A_BUG = 3
+LONGEST_PAUSE = 600  # Seconds. It also limits how far a server's retry-after is obeyed.
+
+_THIS_PROCESS = uuid.uuid4().hex
+
+
+def drain(
+    kinds: Collection[str] = (), *, only: Q | None = None, on_claim: Callable[[], None] | None = None
+) -> int:
+    """Run jobs until none can be claimed now. Returns how many were tried."""
+    wanted = Job.objects.filter(only or Q(), kind__in=list(kinds or KINDS))
+    recover()
+    count = 0
+    while not stopping.is_set():
+        with _claimed(wanted) as job:
+            if job is None:
+                break
+            if on_claim:
+                on_claim()
+            _run(job)
+        count += 1
+    return count
+
+
+def see_through(job: Job, tick: Callable[[Job], None] | None = None) -> Job:
+    """Wait until a job is done or failed, doing here whatever of it no worker has claimed.
+
+    Raises `llm.Paused` if it could only wait, for want of a model or because of the daily cap.
+    """
+    family = Q(pk=job.pk) | Q(parent=job) | Q(parent__parent=job)
+    while True:
+        drain(only=family)
+        job.refresh_from_db()
+        if job.status in (Job.Status.DONE, Job.Status.FAILED):
+            return job
+        for waiting in Job.objects.filter(family, status=Job.Status.QUEUED).distinct("kind"):
+            if reason := why_queued(waiting.kind, waiting.playbook):
+                raise llm.Paused(reason)
+        if tick:
+            tick(job)
+        time.sleep(0.5)
+
+
+def why_queued(kind: str, playbook: Playbook) -> str:
+    """What keeps jobs of a kind from starting, other than their turn; empty when nothing does."""
+    if kind not in KINDS:
+        return f"This version of Filmroom has no jobs of the kind {kind!r}."
+    return llm.why_waiting(playbook, *KINDS[kind].roles) if KINDS[kind].roles else ""
+
+
+def recover() -> None:
+    """Queue again the jobs whose worker died."""
+    for job in Job.objects.filter(status=Job.Status.RUNNING, kind__in=list(KINDS)):
+        if job.finished_at:
+            jobs.settle(job.pk)
+            continue
+        with try_lock(f"job:{job.pk}") as abandoned:
+            # It may simply have ended since the list was read.
+            current = Job.objects.filter(pk=job.pk, status=Job.Status.RUNNING, finished_at=None)
+            if abandoned and (lost := current.first()):
+                lost.crashes += 1
+                lost.attempts -= 1
+                if lost.crashes < MOST_CRASHES:
+                    _set_back(lost, "Its worker stopped.", pause=0)
+                else:
+                    _set_back(lost, f"Its worker stopped {lost.crashes} times while running it.", pause=None)
+
+
+@contextmanager
+def _claimed(wanted: QuerySet[Job]) -> Iterator[Job | None]:
+    due = wanted.filter(status=Job.Status.QUEUED, run_after__lte=timezone.now())
+    groups = list(due.values_list("kind", "playbook_id").distinct())
+    # Playbooks take turns by lot, so that one's backlog does not hold up the others.
+    groups.sort(key=lambda group: (list(KINDS).index(group[0]), random.random()))
+    for name, playbook_id in groups:
+        kind, playbook = KINDS[name], Playbook.objects.filter(pk=playbook_id).first()
+        if playbook is None or why_queued(name, playbook):
+            continue
+        with ExitStack() as lane:
+            if not all(lane.enter_context(try_lock(*lock)) for lock in _lane_locks(name, kind, playbook)):
+                continue
+            for candidate in due.filter(kind=name, playbook=playbook).order_by("pk")[:20]:
+                with ExitStack() as own:
+                    is_free = all(own.enter_context(try_lock(lock)) for lock in _job_locks(candidate))
+                    if is_free and (job := _start(due.filter(pk=candidate.pk))):
+                        yield job
+                        return
+    yield None
+
+
+def _lane_locks(name: str, kind: JobKind, playbook: Playbook) -> Iterator[tuple[str, int]]:
+    if kind.one_per_playbook:
+        yield f"kind:{name}:{playbook.pk}", 1
+    if kind.lane:
+        threads = max(1, int(settings.FILMROOM_WORKER_THREADS * LANES[kind.lane]))
+        yield f"lane:{kind.lane}:{_THIS_PROCESS}", threads
+    if kind.lane == "learning" and any(llm.model_for(playbook, role).local for role in kind.roles):
+        yield "lane:local", settings.FILMROOM_LOCAL_CALLS
+
+
+def _job_locks(job: Job) -> Iterator[str]:
+    yield f"job:{job.pk}"
+    yield f"key:{job.kind}:{job.playbook_id}:{job.key}"
+    # Jobs that were running at two crashes take turns, so the culprit does not drag the others down with it.
+    if job.crashes >= 2:
+        yield "suspect"
+
+
+@transaction.atomic
+def _start(still_due: QuerySet[Job]) -> Job | None:
+    job = still_due.select_for_update(skip_locked=True, no_key=True, of=("self",)).first()
+    if job:
+        job.status, job.attempts = Job.Status.RUNNING, job.attempts + 1
+        job.save(update_fields=["status", "attempts"])
+    return job
+
+
+def _run(job: Job) -> None:
+    try:
+        result = import_string(KINDS[job.kind].handler)(job)
+    except llm.Paused as reason:
+        job.attempts -= 1
+        _set_back(job, str(reason), pause=5)
+    except (llm.TemporaryFailure, OperationalError, Unreachable) as error:
+        _retry(job, str(error), settings.FILMROOM_JOB_TRIES, getattr(error, "retry_after", None) or 0)
+    except (llm.PermanentFailure, Refused) as error:
+        _set_back(job, str(error), pause=None)
+    except Exception as error:
+        log.exception("%s raised an unexpected error", job)
+        _retry(job, f"{type(error).__name__}: {error}", TRIES_AFTER_A_BUG)
+    else:
+        jobs.finish(job, result or {})
+
+
+def _retry(job: Job, cause: str, tries: int, at_least: float = 0) -> None:
+    if job.attempts >= tries:
+        _set_back(job, f"Gave up after {job.attempts} tries. {cause}", pause=None)
+    else:
+        backoff = min(2**job.attempts, LONGEST_PAUSE) * random.uniform(0.5, 1)
+        _set_back(job, cause, pause=min(max(backoff, at_least), LONGEST_PAUSE))
+
+
+def _set_back(job: Job, cause: str, pause: float | None) -> None:
+    """Queue a job again after a pause or, with None, fail it."""
+    job.error = scrub(Playbook(), cause)[:2000]
+    if pause is None:
+        job.status, job.finished_at = Job.Status.FAILED, timezone.now()
+    else:
+        job.status, job.run_after = Job.Status.QUEUED, timezone.now() + timedelta(seconds=pause)
+    log.warning("%s %s: %s", job, "failed" if pause is None else "will be tried again", job.error)
+    fields = ("status", "error", "attempts", "crashes", "run_after", "finished_at")
+    # A worker that lost its connection lost its lock too, and the job may have been taken over since.
+    still_ours = Job.objects.filter(pk=job.pk, status=Job.Status.RUNNING, crashes__lte=job.crashes)
+    with transaction.atomic():
+        is_set_back = still_ours.update(**{name: getattr(job, name) for name in fields})
+        if is_set_back and (report := KINDS[job.kind].on_setback):
+            import_string(report)(job)
+    jobs.settle(job.parent_id)

@@ -1,0 +1,1 @@
+"""Signing in, joining and changing a password."""

@@ -1,0 +1,1 @@
+"""Reading and editing a playbook's entries."""

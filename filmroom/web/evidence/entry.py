@@ -1,0 +1,99 @@
+"""Which tasks did this entry help or hurt?"""
+
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django_htmx.http import HttpResponseClientRefresh
+
+from filmroom.web import charts
+from filmroom.web.charts import Axis, Series
+from filmroom.web.evidence import effects
+from filmroom.web.pages import done, is_partial, paged_so_far, playbook_page, text, url
+from playbooks.actors import Actor
+from playbooks.insight import history, summary
+from playbooks.models import Entry, Kind, Playbook, Verdict
+from playbooks.review import counters
+from playbooks.runs import evidence, record
+
+HEADINGS = {"harmful": "Hurt", "helpful": "Helped", "neutral": "Made no difference", "": "Not judged"}
+SHOWN = 4
+
+
+def context(request: HttpRequest, entry: Entry) -> dict[str, Any]:
+    """For evidence/entry.html."""
+    playbook, lineage = entry.playbook, counters.with_merged_parts(entry)
+    counts = history.judged(lineage)
+    groups = [
+        {
+            "verdict": verdict,
+            "heading": heading,
+            "count": counts.get(verdict),
+            "rows": rows[:SHOWN],
+            "more": len(rows) > SHOWN,
+        }
+        for verdict, heading in HEADINGS.items()
+        if (rows := list(history.with_verdict(lineage, verdict)[: SHOWN + 1]))
+    ]
+    reading = summary.read(playbook, entry)
+    cells = reading.figures.row(entry)
+    by_group = [
+        (label, cells[key], url("runs", playbook, entry=entry.key, verdict="used", group=key))
+        for key, label, _ in reading.figures.groups
+        if key in cells
+    ]
+    revision = entry.revision
+    measured = revision and entry.effect.get("low") is not None and entry.effect_verdict in effects.VERDICTS
+    shown = {
+        "groups": groups,
+        "verdicts": Verdict.values,
+        "merged": len(lineage) - 1,
+        "by_group": sorted(by_group, key=lambda row: (-row[1].harmful - row[1].helpful, -row[1].runs)),
+        "reading": reading,
+        "trend": _trend(lineage),
+        "trend_rows": history.TREND_ROWS if entry.served > history.TREND_ROWS else 0,
+        "plot": effects.plot(playbook, [entry]) if measured else "",
+        "exempt": revision and (revision.pinned or revision.kind == Kind.DOCUMENT),
+        "computed_at": summary.computed_at(playbook),
+    }
+    return {"entry": entry, "evidence": shown}
+
+
+@playbook_page(tab="evidence")
+def page(request: HttpRequest, playbook: Playbook, actor: Actor, key: str) -> HttpResponse:
+    """All of an entry's runs that have one verdict."""
+    entry = evidence.get_entry(playbook, key)
+    verdict = text(request.GET, "verdict")
+    verdict = verdict if verdict in HEADINGS else ""
+    rows = paged_so_far(request, history.with_verdict(counters.with_merged_parts(entry), verdict), 25)
+    shown = {"entry": entry, "verdict": verdict, "headings": HEADINGS.items(), "verdicts": Verdict.values}
+    return render(request, "evidence/entry_runs.html", {**shown, "page": rows})
+
+
+@playbook_page("review", post=True)
+def overrule(request: HttpRequest, playbook: Playbook, actor: Actor, key: str) -> HttpResponse:
+    run = record.get_run(playbook, text(request.POST, "run"))
+    row = evidence.overrule(run, evidence.get_entry(playbook, key), text(request.POST, "verdict"), actor)
+    messages.success(request, f"{key} now counts as {row.verdict or 'not judged'} in that run.")
+    # Reloading keeps the reader's place, and brings the counters, the table and the trend along.
+    return HttpResponseClientRefresh() if is_partial(request) else done(request, url("entry", playbook, key))
+
+
+def _trend(lineage: list[int]) -> str:
+    trend = history.trend(lineage)
+    if trend is None:
+        return ""
+    period, steps = trend
+    series = [
+        Series("Served or cited", [(step.start, step.used) for step in steps], "muted", "dashed"),
+        Series("Cited", [(step.start, step.cited) for step in steps], "0"),
+        Series("Judged helpful", [(step.start, step.helpful) for step in steps], "good"),
+        Series("Judged harmful", [(step.start, step.harmful) for step in steps], "bad"),
+    ]
+    return charts.lines(
+        "The entry's use and verdicts over time",
+        series,
+        x=Axis(period.unit.capitalize()),
+        y=Axis("Runs", low=0, whole=True),
+    )

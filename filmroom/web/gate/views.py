@@ -1,0 +1,165 @@
+"""The gate's page: what it saves, how well it scores, and its settings."""
+
+import math
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db.models import Count
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import render
+from django.utils import timezone
+
+from agents.gate import candidates, config, economics, modes, profiles, thresholds
+from agents.gate.models import Fetch, Training
+from agents.gate.profiles import Profile
+from filmroom.web import charts
+from filmroom.web.charts import Axis, Marker, Point, Series
+from filmroom.web.pages import done, playbook_page, text, url
+from playbooks.actors import Actor
+from playbooks.errors import Invalid, NotFound
+from playbooks.models import Context, Playbook, Run
+from playbooks.serving import snapshots
+from playbooks.serving.selection import SelectionRequest
+from playbooks.text import plural
+
+PERIODS = ("7", "30", "90")
+SHOWN_TOOLS = 50
+
+
+@playbook_page(tab="gate")
+def overview(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
+    days = text(request.GET, "days") if text(request.GET, "days") in PERIODS else "30"
+    since = timezone.now() - timedelta(days=int(days))
+    chosen = config.settings_of(playbook)
+    profile = profiles.measure(playbook, chosen)
+    ledger = economics.ledger(playbook, profile, since)
+    usual = SelectionRequest(
+        playbook, snapshots.current(playbook), "", playbook.token_budget, playbook.max_entries
+    )
+    missed = Fetch.objects.filter(playbook=playbook, created_at__gte=since).values("entry__key")
+    faulted = playbook.contexts.filter(created_at__gte=since, detail__has_key="fault").order_by("-created_at")
+    shown = {
+        "days": days,
+        "periods": PERIODS,
+        "chosen": chosen,
+        "profile": profile,
+        "ledger": ledger,
+        "tools": ledger.tools[:SHOWN_TOOLS],
+        "plan": modes.choose_mode(usual, chosen, profile),
+        "missed": missed.annotate(count=Count("pk")).order_by("-count", "entry__key")[:10],
+        "fault": faulted.values("detail__fault", "created_at").first(),
+        "has_jev_key": bool(settings.TYPESAFE_API_KEY),
+        "jev_threshold": thresholds.JEV_DEFAULT,
+    }
+    if training := Training.objects.filter(playbook=playbook).defer("arrays").first():
+        given = chosen.preload_threshold if chosen.scorer == "local" else None
+        point = thresholds.nearest_step(
+            training.report["curve"], profile.threshold if given is None else given
+        )
+        shown |= {
+            "training": training,
+            "calibration": _calibration_chart(training.report),
+            **_trade_off(playbook, profile, training.report, point),
+        }
+    return render(request, "gate/overview.html", shown)
+
+
+@playbook_page(tab="gate")
+def preview(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
+    """What the slider's threshold would have done. Nothing is saved."""
+    training = Training.objects.filter(playbook=playbook).defer("arrays").first()
+    if training is None:
+        raise NotFound("The gate has not learned from any run yet.")
+    point = thresholds.nearest_step(training.report["curve"], _number(request.GET, "preload_threshold") or 0)
+    profile = profiles.measure(playbook, config.settings_of(playbook))
+    return render(request, "gate/trade_off.html", _trade_off(playbook, profile, training.report, point))
+
+
+@playbook_page("manage", post=True)
+def set_threshold(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
+    threshold = None if "reset" in request.POST else _number(request.POST, "preload_threshold")
+    config.configure(playbook, actor, preload_threshold=threshold)
+    return done(request, url("gate", playbook), "Threshold saved.")
+
+
+@playbook_page("manage", post=True)
+def save(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
+    form = request.POST
+    config.configure(
+        playbook,
+        actor,
+        **{name: text(form, name).strip() for name in ("scorer", "model")},
+        **{name: name in form for name in ("shadow", "prompt_cache")},
+        **{name: _number(form, name) for name in ("preload_threshold", "field_threshold", "input_price")},
+    )
+    return done(request, url("gate", playbook), "Gate settings saved.")
+
+
+def run_panel(request: HttpRequest, run: Run) -> dict[str, Any] | None:
+    if not run.context or "candidates" not in run.context.detail:
+        return None
+    fetched = run.context.fetches.order_by("pk").values_list("entry__key", flat=True)
+    return {**explain(run.context), "fetched": list(fetched[: candidates.MOST])}
+
+
+def explain(context: Context) -> dict[str, Any]:
+    """For `gate/candidates.html`."""
+    rows = candidates.of_context(context)
+    # The likeliest few are shown at once, and so are those withheld, whose absence is the surprise.
+    first = [row for place, row in enumerate(rows) if place < 8 or row["code"] == "withheld"]
+    return {"gate": context.detail, "first": first, "rest": [row for row in rows if row not in first]}
+
+
+def _trade_off(
+    playbook: Playbook, profile: Profile, report: dict[str, Any], point: dict[str, Any]
+) -> dict[str, Any]:
+    whole = max(min(playbook.tokens, playbook.token_budget), 1)
+    curve = [
+        {**step, "saved": max(1 - step["tokens"] / whole, 0)}
+        for step in report["curve"]
+        if round(step["threshold"] * 100) % 5 == 0 or step in (point, report["curve"][0])
+    ]
+    named = [
+        ("saved", "Tokens saved", "good"),
+        ("missed", "Tasks that missed an entry", "bad"),
+        ("abstained", "Nothing loaded when nothing applied", "muted"),
+    ]
+    chart = charts.lines(
+        "Saving against misses, by threshold",
+        [
+            Series(name, [(step["threshold"], step[figure]) for step in curve], tone=tone)
+            for figure, name, tone in named
+            if point.get(figure, 0) is not None
+        ],
+        x=Axis("Threshold", low=0, high=1),
+        y=Axis("Share, replayed on past runs", charts.percent, 0, 1),
+        markers=[Marker(point["threshold"], f"{point['threshold']:g}")],
+    )
+    dollars = economics.saving_a_task(playbook, profile, point["tokens"])
+    return {"trade_off": chart, "point": point, "whole": whole, "saving_per_thousand": dollars * 1000}
+
+
+def _calibration_chart(report: dict[str, Any]) -> str:
+    points = [
+        Point(b["said"], b["happened"], note=plural(b["count"], "score")) for b in report["calibration"]
+    ]
+    if not points:
+        return ""
+    return charts.lines(
+        "Calibration of the local scorer",
+        [Series("Held-out runs", points), Series("Perfect", [(0, 0), (1, 1)], tone="muted", style="dashed")],
+        x=Axis("Probability given", charts.percent, 0, 1),
+        y=Axis("Share needed, counted", charts.percent, 0, 1),
+    )
+
+
+def _number(form: QueryDict, name: str) -> float | None:
+    if not (value := text(form, name).strip()):
+        return None
+    try:
+        if math.isfinite(number := float(value)):
+            return number
+    except ValueError:
+        pass
+    raise Invalid(f"{name} must be a number, not {value!r}.")

@@ -1,0 +1,1 @@
+"""The list of playbooks, and connecting an agent."""

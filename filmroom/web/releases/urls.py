@@ -1,0 +1,12 @@
+from django.urls import path
+
+from filmroom.web.releases import views
+
+urlpatterns = [
+    path("releases/", views.history, name="releases"),
+    path("releases/compare/", views.compare, name="compare"),
+    path("releases/<int:number>/", views.release, name="release"),
+    path("releases/<int:number>/download/", views.download, name="download"),
+    path("releases/<int:number>/preview/", views.rollback_preview, name="rollback_preview"),
+    path("releases/<int:number>/rollback/", views.rollback, name="rollback"),
+]

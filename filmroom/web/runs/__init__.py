@@ -1,0 +1,1 @@
+"""The list of runs, and one run's page."""

@@ -1,0 +1,1 @@
+"""A playbook's settings, tokens and webhook."""

@@ -1,0 +1,1 @@
+"""Uploading playbook and trace files."""

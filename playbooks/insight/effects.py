@@ -1,0 +1,75 @@
+"""Measuring what each entry does to verified outcomes, from runs where chance decided if it was served."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from django.contrib.postgres.aggregates import ArrayAgg
+from django.db import transaction
+from django.db.models import F, Q
+
+from playbooks.insight.statistics import Draws, Effect, judge
+from playbooks.models import VERIFIED, Entry, Evidence, Playbook
+
+
+def measure(playbook: Playbook) -> dict[str, int]:
+    """Write every live entry's effect afresh. Returns how many have each verdict."""
+    wordings = dict(playbook.entries.live().values_list("pk", "revision__digest"))
+    findings = judge(dict(_trials(playbook)), playbook.withhold_rate)
+    _store(playbook, findings, wordings)
+    return dict(Counter(finding.verdict for finding in findings.values()))
+
+
+def _trials(playbook: Playbook) -> Iterator[tuple[int, Draws]]:
+    randomised = Evidence.objects.filter(
+        Q(served=True) | Q(withheld=True),
+        entry__playbook=playbook,
+        withhold_rate__gt=0,
+        revision__digest=F("entry__revision__digest"),
+    )
+    run_ids, outcomes = _draws(playbook)
+    if not len(run_ids):
+        return
+    by_entry = randomised.values_list("entry_id").annotate(
+        runs=ArrayAgg("run_id"), arms=ArrayAgg("withheld"), rates=ArrayAgg("withhold_rate")
+    )
+    for entry_id, runs, withheld, rates in by_entry.iterator(chunk_size=20):
+        _, draws, rows = np.intersect1d(run_ids, runs, assume_unique=True, return_indices=True)
+        if len(draws):
+            yield entry_id, Draws.of(outcomes[draws], np.array(withheld)[rows], np.array(rates)[rows])
+
+
+def _draws(playbook: Playbook) -> tuple[Any, Any]:
+    """For each draw, its first verified run and its share of successes.
+
+    Runs that share a context share its luck, so together they are one observation.
+    """
+    verified = playbook.runs.filter(source__in=VERIFIED, draw__isnull=False).order_by("pk")
+    draws: dict[object, tuple[int, list[bool]]] = {}
+    for pk, draw, success in verified.values_list("pk", "draw", "success").iterator(chunk_size=10_000):
+        draws.setdefault(draw, (pk, []))[1].append(bool(success))
+    return (
+        np.array([pk for pk, _ in draws.values()], dtype=np.int64),
+        np.array([sum(successes) / len(successes) for _, successes in draws.values()]),
+    )
+
+
+@transaction.atomic
+def _store(playbook: Playbook, findings: dict[int, Effect], wordings: dict[int, str]) -> None:
+    playbook.lock()
+    changed = []
+    for entry in playbook.entries.live().annotate(digest=F("revision__digest")):
+        # An entry that was reworded while this was being worked out starts again.
+        finding = findings.get(entry.pk) if wordings.get(entry.pk) == entry.digest else None
+        measured = (finding.figures(), finding.verdict) if finding else ({}, "unmeasured")
+        if measured != (entry.effect, entry.effect_verdict):
+            entry.effect, entry.effect_verdict = measured
+            changed.append(entry)
+    Entry.objects.bulk_create(
+        changed,
+        update_conflicts=True,
+        unique_fields=["id"],
+        update_fields=["effect", "effect_verdict"],
+        batch_size=2000,
+    )

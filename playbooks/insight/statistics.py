@@ -1,0 +1,132 @@
+"""The statistics of withholding, valid however often they are looked at. docs/evidence.md has the method."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import brentq
+from scipy.stats import false_discovery_control
+
+FALSE_DISCOVERY_RATE = 0.1
+# Precision of the normal mixture over bets. The best bet is effect / variance: about 1 for 20 points.
+PRECISION = 1.0
+SMALL_EFFECT = 0.05  # `runs_needed` plans for no less than this, until the interval is about as narrow.
+
+Key = TypeVar("Key")
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Draws:
+    """One entry's draws, reduced to what the test needs for any supposed effect."""
+
+    served: int
+    withheld: int
+    rate: float  # Of the newest draw.
+    noise: float  # The outcome's variance around its baseline.
+    score: float
+    weight: float
+    seen: tuple[float, ...]  # Two measures of the score's variance, each a quadratic in the effect.
+    expected: tuple[float, ...]
+
+    @classmethod
+    def of(cls, outcomes: Floats, withheld: NDArray[np.bool_], rates: Floats) -> "Draws":
+        """Draws are oldest first, each with its outcome from 0 to 1 and its chance of being withheld."""
+        # The entry's own past stands for the difficulty of the tasks that it is chosen for. Only
+        # earlier draws go in, so the baseline cannot know this one.
+        baseline = (np.cumsum(outcomes) - outcomes + 1) / (np.arange(len(outcomes)) + 2)
+        surprise = outcomes - baseline
+        # Its mean is zero at any rate, so a rate that moves together with success fakes no effect.
+        luck = rates - withheld
+        terms = np.array([surprise**2, -2 * surprise * luck, luck**2])
+        return cls(
+            served=int((~withheld).sum()),
+            withheld=int(withheld.sum()),
+            rate=float(rates[-1]),
+            noise=float((terms[0].sum() + 0.5) / (len(outcomes) + 2)),
+            score=float(luck @ surprise),
+            weight=float(luck @ luck),
+            seen=tuple((terms @ luck**2).tolist()),
+            expected=tuple((terms @ (rates * (1 - rates))).tolist()),
+        )
+
+    @property
+    def estimate(self) -> float:
+        return min(1.0, max(-1.0, self.score / self.weight))
+
+    def against(self, effect: float) -> float:
+        """The logarithm of the e-value against this being the true effect."""
+        seen, expected = (a + b * effect + c * effect**2 for a, b, c in (self.seen, self.expected))
+        # A third of one and two thirds of the other makes an exact supermartingale, however skewed the
+        # draw, since exp(x - x²/6) ≤ 1 + x + x²/3. Taking more is safe, and covers a noisier withheld arm.
+        return _mixture(self.score - effect * self.weight, max(seen, (seen + 2 * expected) / 3))
+
+
+@dataclass(frozen=True)
+class Effect:
+    verdict: str
+    served_runs: int
+    withheld_runs: int
+    estimate: float | None = None
+    low: float | None = None
+    high: float | None = None
+    runs_needed: int | None = None
+
+    def figures(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "verdict"}
+
+
+def judge(trials: Mapping[Key, Draws], rate: float = 0) -> dict[Key, Effect]:
+    """Judge a playbook's entries together. `rate` is the one that future runs will be withheld at."""
+    if not trials:
+        return {}
+    # Benjamini-Hochberg on inverse e-values is e-BH, which holds under any dependence between entries.
+    inverse = [math.exp(-max(0.0, trial.against(0))) for trial in trials.values()]
+    found = int((false_discovery_control(inverse) <= FALSE_DISCOVERY_RATE).sum())
+    # Exactly the discoveries clear this bar. Intervals use it too, so the two always agree.
+    bar = math.log(len(trials) / (FALSE_DISCOVERY_RATE * max(found, 1)))
+    return {key: _finding(trial, bar, rate or trial.rate) for key, trial in trials.items()}
+
+
+def _finding(trial: Draws, bar: float, rate: float) -> Effect:
+    if not (trial.served and trial.withheld):
+        return Effect("unmeasured", trial.served, trial.withheld)
+    estimate = trial.estimate
+    low, high = _edge(trial, bar, -1.0), _edge(trial, bar, 1.0)
+    if trial.against(0) >= bar:
+        return Effect("helps" if estimate > 0 else "hurts", trial.served, trial.withheld, estimate, low, high)
+    needed = _runs_needed(trial, bar, rate, max(abs(estimate), min(SMALL_EFFECT, (high - low) / 4)))
+    return Effect("unclear", trial.served, trial.withheld, estimate, low, high, needed)
+
+
+def _edge(trial: Draws, bar: float, limit: float) -> float:
+    """The end of the interval that lies between the estimate and `limit`."""
+    inside, outside = trial.estimate, limit
+    if inside * limit < 0:  # Zero is on the way, and the verdict has settled which side it is on.
+        inside, outside = (inside, 0.0) if trial.against(0) >= bar else (0.0, limit)
+    if trial.against(outside) < bar:
+        return outside
+    if trial.against(inside) >= bar:  # Only an estimate that was cut off at ±1.
+        return inside
+    return float(brentq(lambda effect: trial.against(effect) - bar, inside, outside))
+
+
+def _runs_needed(trial: Draws, bar: float, rate: float, effect: float) -> int:
+    """More draws until an effect of this size would be expected to clear the bar, to two digits."""
+
+    def margin(more: float) -> float:
+        weight = trial.weight + more * rate * (1 - rate)
+        variance = max(trial.seen[0], trial.expected[0]) + more * rate * (1 - rate) * trial.noise
+        return _mixture(effect * weight, variance) - bar
+
+    most = 1e9
+    more = 10 if margin(10) >= 0 else most if margin(most) < 0 else brentq(margin, 10, most, xtol=0.5)
+    step = 10 ** max(1, int(math.log10(more)) - 1)
+    return int(math.ceil(more / step) * step)
+
+
+def _mixture(score: float, variance: float) -> float:
+    return score**2 / (2 * (variance + PRECISION)) - math.log1p(variance / PRECISION) / 2

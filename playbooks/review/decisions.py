@@ -1,0 +1,169 @@
+"""A reviewer's decisions: approve, reject and delete."""
+
+from collections.abc import Mapping, Sequence
+from copy import copy
+
+from django.db import transaction
+from django.db.models import prefetch_related_objects
+
+from playbooks import audit, jobs
+from playbooks.actors import Actor
+from playbooks.errors import Conflict, Forbidden
+from playbooks.limits import clean
+from playbooks.models import Change, Delta, Event, Op, Origin, Playbook, Release, Run, Status
+from playbooks.review import proposals, releases, staleness
+from playbooks.review.changes import describe, plan, store
+from playbooks.review.drafts import Draft
+from playbooks.text import excerpt, plural
+
+Versions = Mapping[int, int] | None  # Delta to the version that the reviewer saw.
+
+
+@transaction.atomic
+def approve(
+    playbook: Playbook, ids: Sequence[int], actor: Actor, versions: Versions = None, *, confirm: bool = False
+) -> Release:
+    """Publish these deltas as one release, all or nothing."""
+    actor.require("review")
+    playbook.lock()
+    deltas = _approvable(playbook, ids, actor, versions)
+    changes = plan(playbook, deltas)
+    store(changes)
+    summary = describe(deltas, changes)
+    # Decided first, or publishing would find them stale against their own changes.
+    event = decide(playbook, deltas, Status.APPROVED, actor, "approve", summary)
+    added = [Delta(pk=c.delta_id, entry=c.entry) for c in changes if c.delta and not c.delta.targets]
+    event.release = releases.publish(playbook, changes, actor, summary, confirm=confirm)
+    event.save(update_fields=["release"])
+    Delta.objects.bulk_update(added, ["entry"], batch_size=500)
+    return event.release
+
+
+def preview(
+    playbook: Playbook, ids: Sequence[int], actor: Actor, versions: Versions = None
+) -> tuple[list[Change], releases.Impact]:
+    """The release that `approve` would make, or the refusal that it would raise."""
+    changes = plan(copy(playbook), _approvable(playbook, ids, actor, versions))
+    return changes, releases.assess(playbook, changes)
+
+
+def change_now(
+    playbook: Playbook,
+    draft: Draft,
+    actor: Actor,
+    runs: Mapping[Run, Sequence[int]] | None = None,
+    *,
+    confirm: bool = False,
+) -> Delta:
+    return change_all_now(playbook, [draft], actor, runs, confirm=confirm)[0]
+
+
+@transaction.atomic
+def change_all_now(
+    playbook: Playbook,
+    drafts: Sequence[Draft],
+    actor: Actor,
+    runs: Mapping[Run, Sequence[int]] | None = None,
+    *,
+    confirm: bool = False,
+) -> list[Delta]:
+    """A person's own changes, approved in the same step. They wait if the playbook wants a second person."""
+    actor.require("review")
+    deltas = [proposals.propose(playbook, draft, actor, Origin.PERSON, runs) for draft in drafts]
+    ids = [delta.pk for delta in deltas]
+    if playbook.forbid_self_approval:
+        _require_fresh(deltas)
+    else:
+        approve(playbook, ids, actor, confirm=confirm)
+    return proposals.get_deltas(playbook, ids)
+
+
+@transaction.atomic
+def reject(
+    playbook: Playbook, ids: Sequence[int], actor: Actor, reason: str = "", versions: Versions = None
+) -> Event:
+    """Refuse deltas. The Curator is shown the rejection and its reason when a like lesson comes up."""
+    reason = clean(reason).strip()
+    deltas = _undecided(playbook, ids, actor, versions)
+    summary = f"Rejected {name(deltas)}" + (f" ({excerpt(reason)})" if reason else "")
+    return decide(playbook, deltas, Status.REJECTED, actor, "reject", summary, reason=reason)
+
+
+@transaction.atomic
+def delete(playbook: Playbook, ids: Sequence[int], actor: Actor, versions: Versions = None) -> Event:
+    """Clear deltas away without teaching anything."""
+    deltas = _undecided(playbook, ids, actor, versions)
+    return decide(playbook, deltas, Status.DELETED, actor, "delete", f"Deleted {name(deltas)}")
+
+
+def decide(
+    playbook: Playbook,
+    deltas: Sequence[Delta],
+    status: str,
+    actor: Actor,
+    action: str,
+    summary: str,
+    **fields: object,
+) -> Event:
+    """Write a decision and its audit row together. The caller holds the playbook's lock."""
+    event = audit.record(playbook, actor, action, summary)
+    playbook.deltas.filter(pk__in=[delta.pk for delta in deltas]).update(
+        status=status, decision=event, **fields
+    )
+    if status in (Status.REJECTED, Status.DELETED):  # Their look-alikes need a new leader, or a mark.
+        # Another merge of the same entries may have been held back as stale for this one.
+        staleness.refresh(playbook, {key for d in deltas if d.op == Op.MERGE for key in d.targets})
+        jobs.refine_soon(playbook)
+    return event
+
+
+def name(deltas: Sequence[Delta]) -> str:
+    return f"“{excerpt(deltas[0].title, 60)}”" if len(deltas) == 1 else plural(len(deltas), "delta")
+
+
+def _undecided(playbook: Playbook, ids: Sequence[int], actor: Actor, versions: Versions) -> list[Delta]:
+    actor.require("review")
+    playbook.lock()
+    return _as_seen(playbook, ids, versions)
+
+
+def _as_seen(playbook: Playbook, ids: Sequence[int], versions: Versions) -> list[Delta]:
+    deltas = proposals.get_deltas(playbook, sorted(ids))
+    for delta in deltas:
+        proposals.require_undecided(delta, (versions or {}).get(delta.pk))
+    return deltas
+
+
+def _approvable(playbook: Playbook, ids: Sequence[int], actor: Actor, versions: Versions) -> list[Delta]:
+    deltas = _as_seen(playbook, ids, versions)
+    _require_fresh(deltas)
+    prefetch_related_objects(deltas, "batch")
+    if playbook.forbid_self_approval:
+        _require_another_author(playbook, deltas, actor)
+    for delta in deltas:
+        if delta.rule and delta.rule["action"] == "score" and not delta.targets:
+            actor.require("manage")
+    return deltas
+
+
+def _require_another_author(playbook: Playbook, deltas: Sequence[Delta], actor: Actor) -> None:
+    """A merge has the authors of its parts too. A folded delta does not count: its wording is not used."""
+    authors = [(delta.pk, delta.pk, delta.author) for delta in deltas]
+    while authors:
+        for asked, pk, author in authors:
+            if author == actor.name or author in actor.aliases:
+                who = "You" if author == actor.name else f"You (as {author})"
+                what = f"delta {pk}" if pk == asked else f"delta {pk}, which is merged into delta {asked}"
+                raise Forbidden(f"{who} wrote {what}, and {playbook.name} needs someone else to approve it.")
+        whole = {pk: asked for asked, pk, _ in authors}
+        parts = playbook.deltas.filter(merged_into__in=whole, decision__action="merge")
+        authors = [(whole[into], pk, by) for into, pk, by in parts.values_list("merged_into", "pk", "author")]
+
+
+def _require_fresh(deltas: Sequence[Delta]) -> None:
+    for delta in deltas:
+        if delta.status == Status.STALE:
+            raise Conflict(
+                f"Delta {delta.pk} is stale: {', '.join(delta.targets)} changed after it was written.",
+                id=delta.pk,
+            )

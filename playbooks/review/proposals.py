@@ -1,0 +1,175 @@
+"""Putting deltas in the inbox, and changing them while they wait."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from django.db import transaction
+
+from playbooks import audit, jobs
+from playbooks.actors import Actor
+from playbooks.errors import Conflict, Invalid, NotFound
+from playbooks.limits import clean
+from playbooks.models import Comment, Delta, Op, Origin, Playbook, Run, Status
+from playbooks.review import drafts, similarity, staleness, support
+from playbooks.review.drafts import Draft
+
+MAX_COMMENT_CHARS = 10_000
+
+
+def get_delta(playbook: Playbook, delta_id: int) -> Delta:
+    return get_deltas(playbook, [delta_id])[0]
+
+
+def get_deltas(playbook: Playbook, ids: Sequence[int]) -> list[Delta]:
+    """In the order asked for, each once."""
+    if not ids:
+        raise Invalid("ids is empty: name at least one delta.")
+    found = {delta.pk: delta for delta in playbook.deltas.filter(pk__in=ids)}
+    if missing := [pk for pk in ids if pk not in found]:
+        raise NotFound(f"{playbook.slug} has no delta {missing[0]}.")
+    return [found[pk] for pk in dict.fromkeys(ids)]
+
+
+def require_undecided(delta: Delta, version: int | None = None) -> None:
+    """Refuse if someone decided the delta, or changed it since the caller saw `version`."""
+    if not delta.is_undecided:
+        who = f" by {delta.decision.actor}" if delta.decision else ""
+        raise Conflict(f"Delta {delta.pk} was already {delta.status}{who}.", id=delta.pk)
+    if version is not None and version != delta.version:
+        raise Conflict(
+            f"Delta {delta.pk} was edited by {delta.editor or delta.author} after you saw it.",
+            id=delta.pk,
+            content=delta.content,
+            version=delta.version,
+        )
+
+
+def propose(
+    playbook: Playbook,
+    draft: Draft,
+    actor: Actor,
+    origin: str,
+    runs: Mapping[Run, Sequence[int]] | None = None,
+) -> Delta:
+    """Add a delta, with the runs (and their message indexes) behind it.
+
+    An identical repeat adds its runs to the delta that says it already, which is returned instead. That
+    may be a rejected one, unless a person is proposing it.
+    """
+    actor.require("report")
+    delta = drafts.build(playbook, draft)
+    delta.origin, delta.author = origin, actor.name
+    similarity.embed_wording(delta)
+    by_person = origin == Origin.PERSON
+    with transaction.atomic():
+        playbook.lock()
+        twin = _twin(delta, by_person)
+        if twin is None:
+            admit(delta)
+        return support.add(twin or delta, runs or {}, by_person=by_person)
+
+
+def admit(delta: Delta) -> None:
+    """Save an undecided delta. The caller holds the playbook's lock."""
+    playbook = delta.playbook
+    if rival := staleness.rival_merge(playbook, delta):
+        shared = next(key for key in delta.targets if key in rival.targets)
+        raise Conflict(f"{shared} is in a pending merge already (delta {rival.pk}).", id=rival.pk)
+    delta.save()
+    if delta.targets:
+        staleness.refresh(playbook, delta.targets)
+        delta.refresh_from_db(fields=["status"])
+    jobs.refine_soon(playbook)
+
+
+@transaction.atomic
+def edit(
+    playbook: Playbook, delta_id: int, changes: Draft, actor: Actor, version: int | None = None
+) -> Delta:
+    """Change an undecided delta's wording. The op and targets of `changes` are ignored."""
+    actor.require("review")
+    playbook.lock()
+    delta = get_delta(playbook, delta_id)
+    require_undecided(delta, version)
+    if delta.op == Op.REMOVE and changes.content not in (None, delta.content):
+        raise Invalid("A removal has no wording to edit.")
+    before = {**delta.wording(), "rationale": delta.rationale}
+    delta.rationale = clean(changes.rationale).strip() or delta.rationale
+    drafts.reword(delta, changes)
+    if before != {**delta.wording(), "rationale": delta.rationale}:
+        _save_edit(delta, before["content"], actor)
+        audit.record(playbook, actor, "edit", f"Edited {delta}: {delta.title}")
+    return delta
+
+
+@transaction.atomic
+def carry_over(
+    playbook: Playbook, delta_id: int, changes: Draft, actor: Actor, version: int | None = None
+) -> Delta:
+    """Rewrite a stale delta against the live entries, which `changes.base` names as the reviewer saw them.
+
+    Targets that have gone are left out, so a merge may become a revision and a revision an add.
+    """
+    actor.require("review")
+    playbook.lock()
+    delta = get_delta(playbook, delta_id)
+    require_undecided(delta, version)
+    live = dict(
+        playbook.entries.filter(key__in=delta.targets, revision__isnull=False).values_list("key", "revision")
+    )
+    targets = [key for key in delta.targets if key in live]
+    if changes.base is not None and list(changes.base) != [live[key] for key in targets]:
+        raise Conflict(f"{', '.join(delta.targets)} changed again after you saw it.", id=delta.pk)
+    if delta.op == Op.REMOVE and not targets:
+        raise Invalid("Its entries are gone already, so there is nothing to carry over.")
+    if delta.has_text:
+        delta.op = op_for(targets)
+    delta.targets, delta.base, delta.status = targets, [live[key] for key in targets], Status.PENDING
+    proposed = delta.content
+    drafts.reword(delta, changes)
+    _save_edit(delta, proposed, actor)
+    audit.record(playbook, actor, "edit", f"Carried {delta} over to the live playbook")
+    return delta
+
+
+def redraft(delta: Delta, changes: Draft) -> Draft:
+    """A new draft from a decided delta, for the reviewer whose edit came second."""
+    keys = [delta.entry.key] if delta.entry else delta.targets
+    live = set(delta.playbook.entries.live().filter(key__in=keys).values_list("key", flat=True))
+    targets = [key for key in keys if key in live]
+    return replace(changes, op=op_for(targets), targets=targets, rationale=f"Carried over from {delta}.")
+
+
+def op_for(targets: Sequence[str]) -> str:
+    """The op that puts one wording in the place of these entries."""
+    return (Op.ADD, Op.REVISE, Op.MERGE)[min(len(targets), 2)]
+
+
+def comment(delta: Delta, text: str, actor: Actor) -> Comment:
+    actor.require("review")
+    text = clean(text).strip()
+    if not 0 < len(text) <= MAX_COMMENT_CHARS:
+        raise Invalid(f"A comment has 1 to {MAX_COMMENT_CHARS:,} characters.")
+    return Comment.objects.create(delta=delta, author=actor.name, text=text)
+
+
+def _twin(delta: Delta, by_person: bool) -> Delta | None:
+    twins = delta.playbook.deltas.filter(fingerprint=delta.fingerprint, base=delta.base, batch=None)
+    if by_person:  # A person's choice of section or pin must not vanish into another's delta.
+        stated = {name: value for name, value in delta.wording().items() if name != "rule"}
+        return twins.pending().filter(**stated).first()
+    if delta.pinned:  # Asking for a pin is more than a repeat.
+        twins = twins.filter(pinned=True)
+    held = [(support.surviving_delta(twin).status, twin) for twin in twins.order_by("-pk")[:50]]
+    return next(
+        (t for wanted in (Status.PENDING, Status.REJECTED) for status, t in held if status == wanted), None
+    )
+
+
+def _save_edit(delta: Delta, proposed: str, actor: Actor) -> None:
+    if delta.content != proposed:
+        delta.original = delta.original or proposed
+    delta.editor = actor.name
+    delta.version += 1
+    similarity.embed_wording(delta)
+    admit(delta)

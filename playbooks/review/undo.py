@@ -1,0 +1,109 @@
+"""Taking decisions back. History stays: undoing an approval publishes a new release."""
+
+from collections.abc import Sequence
+
+from django.db import transaction
+from django.db.models import Exists, F, OuterRef
+
+from playbooks import audit, jobs
+from playbooks.actors import Actor
+from playbooks.errors import Conflict
+from playbooks.models import Change, Delta, Event, Playbook, Status
+from playbooks.review import decisions, proposals, releases, staleness, support
+
+
+def last_decision(playbook: Playbook, actor: Actor) -> Event | None:
+    """This person's newest decision that still stands."""
+    standing = playbook.events.filter(actor=actor.name, deltas__isnull=False)
+    return standing.annotate(release_number=F("release__number")).order_by("-pk").first()
+
+
+@transaction.atomic
+def undo_last(playbook: Playbook, actor: Actor, *, confirm: bool = False) -> list[Delta]:
+    actor.require("review")
+    playbook.lock()
+    event = last_decision(playbook, actor)
+    if event is None:
+        raise Conflict("You have no decision to undo here.")
+    return undo(
+        playbook, list(event.deltas.order_by("pk").values_list("pk", flat=True)), actor, confirm=confirm
+    )
+
+
+@transaction.atomic
+def undo(playbook: Playbook, ids: Sequence[int], actor: Actor, *, confirm: bool = False) -> list[Delta]:
+    """Put decided deltas back in the inbox. Undoing a merge, by any of its deltas, restores all its parts."""
+    actor.require("review")
+    playbook.lock()
+    asked = proposals.get_deltas(playbook, ids)
+    deltas = list({each.pk: each for delta in asked for each in _reopened_with(delta)}.values())
+    summary = f"Undid the decision on {decisions.name(deltas)}"
+    approved = [delta for delta in deltas if delta.status == Status.APPROVED]
+    release = None
+    if changes := _reversal(approved):
+        release = releases.publish(playbook, changes, actor, summary, confirm=confirm)
+    split = [delta for delta in deltas if delta.merged_into_id]
+    for delta in split:
+        _detach(delta)
+    # Stale until shown to fit, which also keeps an entry out of two pending merges.
+    reopened = playbook.deltas.filter(pk__in=[delta.pk for delta in deltas])
+    reopened.update(status=Status.STALE, decision=None, reason="", merged_into=None)
+    reopened.filter(targets=[]).update(status=Status.PENDING)
+    staleness.refresh(playbook, {key for delta in deltas for key in delta.targets})
+    support.rehome(split)
+    jobs.refine_soon(playbook)
+    audit.record(playbook, actor, "undo", summary, release)
+    return proposals.get_deltas(playbook, [delta.pk for delta in deltas])
+
+
+def _reopened_with(delta: Delta) -> list[Delta]:
+    if delta.is_undecided:
+        if delta.parts.filter(decision__action="merge").exists():
+            return list(delta.parts.order_by("pk"))
+        raise Conflict(f"Delta {delta.pk} is {delta.status}: there is no decision to undo.", id=delta.pk)
+    if delta.merged_into and delta.decision and delta.decision.action == "merge":
+        if not delta.merged_into.is_undecided:
+            product = delta.merged_into
+            raise Conflict(
+                f"It was merged into {product}, which is {product.status}. Undo that first.", id=product.pk
+            )
+        # Repeats that were folded into the product since return too, or they would go with it.
+        return [delta, *delta.merged_into.parts.order_by("pk")]
+    return [delta]
+
+
+def _detach(delta: Delta) -> None:
+    holder = delta.merged_into
+    assert holder is not None
+    if delta.decision and delta.decision.action == "merge":
+        Delta.objects.filter(pk=holder.pk).update(status=Status.DELETED, reason="Its merge was undone.")
+        # Runs that came to support the product itself pass to a part, so that they still count.
+        holder.own_support.exclude(run__in=delta.own_support.values("run")).update(delta=delta)
+        holder.own_support.all().delete()
+    else:  # A person has said that these differ, so they are never folded again.
+        delta.detail = {**delta.detail, "apart_from": [*delta.detail.get("apart_from", []), holder.pk]}
+        delta.save(update_fields=["detail"])
+    delta.merged_into = None
+
+
+def _reversal(approved: Sequence[Delta]) -> list[Change]:
+    # An absent entry looks the same whoever took it out, so a later removal has to be looked up.
+    later_removals = Change.objects.filter(
+        entry=OuterRef("entry"), pk__gt=OuterRef("pk"), after=None, release=F("delta__decision__release")
+    )
+    made = (
+        Change.objects.filter(delta__in=approved, release=F("delta__decision__release"))
+        .annotate(removed_since=Exists(later_removals))
+        .select_related("entry", "before", "after")
+    )
+    reversal = []
+    for change in made.order_by("pk"):
+        entry = change.entry
+        if entry.revision_id == change.after_id and (change.after_id or not change.removed_since):
+            reversal.append(Change(entry=entry, before=change.after, after=change.before))
+        elif entry.revision_id != change.before_id or entry.merged_into_id:  # Else a rollback reversed it.
+            raise Conflict(
+                f"{entry.key} has changed since that approval. Undo that change first.",
+                id=change.delta_id,
+            )
+    return reversal

@@ -1,0 +1,1 @@
+"""What agents report: runs, their outcomes, and what they say about each entry."""

@@ -1,0 +1,57 @@
+"""Erasing one run's text from the record. `agents.erase` adds the copies that models' work made."""
+
+from django.utils import timezone
+
+from playbooks.insight import placements
+from playbooks.models import Context, Delta, Origin, Reflection, Run, Status, Transcript
+from playbooks.review import drafts
+
+
+def erase_text(run: Run) -> None:
+    """The run's row and its evidence stay, so counters and effects hold, and a repeat is not counted.
+
+    The caller holds the playbook's lock.
+    """
+    playbook = run.playbook
+    _erase_from_deltas(run)
+    placements.forget(run)
+    Transcript.objects.filter(run=run).delete()
+    Reflection.objects.filter(run=run).delete()
+    Context.objects.filter(runs=run).update(task="", detail={})
+    run.evidence.exclude(reason="").update(reason="")
+    run.supports.update(lines=[])
+    playbook.jobs.filter(args__run=run.pk).update(error="")
+    if run.cited:  # An agent may put anything there.
+        run.cited = list(playbook.entries.filter(key__in=run.cited).values_list("key", flat=True))
+    run.task = run.feedback = run.error = ""
+    run.tags, run.message_count = [], 0
+    run.status, run.erased_at = Run.Status.SKIPPED, timezone.now()
+    run.version += 1  # A reflection that is under way is discarded when it comes back.
+    run.save()
+
+
+def _erase_from_deltas(run: Run) -> None:
+    """The Curator writes a delta and its rationale from one run, and may quote it in either."""
+    written = run.playbook.deltas.light().filter(origin=Origin.CURATOR)
+    for delta in written.filter(own_support__run=run):
+        if _is_untouched(delta) and not delta.held_support.exclude(run=run, by_person=False).exists():
+            delta.delete()
+        elif delta.own_support.earliest("pk").run_id == run.pk:
+            _drop_rationale(delta)
+    # Cleared away by a later reflection, these no longer say which run they came from.
+    written.filter(status=Status.DELETED, decision=None, support=0, revisions=None, comments=None).delete()
+
+
+def _is_untouched(delta: Delta) -> bool:
+    worked_on = delta.editor or delta.changes.exists() or delta.comments.exists() or delta.parts.exists()
+    return (delta.is_undecided or delta.status == Status.DELETED) and not worked_on
+
+
+def _drop_rationale(delta: Delta) -> None:
+    said = delta.rationale
+    holder: Delta | None = delta
+    while holder and said:  # A merge joins the rationales of its parts.
+        holder.rationale = holder.rationale.replace(said, "").strip()
+        holder.search = drafts.searchable(holder)
+        holder.save(update_fields=["rationale", "search"])
+        holder = holder.merged_into

@@ -1,0 +1,110 @@
+"""What each run says about each entry. There is one row for the pair, so nothing counts twice."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from django.db import transaction
+
+from playbooks import audit
+from playbooks.actors import Actor
+from playbooks.errors import Invalid, NotFound
+from playbooks.limits import clean
+from playbooks.models import Entry, Evidence, Kind, Playbook, Revision, Run, Verdict
+from playbooks.review import counters
+from playbooks.traces.messages import Message
+
+_BRACKETED = re.compile(r"\[([^\[\]\n]{1,400})\]")
+_BARE_KEY = re.compile(r"(?<![\w-])[\w-]{1,100}-\d{1,12}(?![\w-])", re.ASCII)
+
+
+def get_entry(playbook: Playbook, key: str) -> Entry:
+    """Live or not: evidence outlasts its entry."""
+    entry = playbook.entries.worded().filter(key=clean(key)).first()
+    if entry is None:
+        raise NotFound(f"{playbook.slug} has no entry {key!r}.")
+    return entry
+
+
+def find_citations(playbook: Playbook, messages: Iterable[Message]) -> list[str]:
+    """Keys in the agent's own words. Those in prompts and tool results are not citations."""
+    mentioned: set[str] = set()
+    for message in messages:
+        if message["role"] == "assistant":
+            calls = (call["function"]["arguments"] for call in message.get("tool_calls", []))
+            text = "\n".join([message["content"], message.get("reasoning", ""), *calls])
+            mentioned.update(_BARE_KEY.findall(text))
+            mentioned.update(
+                word for inside in _BRACKETED.findall(text) for word in re.split(r"[\s,;]+", inside)
+            )
+    if not mentioned:
+        return []
+    return list(playbook.entries.filter(key__in=mentioned).order_by("pk").values_list("key", flat=True))
+
+
+def open_for(run: Run) -> None:
+    """Write a new run's rows, inside the transaction that stores it."""
+    playbook, context = run.playbook, run.context
+    rows: dict[int, Evidence] = {}
+    if context:
+        withheld = set(context.withheld)
+        given = Revision.objects.filter(pk__in=[*context.served, *withheld])
+        for pk, entry_id, pinned, kind in given.values_list("pk", "entry_id", "pinned", "kind"):
+            rows[entry_id] = Evidence(
+                run=run,
+                entry_id=entry_id,
+                revision_id=pk,
+                served=pk not in withheld,
+                withheld=pk in withheld,
+                withhold_rate=0 if pinned or kind == Kind.DOCUMENT else context.withhold_rate,
+            )
+    cited = playbook.entries.filter(key__in=run.cited or [], is_field_rule=False)
+    for entry_id, live in cited.values_list("pk", "revision_id"):
+        rows.setdefault(entry_id, Evidence(run=run, entry_id=entry_id, revision_id=live)).cited = True
+    if rows:
+        Evidence.objects.bulk_create(rows.values(), batch_size=5000)
+        playbook.lock()
+        counters.adjust(playbook, {entry_id: counters.tally(row) for entry_id, row in rows.items()})
+
+
+@transaction.atomic
+def record_verdicts(run: Run, verdicts: Mapping[str, tuple[str, str]]) -> None:
+    """Replace the Reflector's (verdict, reason) for each key. A person's overruling stands."""
+    run.playbook.lock()
+    steps = {}
+    changed = []
+    for row in run.evidence.select_related("entry"):
+        verdict, reason = verdicts.get(row.entry.key, ("", ""))
+        if (verdict, reason) != (row.model_verdict, row.reason):
+            row.model_verdict, row.reason = verdict, reason
+            steps[row.entry_id] = _set_verdict(row, row.verdict if row.overruled_by else verdict)
+            changed.append(row)
+    Evidence.objects.bulk_update(changed, ["verdict", "model_verdict", "reason"], batch_size=500)
+    counters.adjust(run.playbook, steps)
+
+
+@transaction.atomic
+def overrule(run: Run, entry: Entry, verdict: str, actor: Actor) -> Evidence:
+    """Set a person's verdict. An empty one hands the say back to the Reflector."""
+    actor.require("review")
+    if verdict and verdict not in Verdict.values:
+        raise Invalid(f"A verdict is one of {', '.join(Verdict.values)}, not {verdict!r}.")
+    run.playbook.lock()
+    row = run.evidence.filter(entry=entry).exclude(served=False, cited=False).first()
+    if row is None:
+        raise NotFound(f"Run {run} was not given {entry} and did not cite it.")
+    row.overruled_by = actor.name if verdict else ""
+    counters.adjust(run.playbook, {entry.pk: _set_verdict(row, verdict or row.model_verdict)})
+    row.save()
+    audit.record(
+        run.playbook, actor, "overrule", f"Judged {entry} {verdict or 'as the Reflector did'} in run {run}"
+    )
+    return row
+
+
+def _set_verdict(row: Evidence, verdict: str) -> Counter[str]:
+    before = counters.tally(row)
+    row.verdict = verdict
+    step = counters.tally(row)
+    step.subtract(before)
+    return step

@@ -1,0 +1,1 @@
+"""What an agent is given: contexts, and the in-memory copy of a release that they are chosen from."""

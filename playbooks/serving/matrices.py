@@ -1,0 +1,66 @@
+"""A release's vectors as matrices, with a row for each entry."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from django.db.models import BinaryField, Func
+
+from playbooks import jobs
+from playbooks.models import Playbook, Revision
+from playbooks.rendering import Served
+from playbooks.text import embeddings
+from playbooks.text.embeddings import Vector
+
+READ_AT_ONCE = 500  # Rows. A process keeps the memory of its largest result.
+
+
+class Packed(Func):
+    """A vector column, read in pgvector's binary form. Parsing its text takes many times as long."""
+
+    function, output_field = "vector_send", BinaryField()
+
+    def convert_value(self, value: bytes | None, *_: Any) -> Vector | None:
+        return None if value is None else np.frombuffer(value, ">f4", offset=4).astype(np.float32)
+
+
+class Matrices:
+    """Of each entry's content, and of its summary (or content, if it has none). Missing rows are zero."""
+
+    def __init__(self, entries: Sequence[Served], earlier: "Matrices | None" = None) -> None:
+        self.entries = entries
+        shape = len(entries), len(embeddings.embed(""))
+        self.rows = {entry.revision_id: row for row, entry in enumerate(entries)}
+        self.missing = set(self.rows)
+        has_summaries = any(entry.summary for entry in entries)
+        if earlier is None or not earlier.entries:
+            self.content = np.zeros(shape, np.float32)
+            self.summary = np.zeros(shape, np.float32) if has_summaries else self.content
+            return
+        unfilled = set(earlier.missing)  # Read first: another thread may be filling them.
+        sources = np.array([earlier.rows.get(pk, -1) for pk in self.rows], dtype=np.intp)
+        self.missing = {entries[row].revision_id for row in np.flatnonzero(sources < 0).tolist()}
+        self.missing |= unfilled & self.rows.keys()
+        self.content = earlier.content[sources]
+        self.summary = earlier.summary[sources] if has_summaries else self.content
+        self.content[sources < 0] = self.summary[sources < 0] = 0
+
+    def fill(self, playbook: Playbook, inline: int) -> None:
+        """Read the vectors that are stored, and compute the rest unless they are more than `inline`."""
+        wanted = sorted(self.missing)
+        for start in range(0, len(wanted), READ_AT_ONCE):
+            stored = Revision.objects.filter(
+                pk__in=wanted[start : start + READ_AT_ONCE], embedded_with=embeddings.model_name()
+            )
+            for row in stored.values_list("pk", Packed("embedding"), Packed("summary_embedding")):
+                self._set(*row)
+        if self.missing:
+            jobs.enqueue("embed", playbook)
+        for pk in list(self.missing) if len(self.missing) <= inline else []:
+            entry = self.entries[self.rows[pk]]
+            self._set(pk, embeddings.embed(entry.content), embeddings.embed(entry.summary or entry.content))
+
+    def _set(self, revision_id: int, content: Vector, summary: Vector | None) -> None:
+        self.summary[self.rows[revision_id]] = content if summary is None else summary
+        self.content[self.rows[revision_id]] = content
+        self.missing.remove(revision_id)

@@ -1,0 +1,95 @@
+"""What a selector is asked, what it answers, and how scored entries are fitted into a budget."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playbooks.models import Playbook
+from playbooks.rendering import PREAMBLE, render_heading
+from playbooks.serving.snapshots import Snapshot
+from playbooks.text import count_tokens, embeddings, keywords
+
+
+@dataclass(frozen=True)
+class SelectionRequest:
+    playbook: Playbook
+    snapshot: Snapshot
+    task: str
+    budget: int
+    max_entries: int | None
+    limits_given: bool = False  # By the caller, for this task.
+
+    @property
+    def fits_whole(self) -> bool:
+        return self.snapshot.tokens <= self.budget and len(self.snapshot.entries) <= (
+            self.max_entries or np.inf
+        )
+
+
+@dataclass(frozen=True)
+class Selection:
+    chosen: list[int]  # Indexes into the snapshot's entries.
+    mode: str
+    footer: str = ""  # Text for the agent after the entries. It counts against the budget.
+    detail: dict[str, Any] = field(default_factory=dict)  # Stored with the context.
+    # More to store, given the indexes of the chosen entries that were then withheld.
+    account: Callable[[list[int]], dict[str, Any]] = lambda withheld: {}
+
+
+Selector = Callable[[SelectionRequest], Selection]
+
+
+def likeliest(scores: NDArray[Any], most: int) -> NDArray[np.intp]:
+    """The indexes of the highest scores, in order, and of equal ones the first. The rest are not sorted."""
+    least = np.partition(scores, -most)[-most] if 0 < most < len(scores) else -np.inf
+    high = np.flatnonzero(scores >= least)
+    return high[np.argsort(-scores[high], kind="stable")[:most]]
+
+
+def fit(request: SelectionRequest, scores: NDArray[Any], least: float = -np.inf) -> tuple[list[int], int]:
+    """Pinned entries, whatever they cost; then the best that score `least`, if they fit the budget.
+
+    Returns them, and the tokens that are left.
+    """
+    entries, sizes = request.snapshot.entries, request.snapshot.sizes
+    chosen = list(request.snapshot.pinned)
+    headings = {entries[index].heading for index in chosen}
+    frame = count_tokens(PREAMBLE) + sum(count_tokens(render_heading(name)) for name in headings)
+    room = request.budget - frame - sum(entries[index].tokens for index in chosen)
+
+    def small_enough() -> Iterator[int]:  # Sifted in bulk, so a long playbook costs no long loop.
+        rest, block = np.flatnonzero(scores >= least), 256
+        while len(rest := rest[sizes[rest] <= room]):
+            best = likeliest(scores[rest], block)
+            smallest = int(sizes[rest].min())
+            for index in rest[best].tolist():
+                if room < smallest:
+                    return
+                yield index
+            rest, block = np.delete(rest, best), block * 4
+
+    most = request.max_entries or len(entries)
+    for index in small_enough():
+        if len(chosen) >= most:
+            break
+        entry = entries[index]
+        heading = entry.heading
+        cost = entry.tokens + (0 if heading in headings else count_tokens(render_heading(heading)))
+        if cost <= room and not entry.pinned:
+            chosen.append(index)
+            headings.add(heading)
+            room -= cost
+    return chosen, room
+
+
+def whole_or_nearest(request: SelectionRequest) -> Selection:
+    """A selector that learns nothing: the whole playbook while it fits, otherwise the nearest entries."""
+    snapshot = request.snapshot
+    if request.fits_whole:
+        return Selection(list(range(len(snapshot.entries))), "full")
+    by_words = snapshot.overlap(keywords.hashed(request.task))
+    scores = snapshot.closeness(embeddings.embed(request.task)) + by_words / 2
+    return Selection(fit(request, scores)[0], "nearest")

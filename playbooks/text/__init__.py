@@ -1,0 +1,45 @@
+"""Measuring, comparing and matching text in any script."""
+
+import hashlib
+import re
+import unicodedata
+
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, kana and Han
+_TERM = re.compile(f"([{_UNSPACED}]+)|[^\\W_{_UNSPACED}]+")
+
+
+def count_tokens(text: str) -> int:
+    """An estimate: Claude's tokenizer is only available remotely. Bytes suit every script."""
+    return -(-len(text.encode()) // 4)
+
+
+def digest(*parts: str) -> str:
+    """Equal for texts that differ only in spacing. Case is kept: `ID` and `id` may be the lesson."""
+    spaced = (" ".join(unicodedata.normalize("NFC", part).split()) for part in parts)
+    return hashlib.sha256("\0".join(spaced).encode()).hexdigest()[:32]
+
+
+def search_form(text: str) -> str:
+    """The form that searches compare: no case, no accents."""
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text))).casefold()
+
+
+def terms(text: str) -> list[str]:
+    """Words, and pairs of characters for scripts written without spaces."""
+    found: list[str] = []
+    for match in _TERM.finditer(search_form(text)):
+        if run := match[1]:
+            found.extend(run[i : i + 2] for i in range(max(1, len(run) - 1)))
+        else:
+            found.append(match[0])
+    return found
+
+
+def excerpt(text: str, length: int = 80) -> str:
+    line = " ".join(text[: length * 4].split())
+    return line if len(line) <= length else line[: length - 1].rstrip() + "…"
+
+
+def plural(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"

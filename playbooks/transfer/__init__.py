@@ -1,0 +1,1 @@
+"""Moving a playbook in or out: imports, exports and archives."""

@@ -1,0 +1,195 @@
+"""Giving a playbook that has no release yet the whole history of an archive."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from django.db import connection, models, transaction
+
+from playbooks import audit, catalog, jobs
+from playbooks.actors import Actor
+from playbooks.errors import Conflict, Forbidden, Invalid
+from playbooks.formats.archive import Archive
+from playbooks.models import (
+    Batch,
+    Change,
+    Comment,
+    Delta,
+    Entry,
+    Event,
+    Op,
+    Origin,
+    Playbook,
+    Release,
+    Revision,
+    Status,
+    Wording,
+)
+from playbooks.rendering import entry_tokens
+from playbooks.review import counters, drafts, staleness
+from playbooks.review.drafts import Draft
+from playbooks.text import digest, plural
+
+
+def obstacle(playbook: Playbook, actor: Actor) -> Conflict | Forbidden | None:
+    """Why this person cannot restore an archive here. History is append-only, so two never mix."""
+    if playbook.release:
+        return Conflict(f"{playbook.slug} has releases of its own, so the archive's history stays out.")
+    if not actor.can("manage"):
+        return Forbidden("Only an admin can restore an archive's history and settings.")
+    if playbook.forbid_self_approval:
+        return Forbidden(f"{playbook.slug} needs a second person to approve what an archive holds.")
+    return None
+
+
+@transaction.atomic
+def restore(playbook: Playbook, archive: Archive, source: str, actor: Actor) -> None:
+    """The archive's newest release goes live, so this is an approval of all of it."""
+    playbook.lock()
+    if refusal := obstacle(playbook, actor):
+        raise refusal
+    _settle_in(playbook, archive, actor)
+    # Importing it without approval first must not leave every entry proposed a second time.
+    earlier = playbook.deltas.undecided().filter(origin=Origin.IMPORT, batch__name=source)
+    earlier.update(status=Status.DELETED, reason="The archive was restored whole.")
+
+    entries = {
+        row.key: Entry(playbook=playbook, **row.model_dump(exclude={"counters"})) for row in archive.entries
+    }
+    _insert(list(entries.values()))
+    revisions = [_revision(row, entries[row.entry]) for row in archive.revisions]
+    _insert(revisions)
+    releases, changes = _replay(playbook, archive, entries, revisions)
+    _insert(releases)
+    deltas = _deltas(playbook, archive, entries, revisions, releases)
+    _set(
+        Revision,
+        "delta_id",
+        {
+            new.pk: deltas[row.delta - 1].pk
+            for row, new in zip(archive.revisions, revisions, strict=True)
+            if row.delta
+        },
+    )
+    for change, delta_id in changes:
+        change.delta = _at(deltas, delta_id)
+    Change.objects.bulk_create([change for change, _ in changes], batch_size=2000)
+    _set(Entry, "revision_id", {e.pk: e.revision.pk for e in entries.values() if e.revision})
+    _set(Entry, "merged_into_id", {e.pk: e.merged_into.pk for e in entries.values() if e.merged_into})
+    playbook.save(update_fields=["sections", "next_key", "release", "tokens", "entry_count"])
+    counters.recount(playbook, [entry.pk for entry in entries.values()])
+    staleness.refresh(playbook, {key for delta in deltas if delta.is_undecided for key in delta.targets})
+    summary = f"Restored {plural(len(releases), 'release')} and {plural(len(deltas), 'delta')} from {source}"
+    audit.record(playbook, actor, "restore", summary)
+    jobs.enqueue("embed", playbook)
+
+
+def _settle_in(playbook: Playbook, archive: Archive, actor: Actor) -> None:
+    settings = {name: value for name, value in archive.settings.items() if name in catalog.SETTINGS}
+    # A name that someone gave this playbook stays, and a name that was only the old slug is no name.
+    if playbook.name != playbook.slug or settings.get("name") == archive.slug:
+        settings.pop("name", None)
+    try:
+        catalog.configure(playbook, actor, **settings)
+    except (AttributeError, TypeError) as error:
+        raise Invalid(f"The archive is damaged: a setting has the wrong type ({error}).") from None
+    playbook.sections = list(dict.fromkeys([*archive.sections, *playbook.sections]))
+    numbers = (re.search(r"-(\d{1,15})$", row.key, re.ASCII) for row in archive.entries)
+    playbook.next_key = max(playbook.next_key, archive.next_key, *(int(n[1]) + 1 for n in numbers if n))
+
+
+def _revision(row: Any, entry: Entry) -> Revision:
+    revision = Revision(entry=entry, **row.model_dump(include={*Wording.FIELDS, "opening", "created_at"}))
+    if revision.rule:  # Refuses a path that the filter could not compile.
+        drafts.reword(Delta(op=Op.FIELD_RULE, rule=revision.rule), Draft(Op.FIELD_RULE))
+    revision.digest, revision.tokens = digest(revision.content), entry_tokens(entry.key, revision)
+    return revision
+
+
+def _replay(
+    playbook: Playbook, archive: Archive, entries: dict[str, Entry], revisions: list[Revision]
+) -> tuple[list[Release], list[tuple[Change, int | None]]]:
+    """What each release did and its size are derived, so they cannot disagree with the revisions."""
+    releases, changes = [], []
+    for row in archive.releases:
+        release = Release(playbook=playbook, **row.model_dump(exclude={"changes"}))
+        for step in row.changes:
+            entry, after = entries[step.entry], _at(revisions, step.revision)
+            before, heir = entry.revision, entries.get(step.merged_into or "")
+            change = Change(release=release, entry=entry, before=before, after=after, merged_into=heir)
+            changes.append((change, step.delta))
+            if not entry.is_field_rule:
+                playbook.tokens += (after.tokens if after else 0) - (before.tokens if before else 0)
+                playbook.entry_count += bool(after) - bool(before)
+            entry.revision, entry.merged_into = after, heir
+        playbook.release = release.number
+        release.tokens, release.entry_count = playbook.tokens, playbook.entry_count
+        releases.append(release)
+    return releases, changes
+
+
+def _deltas(
+    playbook: Playbook,
+    archive: Archive,
+    entries: dict[str, Entry],
+    revisions: list[Revision],
+    releases: list[Release],
+) -> list[Delta]:
+    batches = [Batch(playbook=playbook, **row.model_dump(exclude={"id"})) for row in archive.batches]
+    events = [
+        Event(
+            playbook=playbook, release=_at(releases, row.release), **row.model_dump(exclude={"id", "release"})
+        )
+        for row in archive.decisions
+    ]
+    _insert(batches)
+    _insert(events)
+    deltas = []
+    for row in archive.deltas:
+        links = {
+            "base": [revisions[id_ - 1].pk for id_ in row.base],
+            "entry": entries.get(row.entry or ""),
+            "contradicts": entries.get(row.contradicts or ""),
+            "batch": _at(batches, row.batch),
+            "decision": _at(events, row.decision),
+        }
+        later = {"id", "merged_into", "group", "apart_from", "comments"}
+        delta = Delta(playbook=playbook, **links, **row.model_dump(exclude={*links, *later}))
+        drafts.reword(delta, Draft(delta.op))
+        deltas.append(delta)
+    _insert(deltas)
+    linked = []
+    for row, delta in zip(archive.deltas, deltas, strict=True):
+        delta.merged_into = _at(deltas, row.merged_into)
+        delta.group = row.group and deltas[row.group - 1].pk
+        if row.apart_from:
+            delta.detail["apart_from"] = [deltas[id_ - 1].pk for id_ in row.apart_from]
+        if row.merged_into or row.group or row.apart_from:
+            linked.append(delta)
+    Delta.objects.bulk_update(linked, ["merged_into", "group", "detail"], batch_size=500)
+    _insert(
+        [Comment(delta=deltas[row.id - 1], **c.model_dump()) for row in archive.deltas for c in row.comments]
+    )
+    return deltas
+
+
+def _at(rows: Sequence[Any], position: int | None) -> Any:
+    return rows[position - 1] if position else None
+
+
+def _insert(rows: Sequence[Any]) -> None:
+    """With their own dates, which Django overwrites on insert."""
+    if rows:
+        model, dates = type(rows[0]), [row.created_at for row in rows]
+        model.objects.bulk_create(rows, batch_size=1000)
+        _set(model, "created_at", dict(zip((row.pk for row in rows), dates, strict=True)), "timestamptz")
+
+
+def _set(model: type[models.Model], column: str, values: dict[int, Any], type_: str = "bigint") -> None:
+    """One statement, many times quicker than bulk_update's CASE for each row."""
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"UPDATE {model._meta.db_table} AS target SET {column} = given.value "
+            f"FROM unnest(%s::bigint[], %s::{type_}[]) AS given(id, value) WHERE target.id = given.id",
+            [list(values), list(values.values())],
+        )

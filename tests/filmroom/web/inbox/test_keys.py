@@ -1,0 +1,287 @@
+"""Every inbox action, by keyboard, in Chromium."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from playbooks.formats import Item, Outline
+from playbooks.models import Delta
+from playbooks.review import decisions, proposals
+from playbooks.review.drafts import Draft
+from playbooks.serving import snapshots
+from playbooks.transfer import imports
+from tests.fixtures.pages import assert_accessible
+from tests.fixtures.playbooks import ADMIN, REVIEWER, add_entry, fresh, propose, report
+from tests.fixtures.site import eventually
+
+INBOX = "/playbooks/support/inbox/"
+LESSONS = [
+    "Look the order up before a refund.",
+    "Verify the order before refunding it.",
+    "Greet each customer by name.",
+    "Send tracking links for late parcels.",
+]
+
+
+@pytest.fixture
+def deltas(playbook, transactional_db):
+    return [propose(playbook, lesson) for lesson in LESSONS]
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+
+
+def shows(page, text):
+    expect(page.locator("#card[data-ready]")).to_contain_text(text)
+
+
+def at(page, delta):
+    expect(page.locator(f"#card[data-ready][data-at=d{delta.pk}] #proposal")).to_be_visible()
+
+
+def rewrite(page, text):
+    expect(page.locator("#card textarea[name=content]")).to_be_focused()
+    press(page, "Control+a")
+    page.keyboard.type(text)
+
+
+def live(playbook):
+    return [entry.content for entry in snapshots.current(fresh(playbook)).entries]
+
+
+def test_single_decisions_advance_without_a_page_load_and_undo_walks_back(visit, playbook, deltas):
+    page = visit(INBOX)
+    page.evaluate("window.samePage = true")
+    press(page, "a")
+    at(page, deltas[1])
+    press(page, "e")
+    rewrite(page, "jakd: a user's x/m/r?")  # All shortcuts, and none fires while typing.
+    press(page, "Control+Enter")
+    at(page, deltas[2])
+    press(page, "r", "3")
+    at(page, deltas[3])
+    press(page, "d")
+    shows(page, "Nothing to review")
+    assert [fresh(d).status for d in deltas] == ["approved", "approved", "rejected", "deleted"]
+    assert live(playbook) == [LESSONS[0], "jakd: a user's x/m/r?"]
+    assert deltas[2].reason == "Too vague to act on"
+    for delta in reversed(deltas):
+        press(page, "u")
+        at(page, delta)
+    assert live(playbook) == []
+    expect(page.locator("#rows > li:visible")).to_have_count(4)
+    press(page, "r", "0")
+    page.keyboard.type("Ask 1st, not 2nd")
+    press(page, "Enter")
+    at(page, deltas[1])
+    assert fresh(deltas[0]).reason == "Ask 1st, not 2nd"
+    assert page.evaluate("window.samePage")
+
+
+def test_moving_skipping_searching_and_history(visit, deltas):
+    page = visit(INBOX)
+    press(page, "j", "j")
+    at(page, deltas[2])
+    press(page, "k")
+    at(page, deltas[1])
+    page.reload()
+    at(page, deltas[1])
+    press(page, "s")
+    at(page, deltas[2])
+    expect(page.locator("#rows > li").last).to_contain_text(LESSONS[1])
+    press(page, "/")
+    page.keyboard.type("parcels")
+    press(page, "Enter")
+    at(page, deltas[3])
+    expect(page).to_have_url(re.compile("q=parcels"))
+    expect(page.locator("#rows > li")).to_have_count(1)
+    page.go_back()
+    at(page, deltas[2])
+    press(page, "c")
+    page.keyboard.type("Agreed, and rare")
+    press(page, "Control+Enter")
+    expect(page.locator("#comments li")).to_contain_text("Agreed, and rare")
+    press(page, "?")
+    page.get_by_label("Use single-key shortcuts").uncheck()
+    press(page, "Escape", "a")
+    page.get_by_role("button", name="Skip").click()
+    at(page, deltas[3])
+    assert not Delta.objects.exclude(status="pending")
+
+
+def test_a_second_press_never_approves_a_card_that_was_not_seen(visit, deltas):
+    page = visit(INBOX)
+    held = []
+    page.route("**/decide/", lambda route: held.append(route))
+    page.reload()  # A page that is already open may take a moment to start routing.
+    at(page, deltas[0])
+    press(page, "a", "a", "e")
+    eventually(lambda: page.wait_for_timeout(20) or held)
+    held[0].continue_()
+    at(page, deltas[1])
+    expect(page.locator("#editor textarea")).to_be_focused()
+    assert (len(held), Delta.objects.filter(status="approved").count()) == (1, 1)
+
+
+def test_bulk_actions_preview_the_release(visit, playbook, deltas):
+    page = visit(INBOX)
+    press(page, "x", "j")
+    at(page, deltas[1])
+    press(page, "x", "a")
+    expect(page.locator("#dialog")).to_contain_text("0 → 2")
+    assert live(playbook) == []
+    assert_accessible(page)
+    press(page, "a")
+    at(page, deltas[2])
+    assert (live(playbook), playbook.release) == (LESSONS[:2], 1)
+    press(page, "X", "r", "Enter")
+    shows(page, "Nothing to review")
+    assert [fresh(d).status for d in deltas[2:]] == ["rejected"] * 2
+
+
+def test_merging_deltas_with_a_drafted_wording_and_merging_into_an_entry(visit, playbook, deltas, model):
+    model.always("curator", {"content": "Look the order up and verify it before a refund."})
+    entry = add_entry(playbook, "Address the customer by their first name.")
+    page = visit(INBOX)
+    press(page, "x", "j", "m")
+    expect(page.locator("#merge .side-by-side .diff")).to_have_text(LESSONS[:2])
+    expect(page.locator("#drafted")).to_be_visible()
+    assert_accessible(page)
+    press(page, "Control+.", "Control+Enter")
+    at(page, deltas[2])
+    press(page, "m")
+    shows(page, "Merge into a live entry")
+    press(page, "1")
+    shows(page, f"into {entry.key}")
+    rewrite(page, "Greet by first name.")
+    press(page, "Control+Enter")
+    at(page, deltas[3])
+    assert live(playbook) == ["Greet by first name.", "Look the order up and verify it before a refund."]
+    press(page, "m")
+    shows(page, "Merge 1 delta")
+    press(page, "Escape")
+    at(page, deltas[3])
+
+
+def test_look_alikes_are_one_decision_until_set_apart(visit, playbook, deltas):
+    Delta.objects.filter(pk__in=[d.pk for d in deltas[:3]]).update(group=deltas[0].pk)
+    page = visit(INBOX)
+    expect(page.locator("#rows > li")).to_have_count(2)
+    press(page, "2")
+    expect(page.locator("#rows > li")).to_have_count(3)
+    press(page, "a")
+    at(page, deltas[3])
+    assert [fresh(d).status for d in deltas[:3]] == ["approved", "merged", "pending"]
+
+
+def test_an_import_is_one_decision_that_can_be_opened(visit, playbook):
+    items = [Item(f"Rule number {n}.", "Rules", f"r-{n}") for n in range(300)]
+    imports.import_outline(playbook, Outline("ace", ["Rules"], items, []), "rules.txt", ADMIN)
+    page = visit(INBOX)
+    expect(page.locator("#rows > li")).to_have_count(1)
+    assert_accessible(page)
+    press(page, "o")
+    expect(page.locator("#status")).to_contain_text("300 left")
+    press(page, "r", "1")
+    expect(page.locator("#status")).to_contain_text("299 left")
+    press(page, "o")
+    shows(page, "Approve all 299")
+    press(page, "a")
+    shows(page, "Nothing to review")
+    assert len(live(playbook)) == 299
+    press(page, "u")
+    expect(page.locator("#dialog")).to_contain_text("100%")  # The collapse guard.
+    press(page, "Control+Enter")
+    shows(page, "Approve all 299")
+    assert live(playbook) == []
+
+
+def test_arrivals_and_failures_disturb_neither_the_queue_nor_an_edit(visit, playbook, deltas):
+    page = visit(INBOX)
+    page.route("**/decide/", lambda route: route.abort(), times=1)
+    page.reload()
+    press(page, "e")
+    rewrite(page, "Half a thou")
+    propose(playbook, "A late and better supported lesson.", runs=[report(playbook, success=False)])
+    decisions.reject(playbook, [deltas[1].pk], REVIEWER)
+    expect(page.locator("#rows > li").last).to_contain_text("A late and better")
+    expect(page.locator("#rows > li").nth(1)).to_contain_text("rejected by rui")
+    page.keyboard.type("ght")
+    press(page, "Control+Enter")
+    expect(page.locator("#editor [data-error]")).to_contain_text("could not be reached")
+    page.locator("#rows a").nth(2).click()
+    at(page, deltas[2])
+    press(page, "k")
+    expect(page.locator("#editor textarea")).to_have_value("Half a thought")
+    rewrite(page, " ")
+    press(page, "Control+Enter")
+    expect(page.locator("#editor [data-error]")).to_contain_text("content is empty")
+
+
+def test_the_second_of_two_reviewers_sees_who_came_first_and_both_texts(visit, playbook, deltas):
+    first, second = visit(INBOX), visit(INBOX, "rui", "reviewer")
+    for page, text in ((first, "Ada's wording."), (second, "Rui's wording.")):
+        press(page, "e")
+        rewrite(page, text)
+    press(first, "Control+Enter")
+    at(first, deltas[1])
+    press(second, "Control+Enter")
+    shows(second, "already approved by ada")
+    expect(second.locator("#card .side-by-side").first).to_contain_text(
+        re.compile("Ada's wording.*Rui's wording", re.S)
+    )
+    assert live(playbook) == ["Ada's wording."]
+    assert_accessible(second)
+    press(second, "Control+Enter")
+    at(second, deltas[1])
+    assert live(playbook) == ["Rui's wording."]
+
+    proposals.edit(playbook, deltas[1].pk, Draft("", content="Refund everything."), ADMIN)
+    press(second, "a")
+    shows(second, "edited by ada after you saw it")
+    assert fresh(deltas[1]).status == "pending"
+
+
+def test_a_stale_delta_carries_over_with_both_changes(visit, playbook):
+    entry = add_entry(playbook, "Refund within 30 days by card.")
+    propose(playbook, "Refund within 30 days by voucher.", op="revise", targets=[entry.key])
+    page = visit(INBOX)
+    expect(page.locator("#proposal ins")).to_have_text("voucher")
+    decisions.change_now(
+        playbook, Draft("revise", [entry.key], content="Refund within 60 days by card."), REVIEWER
+    )
+    press(page, "a")
+    shows(page, f"rui changed {entry.key}")
+    press(page, "e")
+    expect(page.locator("#editor textarea")).to_have_value("Refund within 60 days by voucher.")
+    press(page, "Control+Enter")
+    shows(page, "Nothing to review")
+    assert live(playbook) == ["Refund within 60 days by voucher."]
+
+
+def test_markup_in_a_lesson_or_trace_stays_text(visit, playbook):
+    markup = '</textarea><img src=x class=planted><b hx-get="/" hx-trigger="load" class=planted>{{ 7 }}'
+    run = report(playbook, markup, reply=markup, id="a/b?c")
+    entry = add_entry(playbook, markup, section=markup, summary=markup, runs=[run])
+    propose(playbook, f"{markup} again", op="revise", targets=[entry.key], rationale=markup, runs=[run])
+    for path in ("inbox/", "entries/", f"entries/{entry.key}/", "runs/", "runs/a/b%3Fc/", "releases/1/"):
+        page = visit(f"/playbooks/support/{path}")
+        expect(page.locator("main")).to_contain_text(markup)
+        assert page.locator(".planted").count() == 0
+
+
+def test_a_kept_draft_does_not_overwrite_an_edit_made_meanwhile(visit, playbook, deltas):
+    page = visit(INBOX)
+    press(page, "e")
+    rewrite(page, "Mine.")
+    page.locator("#rows a").nth(1).click()
+    at(page, deltas[1])
+    proposals.edit(playbook, deltas[0].pk, Draft("", content="Theirs."), REVIEWER)
+    press(page, "k")
+    expect(page.locator("#editor textarea")).to_have_value("Mine.")
+    press(page, "Control+Enter")
+    shows(page, "edited by rui after you saw it")
+    assert live(playbook) == []

@@ -1,0 +1,59 @@
+import pytest
+
+from playbooks.errors import Conflict
+from playbooks.review import counters, decisions, merges, releases, undo
+from playbooks.review.drafts import Draft
+from playbooks.runs import evidence
+from tests.fixtures.playbooks import ADMIN, add_entry, fresh, propose, report
+
+
+def test_merged_deltas_become_one_with_all_their_support_and_split_again(playbook):
+    shared = report(playbook)
+    a = propose(playbook, "Ask first.", runs=[shared, report(playbook)])
+    b = propose(playbook, "Confirm first.", runs=[shared, report(playbook)])
+    product = merges.merge(playbook, [a.pk, b.pk], Draft("", content="Ask and confirm."), ADMIN)
+    assert (product.op, product.support, fresh(a).status) == ("add", 3, "merged")
+    assert list(playbook.deltas.pending()) == [product]
+    undo.undo_last(playbook, ADMIN)
+    assert [(d.status, d.support) for d in map(fresh, (a, b, product))] == [
+        ("pending", 2),
+        ("pending", 2),
+        ("deleted", 0),
+    ]
+
+
+def test_a_delta_merges_into_a_live_entry_as_a_revision(playbook):
+    entry = add_entry(playbook, "Ask first.", section="Refunds")
+    delta = propose(playbook, "Ask in writing.", runs=[report(playbook)])
+    product = merges.merge(
+        playbook, [delta.pk], Draft("", content="Ask first, in writing."), ADMIN, entry.key
+    )
+    assert (product.op, product.targets, product.section, product.support) == (
+        "revise",
+        [entry.key],
+        "Refunds",
+        1,
+    )
+
+
+def test_merging_entries_carries_counters_and_sources_and_rollback_returns_them(playbook):
+    keep = add_entry(playbook, "Ask first.")
+    gone = add_entry(playbook, "Confirm first.")
+    evidence.record_verdicts(report(playbook, cited=[keep.key]), {keep.key: ("helpful", "")})
+    evidence.record_verdicts(report(playbook, cited=[gone.key]), {gone.key: ("harmful", "")})
+    decisions.change_now(playbook, Draft("merge", [keep.key, gone.key], content="Ask and confirm."), ADMIN)
+    report(playbook, cited=[gone.key])  # An agent that still held the old release.
+    assert (fresh(keep).cited, keep.helpful, keep.harmful) == (3, 1, 1)
+    assert counters.with_merged_parts(keep) == [keep.pk, gone.pk]
+    releases.rollback(playbook, 2, ADMIN)
+    assert (fresh(keep).cited, keep.harmful, fresh(gone).cited, gone.harmful) == (1, 0, 2, 1)
+
+
+def test_no_entry_is_in_two_pending_merges(playbook):
+    a, b, c = (add_entry(playbook, f"Entry {n}.").key for n in "abc")
+    first = propose(playbook, "A and B.", op="merge", targets=[a, b])
+    with pytest.raises(Conflict, match="pending merge already"):
+        propose(playbook, "B and C.", op="merge", targets=[b, c])
+    decisions.delete(playbook, [first.pk], ADMIN)
+    propose(playbook, "B and C.", op="merge", targets=[b, c])
+    assert undo.undo(playbook, [first.pk], ADMIN)[0].status == "stale"

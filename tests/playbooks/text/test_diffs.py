@@ -1,0 +1,34 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from playbooks.text import diffs
+
+texts = st.lists(st.sampled_from(["the", "order", "退款", " ", "  ", "\n", ".", "30", "\t"])).map("".join)
+
+
+def spelled(pieces, skip):
+    return "".join(text for kind, text in pieces if kind != skip)
+
+
+@given(texts, texts)
+def test_a_diff_spells_both_texts(before, after):
+    pieces = diffs.compare(before, after)
+    assert (spelled(pieces, "ins"), spelled(pieces, "del")) == (before, after)
+
+
+def test_only_the_changed_words_are_marked_even_in_a_long_document():
+    before = "".join(f"Rule {n} allows refunds within 30 days.\n" for n in range(2000))
+    after = before.replace("Rule 77 allows refunds within 30", "Rule 77 allows refunds within 60")
+    assert [piece for piece in diffs.compare(before, after) if piece[0] != "same"] == [
+        ("del", "30 "),
+        ("ins", "60 "),
+    ]
+
+
+def test_changes_to_different_words_combine_and_clashing_ones_do_not():
+    base = "Refund books within 30 days by card."
+    theirs = "Refund books within 60 days by card."
+    assert diffs.carry(base, theirs, "Refund books within 30 days by voucher.") == theirs.replace(
+        "card", "voucher"
+    )
+    assert diffs.carry(base, theirs, "Refund books within 90 days by card.") is None
