@@ -1,12 +1,13 @@
-"""The base of every page's forms. Each page family keeps its own in a `forms.py` beside its views."""
+"""The forms and fields that several pages share. A page family keeps its own in a `forms.py` by its views."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from django import forms
 from django.core.exceptions import NON_FIELD_ERRORS
 
 from playbooks.errors import Invalid
+from playbooks.review.drafts import Draft
 
 
 class Form(forms.Form):
@@ -50,3 +51,52 @@ class Flag(forms.Field):
 
     def to_python(self, value: Any) -> bool:
         return value is not None
+
+
+class Texts(forms.Field):
+    """Every value sent under one name, as by a column of tick boxes."""
+
+    widget = forms.MultipleHiddenInput
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**{"required": False, **options})
+
+    def to_python(self, value: Any) -> list[str]:
+        return [each for each in value or [] if each]
+
+
+class PageForm(Form):
+    page = forms.IntegerField(required=False, max_value=10**9)
+
+    def number(self) -> int:
+        """A page number that cannot be read means the first page."""
+        if self.is_valid() and self.cleaned_data["page"] is not None:
+            return self.cleaned_data["page"]
+        return 1
+
+
+class ConfirmForm(Form):
+    """For a write that may publish a release. The collapse guard's dialog sends it again with `confirm`."""
+
+    confirm = Flag()
+
+
+class WordingForm(ConfirmForm):
+    """Reads `parts/wording_fields.html`, and in `base` the revisions that the author saw."""
+
+    section = Text()
+    kind = Text()
+    summary = Text()
+    content = Text()
+    pinned = Flag()
+    base = Text()
+
+    def clean_base(self) -> list[int]:
+        return [Id().clean(word) for word in self.cleaned_data["base"].split()]
+
+    def draft(self, op: str = "", targets: Sequence[str] = ()) -> Draft:
+        """A field that the page did not have is left as the first target has it."""
+        sent = [name for name in ("section", "kind", "summary", "content", "base") if name in self.data]
+        if "kind" in sent:  # An unticked box sends nothing, so its neighbour shows that it was there.
+            sent.append("pinned")
+        return Draft(op, targets, **{name: self.cleaned_data[name] for name in sent})

@@ -16,6 +16,7 @@ from django_htmx.http import HttpResponseClientRedirect
 
 from filmroom.accounts.access import Access
 from filmroom.accounts.tokens import Unauthenticated
+from filmroom.web.forms import PageForm
 from playbooks.actors import Ability, Actor
 from playbooks.errors import Invalid
 from playbooks.limits import clean
@@ -102,14 +103,12 @@ def paged(
     paginator = Paginator(rows, size)
     if count is not None:
         paginator.count = count
-    return paginator.get_page(request.GET.get("page"))
+    return paginator.get_page(PageForm(request.GET).number())
 
 
 def reach(request: HttpRequest, size: int = 50) -> int:
     """How far to count a list that may be very long: through the page asked for, and at least `COUNTED`."""
-    number = request.GET.get("page", "")
-    is_number = number.isascii() and number.isdigit() and len(number) < 10
-    return max(COUNTED, int(number) * size) if is_number else COUNTED
+    return max(COUNTED, PageForm(request.GET).number() * size)
 
 
 def paged_so_far(request: HttpRequest, rows: QuerySet[Any] | Sequence[Any], size: int = 50) -> Page[Any]:
