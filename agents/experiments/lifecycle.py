@@ -11,6 +11,7 @@ from agents.experiments import endpoints, task_sets
 from agents.experiments.estimates import estimate
 from agents.experiments.models import Arm, Experiment, Mode, Task, TaskSet
 from agents.experiments.options import Options, parse_options
+from agents.llm.profiles import LARGE
 from agents.models import ModelCall
 from playbooks import audit, jobs
 from playbooks.actors import Actor
@@ -63,13 +64,14 @@ def complete(
     except llm.Paused as reason:
         raise Invalid(str(reason)) from None
     experiment.role_models = {role: str(model) for role, model in models.items()}
-    slow = any(model.local for model in models.values())
+    profiles = [model.profile for model in models.values()]
     if options.release is None:
         options.release = playbook.release
     if options.rounds is None:
-        options.rounds = 0 if any(model.compact for model in models.values()) else 2
+        options.rounds = min((profile.retry_rounds for profile in profiles), default=LARGE.retry_rounds)
     if options.batch_size is None:
-        options.batch_size = 1 if slow or experiment.mode == Mode.ONLINE else 4
+        is_limited = any(profile.parallel_calls for profile in profiles)
+        options.batch_size = 1 if is_limited or experiment.mode == Mode.ONLINE else 4
     experiment.options = options.model_dump()
     experiment.estimate = estimate(experiment, list(arms_of(experiment)), sample)
     if (dollars := experiment.estimate["dollars"]) is None:

@@ -126,8 +126,10 @@ def _lane_locks(name: str, kind: JobKind, playbook: Playbook) -> Iterator[tuple[
     if kind.lane:
         threads = max(1, int(settings.FILMROOM_WORKER_THREADS * LANES[kind.lane]))
         yield f"lane:{kind.lane}:{_THIS_PROCESS}", threads
-    if kind.lane == "learning" and any(llm.model_for(playbook, role).local for role in kind.roles):
-        yield "lane:local", settings.FILMROOM_LOCAL_CALLS
+    if kind.lane == "learning":
+        profiles = [llm.model_for(playbook, role).profile for role in kind.roles]
+        if limits := [profile.parallel_calls for profile in profiles if profile.parallel_calls]:
+            yield "lane:local", min(limits)
 
 
 def _job_locks(job: Job) -> Iterator[str]:

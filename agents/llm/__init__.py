@@ -11,6 +11,7 @@ from agents.llm.errors import (
     PermanentFailure,
     TemporaryFailure,
 )
+from agents.llm.profiles import Profile
 from agents.llm.scopes import scope
 from agents.llm.shapes import Reply, Tool, ToolCall, estimate_tokens
 from agents.llm.spending import spent_on, spent_today, why_waiting
@@ -24,6 +25,7 @@ __all__ = [
     "ModelError",
     "Paused",
     "PermanentFailure",
+    "Profile",
     "Reply",
     "TemporaryFailure",
     "Tool",

@@ -7,8 +7,6 @@ from contextlib import nullcontext
 from dataclasses import asdict, replace
 from importlib import import_module
 
-from django.conf import settings
-
 from agents.llm.choice import Model
 from agents.llm.errors import Paused
 from agents.llm.prices import cost_of
@@ -39,8 +37,9 @@ def call(
             return Reply.from_dict(json.loads(record.reply)), record
 
     send = import_module(ADAPTERS[model.provider]).send
-    # A local server works on one request at a time; the others would time out in its queue.
-    with wait_for_lock("local-model", settings.FILMROOM_LOCAL_CALLS) if model.local else nullcontext():
+    # Calls wait their turn here, because they would time out in the queue of a busy local server.
+    slots = model.profile.parallel_calls
+    with wait_for_lock("local-model", slots) if slots else nullcontext():
         if notice := daily_cap_notice(playbook):
             raise Paused(notice)
         # What an experiment's private copy spends, its playbook spends.

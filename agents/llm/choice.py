@@ -1,10 +1,11 @@
 """Which model plays a role, and what is missing when none can."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.conf import settings
 
 from agents.llm.errors import Paused
+from agents.llm.profiles import LARGE, SMALL, Profile
 from playbooks.catalog import PROVIDERS
 from playbooks.errors import Invalid
 from playbooks.models import Playbook
@@ -21,15 +22,22 @@ class Model:
         return f"{self.provider}:{self.name}"
 
     @property
-    def local(self) -> bool:
-        """Served by an OpenAI-compatible server other than OpenAI's own."""
+    def profile(self) -> Profile:
+        """A model counts as local if an OpenAI-compatible server other than OpenAI's own serves it."""
         url = settings.OPENAI_BASE_URL
-        return self.provider == "openai" and bool(url) and not url.startswith("https://api.openai.com/")
+        is_local = self.provider == "openai" and bool(url) and not url.startswith("https://api.openai.com/")
+        sizes = {"full": LARGE, "compact": SMALL, "auto": SMALL if is_local else LARGE}
+        profile = sizes[settings.FILMROOM_PROMPTS]
+        if settings.FILMROOM_TRACE_BUDGET:
+            profile = replace(profile, reflector_tokens=settings.FILMROOM_TRACE_BUDGET)
+        if is_local:
+            profile = replace(profile, dialect="local", parallel_calls=settings.FILMROOM_LOCAL_CALLS)
+        return profile
 
     @property
     def compact(self) -> bool:
-        """Whether it gets the short prompts, written for small models with small windows."""
-        return settings.FILMROOM_PROMPTS == "compact" or (settings.FILMROOM_PROMPTS != "full" and self.local)
+        """What `prompts.render` takes, for programs that call it directly."""
+        return self.profile.is_small
 
 
 def parse_model(spec: str) -> Model:

@@ -45,11 +45,10 @@ def send(model: Model, request: Request) -> Reply:
 def _parameters(model: Model, request: Request) -> dict[str, Any]:
     system = [{"role": "system", "content": "\n\n".join(request.system)}] if request.system else []
     parameters: dict[str, Any] = {"model": model.name, "messages": [*system, *map(_message, request.turns)]}
-    if model.local:
+    if model.profile.dialect == "local":
         # Greedy at first, so that results repeat; warmer afterwards, or the same mistake would too.
         parameters |= {"max_tokens": request.max_tokens, "temperature": 0.5 if request.attempt else 0}
     else:
-        # OpenAI's reasoning models reject both of those.
         parameters["max_completion_tokens"] = request.max_tokens
     if request.schema:
         schema = {"name": request.schema.get("title", "reply"), "schema": request.schema}

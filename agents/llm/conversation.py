@@ -40,7 +40,7 @@ class Conversation:
         self.system = tuple(
             text for text in ([system] if isinstance(system, str) else system) if text.strip()
         )
-        self.max_tokens = max_tokens or (800 if self.model.compact else 8000)
+        self.max_tokens = max_tokens or self.model.profile.reply_tokens
         self.turns: list[Turn] = []
 
     def say(self, text: str) -> None:

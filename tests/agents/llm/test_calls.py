@@ -11,7 +11,7 @@ import pytest
 from django.db import connection
 from pydantic import BaseModel
 
-from agents import llm
+from agents import llm, prompts
 from agents.models import ModelCall
 from agents.prompts import fence
 from playbooks.models import Playbook
@@ -176,6 +176,30 @@ def test_a_playbook_chooses_a_model_for_each_role(model, settings):
     settings.FILMROOM_PROMPTS, settings.FILMROOM_MODEL = "full", ""
     assert not llm.model_for(playbook, "curator").compact
     assert llm.model_for(playbook, "judge").provider == "anthropic"
+
+
+def test_size_is_set_apart_from_dialect_and_parallelism(model, settings):
+    def profile_of(spec):
+        profile = llm.parse_model(spec).profile
+        return profile.is_small, profile.dialect, profile.parallel_calls
+
+    settings.FILMROOM_LOCAL_CALLS = 3
+    assert profile_of("openai:small") == (True, "local", 3)
+    settings.FILMROOM_PROMPTS = "full"
+    assert profile_of("openai:small") == (False, "local", 3)
+    settings.FILMROOM_PROMPTS = "compact"
+    assert profile_of("anthropic:large") == (True, "hosted", None)
+
+
+def test_a_prompt_is_rendered_as_the_manual_shows(model):
+    rendered = []
+    for spec in ("openai:small", "anthropic:large"):
+        judge = llm.model_for(Playbook(models={"judge": spec}), "judge")
+        rendered.append(prompts.render("grader", judge.compact, task="Add 2 and 2"))
+        assert rendered[-1] == judge.profile.render("grader", task="Add 2 and 2")
+    (small_system, small_user), (large_system, _) = rendered
+    assert "Add 2 and 2" in small_user
+    assert len(small_system) < len(large_system)
 
 
 @pytest.mark.parametrize(

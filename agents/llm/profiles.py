@@ -1,0 +1,99 @@
+"""All that Filmroom does differently from one model to another. Each model has a profile."""
+
+from dataclasses import astuple, dataclass
+from typing import Any, Literal
+
+from agents import prompts
+from agents.llm.schemas import Schema
+from agents.llm.shapes import Usage
+
+
+@dataclass(frozen=True)
+class CuratorLimits:
+    """How much of a playbook the Curator is shown."""
+
+    entries: int
+    deltas: int  # This many pending deltas, and as many rejected ones.
+    edits: int
+    sections: int
+    tokens_each: int
+
+    def halved(self) -> "CuratorLimits":
+        return CuratorLimits(*(number // 2 for number in astuple(self)))
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Three things that are independent of each other: the model's size, its dialect and its parallelism."""
+
+    # Size. A small model gets the compact prompts and narrow schemas. As the Curator it writes no text,
+    # and as a judge its "same" is not trusted.
+    is_small: bool
+    reply_tokens: int
+    reflector_tokens: int  # The whole prompt.
+    reflector_entries: int | None
+    curator_limits: CuratorLimits
+    generator_entries: int | None  # This applies where the playbook sets no limit of its own.
+    context_in_system: bool  # Otherwise the Generator's prompt file puts the context beside the task.
+    grader_tokens: int  # For each of the texts that a judge grades an answer by.
+    rewriter_tokens: int  # For each attempt that the rewrite arm is shown.
+    retry_rounds: int
+    # What estimates assume of a call, by role, when it learns from a stored run and in an experiment.
+    # The input leaves out the run or the task, and the output includes thinking.
+    assumed_for_runs: dict[str, Usage]
+    assumed_for_tasks: dict[str, Usage]
+
+    # Dialect. Local servers take `max_tokens` and a temperature, which OpenAI's reasoning models reject.
+    dialect: Literal["hosted", "local"] = "hosted"
+
+    # Parallelism: how many calls its server can work on at once. None means that there is no limit.
+    parallel_calls: int | None = None
+
+    def render(self, name: str, /, **values: Any) -> tuple[str, str]:
+        """The system prompt and the user's turn, from the prompt file for this size of model."""
+        return prompts.render(name, self.is_small, **values)
+
+    def schema(self, narrow: Schema) -> Schema | None:
+        """The narrow schema for a small model. None leaves a large one with the reply's own schema."""
+        return narrow if self.is_small else None
+
+
+LARGE = Profile(
+    is_small=False,
+    reply_tokens=8000,
+    reflector_tokens=50_000,
+    reflector_entries=None,
+    curator_limits=CuratorLimits(entries=12, deltas=6, edits=3, sections=60, tokens_each=1500),
+    generator_entries=None,
+    context_in_system=True,
+    grader_tokens=20_000,
+    rewriter_tokens=8000,
+    retry_rounds=2,
+    assumed_for_runs={"reflector": Usage(2000, 800), "curator": Usage(4000, 600)},
+    assumed_for_tasks={
+        "generator": Usage(300, 600),
+        "reflector": Usage(1700, 1200),
+        "curator": Usage(2800, 900),
+        "judge": Usage(300, 300),
+    },
+)
+
+SMALL = Profile(
+    is_small=True,
+    reply_tokens=800,
+    reflector_tokens=2500,
+    reflector_entries=4,
+    curator_limits=CuratorLimits(entries=2, deltas=2, edits=0, sections=12, tokens_each=120),
+    generator_entries=2,  # A small model follows the nearest two better than it searches a longer list.
+    context_in_system=False,
+    grader_tokens=600,
+    rewriter_tokens=400,
+    retry_rounds=0,
+    assumed_for_runs={"reflector": Usage(600, 250), "curator": Usage(700, 150)},
+    assumed_for_tasks={
+        "generator": Usage(100, 50),
+        "reflector": Usage(500, 120),
+        "curator": Usage(300, 40),
+        "judge": Usage(100, 40),
+    },
+)
