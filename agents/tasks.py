@@ -8,7 +8,6 @@ from typing import Any
 from celery import shared_task, signals
 from django.db import close_old_connections, connection
 
-from agents.jobs import worker
 from agents.shutdown import stopping
 from playbooks import jobs
 from playbooks.intake import telemetry
@@ -24,6 +23,8 @@ _publisher: threading.Thread | None = None
 
 @shared_task
 def work() -> None:
+    from agents.jobs import worker  # It imports every handler, and every process imports this module.
+
     close_old_connections()
     # Each claim wakes one more thread, so a backlog spreads as far as the lanes allow.
     if worker.drain(on_claim=wake):

@@ -15,13 +15,11 @@ from django.conf import settings
 from django.db import OperationalError, transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
-from django.utils.module_loading import import_string
 
 from agents import llm
 from agents.jobs.kinds import KINDS, LANES, JobKind
 from agents.locks import try_lock
 from agents.shutdown import stopping
-from playbooks import jobs
 from playbooks.errors import Refused
 from playbooks.models import Job, Playbook
 from playbooks.outbound import Unreachable
@@ -55,19 +53,17 @@ def drain(
 
 
 def see_through(job: Job, tick: Callable[[Job], None] | None = None) -> Job:
-    """Wait until a job is done or failed, doing here whatever of it no worker has claimed.
+    """Wait until a job is done or failed, and run it here if no worker has claimed it.
 
     Raises `llm.Paused` if it could only wait, for want of a model or because of the daily cap.
     """
-    family = Q(pk=job.pk) | Q(parent=job) | Q(parent__parent=job)
     while True:
-        drain(only=family)
+        drain(only=Q(pk=job.pk))
         job.refresh_from_db()
         if job.status in (Job.Status.DONE, Job.Status.FAILED):
             return job
-        for waiting in Job.objects.filter(family, status=Job.Status.QUEUED).distinct("kind"):
-            if reason := why_queued(waiting.kind, waiting.playbook):
-                raise llm.Paused(reason)
+        if job.status == Job.Status.QUEUED and (reason := why_queued(job.kind, job.playbook)):
+            raise llm.Paused(reason)
         if tick:
             tick(job)
         time.sleep(0.5)
@@ -83,12 +79,9 @@ def why_queued(kind: str, playbook: Playbook) -> str:
 def recover() -> None:
     """Queue again the jobs whose worker died."""
     for job in Job.objects.filter(status=Job.Status.RUNNING, kind__in=list(KINDS)):
-        if job.finished_at:
-            jobs.settle(job.pk)
-            continue
         with try_lock(f"job:{job.pk}") as abandoned:
             # It may simply have ended since the list was read.
-            current = Job.objects.filter(pk=job.pk, status=Job.Status.RUNNING, finished_at=None)
+            current = Job.objects.filter(pk=job.pk, status=Job.Status.RUNNING)
             if abandoned and (lost := current.first()):
                 lost.crashes += 1
                 lost.attempts -= 1
@@ -151,7 +144,7 @@ def _start(still_due: QuerySet[Job]) -> Job | None:
 
 def _run(job: Job) -> None:
     try:
-        result = import_string(KINDS[job.kind].handler)(job)
+        result = KINDS[job.kind].handler(job)
     except llm.Paused as reason:
         job.attempts -= 1
         _set_back(job, str(reason), pause=5)
@@ -163,7 +156,8 @@ def _run(job: Job) -> None:
         log.exception("%s raised an unexpected error", job)
         _retry(job, f"{type(error).__name__}: {error}", TRIES_AFTER_A_BUG)
     else:
-        jobs.finish(job, result or {})
+        running = Job.objects.filter(pk=job.pk, status=Job.Status.RUNNING)
+        running.update(status=Job.Status.DONE, result=result or {}, error="", finished_at=timezone.now())
 
 
 def _retry(job: Job, cause: str, tries: int, at_least: float = 0) -> None:
@@ -188,5 +182,4 @@ def _set_back(job: Job, cause: str, pause: float | None) -> None:
     with transaction.atomic():
         is_set_back = still_ours.update(**{name: getattr(job, name) for name in fields})
         if is_set_back and (report := KINDS[job.kind].on_setback):
-            import_string(report)(job)
-    jobs.settle(job.parent_id)
+            report(job)

@@ -15,7 +15,7 @@ def reflect_job(job: Job) -> None:
     run = _take_up(job)
     # A worker may have died between storing the reflection and asking for the Curator.
     if run and (Reflection.objects.filter(run=run, version=run.version).exists() or reflect(run)):
-        jobs.enqueue("curate", job.playbook, job.key, job.args, job.parent)
+        jobs.enqueue("curate", job.playbook, job.key, job.args)
 
 
 def curate_job(job: Job) -> dict[str, Any]:

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
+import scipy  # It loads each subpackage on first use, so only workers pay for those.
 from numpy.typing import NDArray
-from scipy.optimize import brentq
-from scipy.stats import false_discovery_control
 
 FALSE_DISCOVERY_RATE = 0.1
 # Precision of the normal mixture over bets. The best bet is effect / variance: about 1 for 20 points.
@@ -85,7 +84,7 @@ def judge(trials: Mapping[Key, Draws], rate: float = 0) -> dict[Key, Effect]:
         return {}
     # Benjamini-Hochberg on inverse e-values is e-BH, which holds under any dependence between entries.
     inverse = [math.exp(-max(0.0, trial.against(0))) for trial in trials.values()]
-    found = int((false_discovery_control(inverse) <= FALSE_DISCOVERY_RATE).sum())
+    found = int((scipy.stats.false_discovery_control(inverse) <= FALSE_DISCOVERY_RATE).sum())
     # Exactly the discoveries clear this bar. Intervals use it too, so the two always agree.
     bar = math.log(len(trials) / (FALSE_DISCOVERY_RATE * max(found, 1)))
     return {key: _finding(trial, bar, rate or trial.rate) for key, trial in trials.items()}
@@ -111,7 +110,7 @@ def _edge(trial: Draws, bar: float, limit: float) -> float:
         return outside
     if trial.against(inside) >= bar:  # Only an estimate that was cut off at ±1.
         return inside
-    return float(brentq(lambda effect: trial.against(effect) - bar, inside, outside))
+    return float(scipy.optimize.brentq(lambda effect: trial.against(effect) - bar, inside, outside))
 
 
 def _runs_needed(trial: Draws, bar: float, rate: float, effect: float) -> int:
@@ -123,7 +122,9 @@ def _runs_needed(trial: Draws, bar: float, rate: float, effect: float) -> int:
         return _mixture(effect * weight, variance) - bar
 
     most = 1e9
-    more = 10 if margin(10) >= 0 else most if margin(most) < 0 else brentq(margin, 10, most, xtol=0.5)
+    if margin(10) >= 0:
+        return 10
+    more = most if margin(most) < 0 else scipy.optimize.brentq(margin, 10, most, xtol=0.5)
     step = 10 ** max(1, int(math.log10(more)) - 1)
     return int(math.ceil(more / step) * step)
 

@@ -17,6 +17,7 @@ class Job(models.Model):
     kind = models.CharField(max_length=32)
     key = models.CharField(max_length=100, blank=True)
     args = models.JSONField(default=dict)
+    # Nothing sets or reads this column.
     parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="children")
     status = models.CharField(max_length=8, choices=Status, default=Status.QUEUED)
     attempts = models.PositiveIntegerField(default=0)

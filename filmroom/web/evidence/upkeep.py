@@ -19,8 +19,7 @@ def state(playbook: Playbook, job: Job | None = None) -> dict[str, Any]:
     left = [name for name in STEPS if job and name not in job.result]
     return {
         "job": job,
-        # Once its own steps are over the figures are in; the model may work on proposals for long after.
-        "busy": bool(job and job.status not in jobs.ENDED and not job.finished_at),
+        "busy": bool(job and job.status not in jobs.ENDED),
         "step": left[0] if left and job and job.result else "",
         "done": len(STEPS) - len(left),
         "steps": len(STEPS),

@@ -55,8 +55,7 @@ def broken(playbook):
 
 
 def test_a_failing_step_fails_the_job_but_not_the_other_steps(playbook, keep_up, monkeypatch):
-    monkeypatch.setattr(upkeep, "STEPS", {"first": "agents.jobs.upkeep.broken", **upkeep.STEPS})
-    monkeypatch.setattr(upkeep, "broken", broken, raising=False)
+    monkeypatch.setattr(upkeep, "STEPS", {"first": broken, **upkeep.STEPS})
     load(playbook, SHORT, SHORT)
     assert "“first” failed: ZeroDivisionError: no entries" in keep_up("failed").error
     assert playbook.deltas.pending().count() == 1

@@ -25,8 +25,7 @@ def kind(monkeypatch):
     """Registers a kind of job whose handler is the given function."""
 
     def register(name, handler, **options):
-        monkeypatch.setattr(worker, f"handle_{name}", handler, raising=False)
-        monkeypatch.setitem(KINDS, name, JobKind(f"agents.jobs.worker.handle_{name}", **options))
+        monkeypatch.setitem(KINDS, name, JobKind(handler, **options))
 
     return register
 
@@ -95,9 +94,8 @@ import django, time
 from django.conf import settings
 settings.DATABASES["default"]["NAME"] = {connection.settings_dict["NAME"]!r}
 django.setup()
-from agents import worker, job_kinds
-worker.hang = lambda job: print("started", flush=True) or time.sleep(60)
-job_kinds.KINDS["note"] = job_kinds.JobKind("agents.jobs.worker.hang")
+from agents.jobs import kinds, worker
+kinds.KINDS["note"] = kinds.JobKind(lambda job: print("started", flush=True) or time.sleep(60))
 worker.drain()
 """
     kind("note", lambda job: None)
@@ -136,6 +134,14 @@ def test_a_worker_that_lost_its_connection_leaves_a_job_that_was_taken_over(play
     assert (fresh(job).status, job.result, job.crashes) == ("done", {"by": "the second worker"}, 1)
 
 
+def test_a_job_that_0_1_0_left_running_with_its_end_noted_is_run_again(playbook, kind):
+    kind("note", lambda job: None)
+    job = Job.objects.create(
+        playbook=playbook, kind="note", status="running", attempts=1, finished_at=timezone.now()
+    )
+    assert worker.see_through(job).status == "done"
+
+
 def test_a_job_that_keeps_killing_its_worker_fails(playbook, kind):
     kind("poison", raising(SystemExit()))
     job = jobs.enqueue("poison", playbook)
@@ -169,21 +175,6 @@ def test_every_failure_ends_with_its_cause(playbook, kind, run_jobs, error, caus
     job = jobs.enqueue("note", playbook)
     run_jobs()
     assert (fresh(job).status, job.error) == ("failed", cause)
-
-
-@pytest.mark.parametrize(
-    ("leaf", "ending"), [(lambda job: None, "done"), (raising(llm.BadReply("No.")), "failed")]
-)
-def test_a_parent_ends_when_and_as_its_descendants_do(playbook, kind, run_jobs, leaf, ending):
-    kind("top", lambda job: jobs.enqueue("middle", playbook, parent=job) and None)
-    kind("middle", lambda job: jobs.enqueue("leaf", playbook, parent=job) and None)
-    kind("leaf", leaf)
-    top = jobs.enqueue("top", playbook)
-    run_jobs("top", "middle")
-    assert fresh(top).status == "running"
-    run_jobs()
-    assert fresh(top).status == ending
-    assert top.error.endswith("No.") == (ending == "failed")
 
 
 def test_jobs_that_need_a_model_wait_and_hold_up_nothing(playbook, kind, settings):
