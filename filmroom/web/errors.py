@@ -5,9 +5,8 @@ from http import HTTPStatus
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.template.loader import render_to_string
-from django_htmx.http import reswap, retarget
 
-from filmroom.web.pages import is_partial
+from filmroom.web.pages import into_dialog, is_partial
 from playbooks.errors import NeedsConfirmation, Refused
 
 TITLES = {403: "Not allowed", 404: "Nothing here", 409: "Something changed first", 500: "Filmroom failed"}
@@ -21,9 +20,7 @@ def refused(request: HttpRequest, error: Refused) -> HttpResponse:
     context = {"impact": error.facts["impact"], "sent": sent}
     if not is_partial(request):
         return render(request, "confirm.html", context, status=409)
-    return reswap(
-        retarget(render(request, "parts/confirm.html", context, status=409), "#dialog"), "innerHTML"
-    )
+    return into_dialog(render(request, "parts/confirm.html", context, status=409))
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
@@ -59,7 +56,7 @@ def _answer(request: HttpRequest, status: int, message: str) -> HttpResponse:
         return HttpResponse(message, status=status, content_type="text/plain; charset=utf-8")
     context = {"status": status, "title": TITLES.get(status, HTTPStatus(status).phrase), "message": message}
     # Without the request, the page needs no database, which may be what failed.
-    page = render_to_string(
-        "error.html", context, request if status < 500 and hasattr(request, "user") else None
+    with_frame = status < 500 and hasattr(request, "user")
+    return HttpResponse(
+        render_to_string("error.html", context, request if with_frame else None), status=status
     )
-    return HttpResponse(page, status=status)

@@ -8,9 +8,9 @@ from django.http import HttpRequest
 from django.utils.functional import SimpleLazyObject
 
 from agents import llm
-from filmroom.web.inbox import queue
 from playbooks.actors import ROLES
 from playbooks.models import Kind
+from playbooks.review import queue
 
 # URL name, label.
 TABS = [

@@ -1,4 +1,4 @@
-"""What every view shares: signing in, reaching a playbook, reading a form and answering it."""
+"""What every view shares: signing in, reaching a playbook, answering a form and paging a list."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -12,7 +12,7 @@ from django.core.paginator import Page, Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed, HttpResponseRedirect, QueryDict
 from django.urls import reverse
-from django_htmx.http import HttpResponseClientRedirect
+from django_htmx.http import HttpResponseClientRedirect, reswap, retarget
 
 from filmroom.accounts.access import Access
 from filmroom.accounts.tokens import Unauthenticated
@@ -94,6 +94,11 @@ def done(request: HttpRequest, to: str, message: str = "") -> HttpResponse:
     if message:
         messages.success(request, message)
     return HttpResponseClientRedirect(to) if is_partial(request) else HttpResponseRedirect(to)
+
+
+def into_dialog(response: HttpResponse) -> HttpResponse:
+    """Have htmx show this answer in the page's dialog, whatever the form asked for."""
+    return reswap(retarget(response, "#dialog"), "innerHTML")
 
 
 def paged(

@@ -1,7 +1,6 @@
 """Putting deltas in the inbox, and changing them while they wait."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from django.db import transaction
 
@@ -63,10 +62,10 @@ def propose(
     by_person = origin == Origin.PERSON
     with transaction.atomic():
         playbook.lock()
-        twin = _twin(delta, by_person)
-        if twin is None:
+        duplicate = _find_duplicate(delta, by_person)
+        if duplicate is None:
             admit(delta)
-        return support.add(twin or delta, runs or {}, by_person=by_person)
+        return support.add(duplicate or delta, runs or {}, by_person=by_person)
 
 
 def admit(delta: Delta) -> None:
@@ -87,62 +86,42 @@ def edit(
     playbook: Playbook, delta_id: int, changes: Draft, actor: Actor, version: int | None = None
 ) -> Delta:
     """Change an undecided delta's wording. The op and targets of `changes` are ignored."""
-    actor.require("review")
-    playbook.lock()
-    delta = get_delta(playbook, delta_id)
-    require_undecided(delta, version)
+    delta = lock_for_edit(playbook, delta_id, actor, version)
     if delta.op == Op.REMOVE and changes.content not in (None, delta.content):
         raise Invalid("A removal has no wording to edit.")
     before = {**delta.wording(), "rationale": delta.rationale}
     delta.rationale = clean(changes.rationale).strip() or delta.rationale
     drafts.reword(delta, changes)
     if before != {**delta.wording(), "rationale": delta.rationale}:
-        _save_edit(delta, before["content"], actor)
+        save_edit(delta, before["content"], actor)
         audit.record(playbook, actor, "edit", f"Edited {delta}: {delta.title}")
     return delta
 
 
-@transaction.atomic
-def carry_over(
-    playbook: Playbook, delta_id: int, changes: Draft, actor: Actor, version: int | None = None
-) -> Delta:
-    """Rewrite a stale delta against the live entries, which `changes.base` names as the reviewer saw them.
-
-    Targets that have gone are left out, so a merge may become a revision and a revision an add.
-    """
+def lock_for_edit(playbook: Playbook, delta_id: int, actor: Actor, version: int | None) -> Delta:
+    """Take the playbook's lock, and return the delta if it is still as the reviewer saw it."""
     actor.require("review")
     playbook.lock()
     delta = get_delta(playbook, delta_id)
     require_undecided(delta, version)
-    live = dict(
-        playbook.entries.filter(key__in=delta.targets, revision__isnull=False).values_list("key", "revision")
-    )
-    targets = [key for key in delta.targets if key in live]
-    if changes.base is not None and list(changes.base) != [live[key] for key in targets]:
-        raise Conflict(f"{', '.join(delta.targets)} changed again after you saw it.", id=delta.pk)
-    if delta.op == Op.REMOVE and not targets:
-        raise Invalid("Its entries are gone already, so there is nothing to carry over.")
-    if delta.has_text:
-        delta.op = op_for(targets)
-    delta.targets, delta.base, delta.status = targets, [live[key] for key in targets], Status.PENDING
-    proposed = delta.content
-    drafts.reword(delta, changes)
-    _save_edit(delta, proposed, actor)
-    audit.record(playbook, actor, "edit", f"Carried {delta} over to the live playbook")
     return delta
 
 
-def redraft(delta: Delta, changes: Draft) -> Draft:
-    """A new draft from a decided delta, for the reviewer whose edit came second."""
-    keys = [delta.entry.key] if delta.entry else delta.targets
-    live = set(delta.playbook.entries.live().filter(key__in=keys).values_list("key", flat=True))
-    targets = [key for key in keys if key in live]
-    return replace(changes, op=op_for(targets), targets=targets, rationale=f"Carried over from {delta}.")
+def save_edit(delta: Delta, proposed: str, actor: Actor) -> None:
+    """Save a reworded delta as its next version. `proposed` is the text that it had before."""
+    if delta.content != proposed:
+        delta.original = delta.original or proposed
+    delta.editor = actor.name
+    delta.version += 1
+    similarity.embed_wording(delta)
+    admit(delta)
 
 
 def op_for(targets: Sequence[str]) -> str:
     """The op that puts one wording in the place of these entries."""
-    return (Op.ADD, Op.REVISE, Op.MERGE)[min(len(targets), 2)]
+    if not targets:
+        return Op.ADD
+    return Op.REVISE if len(targets) == 1 else Op.MERGE
 
 
 def comment(delta: Delta, text: str, actor: Actor) -> Comment:
@@ -153,23 +132,17 @@ def comment(delta: Delta, text: str, actor: Actor) -> Comment:
     return Comment.objects.create(delta=delta, author=actor.name, text=text)
 
 
-def _twin(delta: Delta, by_person: bool) -> Delta | None:
-    twins = delta.playbook.deltas.filter(fingerprint=delta.fingerprint, base=delta.base, batch=None)
+def _find_duplicate(delta: Delta, by_person: bool) -> Delta | None:
+    """An earlier delta that proposes the very same. One that is pending is preferred to a rejected one."""
+    duplicates = delta.playbook.deltas.filter(fingerprint=delta.fingerprint, base=delta.base, batch=None)
     if by_person:  # A person's choice of section or pin must not vanish into another's delta.
         stated = {name: value for name, value in delta.wording().items() if name != "rule"}
-        return twins.pending().filter(**stated).first()
+        return duplicates.pending().filter(**stated).first()
     if delta.pinned:  # Asking for a pin is more than a repeat.
-        twins = twins.filter(pinned=True)
-    held = [(support.surviving_delta(twin).status, twin) for twin in twins.order_by("-pk")[:50]]
-    return next(
-        (t for wanted in (Status.PENDING, Status.REJECTED) for status, t in held if status == wanted), None
-    )
-
-
-def _save_edit(delta: Delta, proposed: str, actor: Actor) -> None:
-    if delta.content != proposed:
-        delta.original = delta.original or proposed
-    delta.editor = actor.name
-    delta.version += 1
-    similarity.embed_wording(delta)
-    admit(delta)
+        duplicates = duplicates.filter(pinned=True)
+    newest = list(duplicates.order_by("-pk")[:50])
+    for status in (Status.PENDING, Status.REJECTED):
+        for duplicate in newest:
+            if support.surviving_delta(duplicate).status == status:
+                return duplicate
+    return None

@@ -16,7 +16,7 @@ from playbooks.review import counters, staleness
 from playbooks.text import plural
 
 GUARD_SHARE = 0.2
-GUARD_FLOOR = 1000  # Tokens. Below this, any one entry is a large share.
+GUARD_FLOOR = 1000  # In a playbook with fewer tokens than this, any one entry is a large share.
 
 
 @dataclass(frozen=True)
@@ -41,17 +41,15 @@ def get_release(playbook: Playbook, number: int) -> Release:
 def state_at(
     playbook: Playbook, number: int, since: int = 0, only: Collection[int] | QuerySet[Any] | None = None
 ) -> dict[int, tuple[int | None, int | None]]:
-    """Entry to (revision, entry it was merged into) as of a release, for those changed after `since`."""
-    newest = (
-        Change.objects.filter(release__playbook=playbook, release__number__range=(since + 1, number))
-        .order_by("entry_id", "-release__number")
-        .distinct("entry_id")
-    )
+    """Each entry's revision, and the entry it was merged into, as of a release.
+
+    Entries that have not changed after the earlier release `since` are left out.
+    """
+    newest = _span(playbook, since, number).order_by("entry_id", "-release__number").distinct("entry_id")
     if only is not None:
         newest = newest.filter(entry__in=only)
-    return {
-        e: (after, into) for e, after, into in newest.values_list("entry_id", "after_id", "merged_into_id")
-    }
+    rows = newest.values_list("entry_id", "after_id", "merged_into_id")
+    return {entry: (revision, merged_into) for entry, revision, merged_into in rows}
 
 
 def reworded_between(playbook: Playbook, old: int, new: int) -> list[int]:
@@ -142,19 +140,21 @@ def publish(
     for change in changes:
         change.release = release
     Change.objects.bulk_create(changes, batch_size=2000)
-    _move_entries(playbook, changes)
-    # No delta can name an entry that this release creates.
-    known = [c for c in changes if c.before or (c.after and (not c.delta or c.delta.entry_id))]
-    staleness.refresh(playbook, [change.entry.key for change in known])
+    _update_entries(playbook, changes)
+    staleness.refresh(playbook, [change.entry.key for change in changes if _may_be_targeted(change)])
     jobs.refine_soon(playbook)
     return release
 
 
 @transaction.atomic
-def rollback(playbook: Playbook, number: int, actor: Actor, *, confirm: bool = False) -> Release:
-    """Restore an earlier release as a new one."""
+def rollback(
+    playbook: Playbook, number: int, actor: Actor, *, confirm: bool = False, saw: int | None = None
+) -> Release:
+    """Restore an earlier release as a new one. `saw` is the release that was live when it was previewed."""
     actor.require("review")
     playbook.lock()
+    if saw not in (None, playbook.release):
+        raise Conflict(f"Release {playbook.release} was published after this preview. Open it again.")
     order = get_release(playbook, number).sections if number else []
     if number == playbook.release:
         raise Conflict(f"Release {number} is the live one already.")
@@ -167,15 +167,22 @@ def rollback(playbook: Playbook, number: int, actor: Actor, *, confirm: bool = F
 
 
 def _span(playbook: Playbook, one: int, other: int) -> QuerySet[Change]:
+    """The changes after the earlier of two releases, up to and including the later."""
     numbers = (min(one, other) + 1, max(one, other))
     return Change.objects.filter(release__playbook=playbook, release__number__range=numbers)
+
+
+def _may_be_targeted(change: Change) -> bool:
+    """Whether a delta could name this entry, which none can if the release creates it."""
+    is_new = change.delta is not None and not change.delta.entry_id
+    return bool(change.before or (change.after and not is_new))
 
 
 def _tokens(revision: Revision | None) -> int:
     return revision.tokens if revision else 0
 
 
-def _move_entries(playbook: Playbook, changes: Sequence[Change]) -> None:
+def _update_entries(playbook: Playbook, changes: Sequence[Change]) -> None:
     recount: set[int | None] = set()
     for change in changes:
         entry, after = change.entry, change.after

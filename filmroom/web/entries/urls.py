@@ -5,7 +5,7 @@ from filmroom.web.entries import editor, views
 urlpatterns = [
     path("entries/", views.entries, name="entries"),
     path("entries/<key>/", views.entry, name="entry"),
-    path("edit/", editor.form, name="entry_form"),
+    path("edit/", editor.dialog, name="entry_form"),
     path("edit/save/", editor.save, name="entry_save"),
     path("edit/change/", editor.change, name="entry_change"),
     path("try/", views.try_task, name="try"),

@@ -9,9 +9,10 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from agents import gate
+from filmroom.web.entries.forms import ListForm, TaskForm
 from filmroom.web.evidence import entry as entry_evidence
 from filmroom.web.gate.views import explain
-from filmroom.web.pages import integer, paged, playbook_page, text
+from filmroom.web.pages import paged, playbook_page
 from playbooks.actors import Actor
 from playbooks.models import COUNTERS, Change, Playbook, Support
 from playbooks.review import counters
@@ -25,17 +26,21 @@ SHOWN_SOURCES = 8
 
 @playbook_page(tab="entries")
 def entries(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
-    q, section, sort = (text(request.GET, name).strip() for name in ("q", "section", "sort"))
-    ids = _found(playbook, q, section, sort)
-    page = paged(request, ids, PAGE, count=None if q or section else playbook.entry_count)
+    asked = ListForm.read(request.GET).cleaned_data
+    q, section, sort = asked["q"], asked["section"], asked["sort"]
+    count = None if q or section else playbook.entry_count
+    page = paged(request, _entry_ids(playbook, q, section, sort), PAGE, count=count)
     shown = playbook.entries.worded().in_bulk(list(page))
-    columns = [(name, name if sort == f"-{name}" else f"-{name}", sort.lstrip("-") == name) for name in SORTS]
-    context = {"page": page, "entries": [shown[pk] for pk in page], "q": q, "section": section, "sort": sort}
-    return render(
-        request,
-        "entries/list.html",
-        {**context, "columns": columns, "by_section": not (q or sort.lstrip("-") in SORTS)},
-    )
+    sorted_by = sort.lstrip("-")
+    context = {
+        **asked,
+        "page": page,
+        "entries": [shown[pk] for pk in page],
+        # Each column has its name, the order that a click asks for, and whether the list is sorted by it.
+        "columns": [(name, name if sort == f"-{name}" else f"-{name}", name == sorted_by) for name in SORTS],
+        "by_section": not q and sorted_by not in SORTS,
+    }
+    return render(request, "entries/list.html", context)
 
 
 @playbook_page(tab="entries")
@@ -69,19 +74,15 @@ def try_task(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResp
 @playbook_page(tab="entries", post=True)
 def try_result(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
     """The exact context, which is not recorded: no agent was served."""
-    limits = {name: integer(v, name) for name in ("budget", "max_entries") if (v := text(request.POST, name))}
+    sent = TaskForm.read(request.POST).cleaned_data
     given = context.prepare(
-        playbook,
-        text(request.POST, "task"),
-        gate.select,
-        budget=limits.get("budget"),
-        max_entries=limits.get("max_entries"),
+        playbook, sent["task"], gate.select, budget=sent["budget"], max_entries=sent["max_entries"]
     )
     return render(request, "entries/try_result.html", {"given": given, **explain(given.record)})
 
 
-def _found(playbook: Playbook, q: str, section: str, sort: str) -> QuerySet[Any] | list[int]:
-    """Ids alone are sorted, since the wordings are wide."""
+def _entry_ids(playbook: Playbook, q: str, section: str, sort: str) -> QuerySet[Any] | list[int]:
+    """The list's entries in order. Only ids are sorted, since rows with their wordings are large."""
     ids = playbook.entries.live().values_list("pk", flat=True)
     ids = ids.filter(revision__section=section) if section else ids
     if field := SORTS.get(sort.lstrip("-")):
@@ -93,7 +94,10 @@ def _found(playbook: Playbook, q: str, section: str, sort: str) -> QuerySet[Any]
     if not q:
         return list(ids) if section else ids  # Counting a section apart would read every wording again.
     matches = search.search_entries(playbook, q)
-    if not (field or section):
+    if field:
+        matching = set(matches)
+        return [pk for pk in ids if pk in matching]
+    if not section:
         return matches
-    order, allowed = (ids, set(matches)) if field else (matches, set(ids))
-    return [pk for pk in order if pk in allowed]
+    in_section = set(ids)
+    return [pk for pk in matches if pk in in_section]

@@ -7,7 +7,7 @@ from django.shortcuts import render
 
 from agents.experiments import lifecycle, results, trials
 from agents.experiments.models import Experiment
-from filmroom.web.inbox import queue
+from filmroom.web.inbox.forms import SelectionForm
 from filmroom.web.pages import playbook_page
 from playbooks.actors import Actor
 from playbooks.models import Delta, Playbook, Status
@@ -49,7 +49,7 @@ def _context(playbook: Playbook, trial: Experiment | None, pending: bool = True)
 
 @playbook_page("review", post=True)
 def start(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
-    trial = trials.start_trial(playbook, list(queue.chosen(request, playbook)), actor)
+    trial = trials.start_trial(playbook, list(SelectionForm.read(request.POST).chosen(playbook)), actor)
     return render(request, PANEL, _context(playbook, trial))
 
 

@@ -10,12 +10,12 @@ from django.utils.text import slugify
 from agents import llm
 from filmroom import sample
 from filmroom.accounts.access import Access
-from filmroom.web.inbox import queue
 from filmroom.web.pages import done, playbook_page, site_page, text, url
 from playbooks import catalog
 from playbooks.actors import Actor
 from playbooks.errors import Invalid
 from playbooks.models import Delta, Playbook, Run, Status
+from playbooks.review import queue
 
 
 @site_page()

@@ -9,15 +9,14 @@ from django.http import HttpRequest
 
 from filmroom.web import panels
 from filmroom.web.experiments import trials
-from filmroom.web.inbox import queue
-from filmroom.web.inbox.queue import Filters
+from filmroom.web.inbox.forms import format_versions
 from playbooks.errors import Conflict, NotFound
-from playbooks.models import Change, Delta, Op, Playbook, Revision, Status, Support, Wording
+from playbooks.models import Delta, Op, Playbook, Revision, Status, Support, Wording
 from playbooks.rendering import entry_tokens
-from playbooks.review import proposals, releases
+from playbooks.review import proposals, queue, rebase, releases
 from playbooks.review.changes import plan
 from playbooks.review.drafts import Draft
-from playbooks.text import diffs
+from playbooks.review.queue import Filters
 
 SHOWN_RUNS = 5
 SHOWN_LINES = 6
@@ -56,7 +55,7 @@ def _delta_card(request: HttpRequest, delta: Delta, filters: Filters, mine: Draf
         "template": "inbox/card_delta.html",
         "key": f"d{delta.pk}",
         "delta": delta,
-        "seen": queue.seen([delta]),
+        "seen": format_versions([delta]),
         "bases": bases,
         "tokens": tokens,
         "tokens_after": playbook.tokens + (tokens if delta.is_undecided else 0),
@@ -75,17 +74,14 @@ def _editor(delta: Delta, bases: list[Revision], mine: Draft | None) -> dict[str
     wording = delta.wording()
     context: dict[str, Any] = {"wording": wording, "action": "approve"}
     if delta.status == Status.STALE or (mine and not delta.is_undecided):
-        keys = [delta.entry.key] if delta.entry else delta.targets
-        live = {
-            e.key: e.current
-            for e in delta.playbook.entries.filter(key__in=keys, revision__isnull=False).worded()
-        }
-        context["live"] = [live[key] for key in keys if key in live]
+        live = {entry.key: entry.current for entry in rebase.live_targets(delta)}
+        context["live"] = list(live.values())
         context["action"] = "carry" if delta.is_undecided else "repropose"
         if delta.is_undecided:
             context["overtaken"] = [_overtaken(base, live.get(base.entry.key)) for base in bases]
             if now := live.get(bases[0].entry.key):
-                context["carried"] = _carry(wording, bases[0], now)
+                combined, context["carried"] = rebase.combine(delta, bases[0], now)
+                wording.update(combined)
     if mine:
         wording.update(
             {name: value for name in Wording.FIELDS if (value := getattr(mine, name, None)) is not None}
@@ -94,20 +90,7 @@ def _editor(delta: Delta, bases: list[Revision], mine: Draft | None) -> dict[str
 
 
 def _overtaken(base: Revision, live: Revision | None) -> dict[str, Any]:
-    last = Change.objects.filter(entry=base.entry).select_related("release", "merged_into").latest("pk")
-    return {"base": base, "live": live, "change": last, "moved": live != base}
-
-
-def _carry(wording: dict[str, Any], base: Revision, live: Revision) -> bool:
-    """Keep the other person's changes in the editor's starting text. Returns whether all of them fitted."""
-    wording.update(
-        {name: now for name, now in live.wording().items() if wording[name] == getattr(base, name)}
-    )
-    if wording["content"] == live.content:
-        return True
-    carried = diffs.carry(base.content, live.content, wording["content"])
-    wording["content"] = carried or wording["content"]
-    return carried is not None
+    return {"base": base, "live": live, "change": rebase.last_change([base.entry]), "moved": live != base}
 
 
 def _sources(delta: Delta) -> list[Support]:
@@ -134,7 +117,7 @@ def _batch_card(playbook: Playbook, filters: Filters, number: int) -> dict[str, 
         "total": len(deltas),
         "pending": len(pending),
         "stale": sum(delta.status == Status.STALE for delta in deltas),
-        "seen": queue.seen((pending or deltas) if filters.undecided else deltas),
+        "seen": format_versions((pending or deltas) if filters.undecided else deltas),
         "ops": Counter(delta.op for delta in deltas).items(),
         "sections": Counter(delta.section for delta in deltas).most_common(12),
     }

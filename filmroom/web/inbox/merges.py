@@ -7,14 +7,14 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from agents import llm, refine
-from filmroom.web.inbox import queue
-from filmroom.web.inbox.queue import Filters
-from filmroom.web.inbox.screen import Screen, neighbours
+from filmroom.web.inbox.forms import FilterForm, SelectionForm, format_versions
+from filmroom.web.inbox.screen import Screen
 from filmroom.web.pages import confirmed, draft_from, integer, playbook_page, text
 from playbooks.actors import Actor
 from playbooks.errors import Conflict, Invalid, NeedsConfirmation, Refused
 from playbooks.models import Delta, Entry, Playbook
 from playbooks.review import decisions, merges, proposals
+from playbooks.serving.search import neighbours
 from playbooks.text import digest
 
 MOST_PARTS = 50
@@ -39,7 +39,8 @@ def draft(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpRespons
 @playbook_page("review", post=True)
 def merge(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
     form = request.POST
-    versions = queue.read_seen(form.getlist("deltas"))
+    selection = SelectionForm.read(form)
+    versions = selection.cleaned_data["deltas"]
     # Where a second person must approve, the merge waits for them.
     waits = "save" in form or playbook.forbid_self_approval
     try:
@@ -53,7 +54,7 @@ def merge(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpRespons
         raise
     except Conflict as conflict:
         return _editor(request, playbook, conflict=str(conflict))
-    screen = Screen(request, playbook, actor)
+    screen = Screen(request, playbook, actor, selection)
     return screen.update(f"d{product.pk}" if waits else screen.after(text(form, "at")))
 
 
@@ -76,7 +77,7 @@ def _editor(request: HttpRequest, playbook: Playbook, conflict: str = "") -> Htt
         "template": "inbox/card_merge.html",
         "key": text(form, "at"),
         "parts": parts,
-        "seen": queue.seen([part for part in parts if part.is_undecided]),
+        "seen": format_versions([part for part in parts if part.is_undecided]),
         "targets": targets,
         "into": into,
         "wording": wording,
@@ -86,7 +87,7 @@ def _editor(request: HttpRequest, playbook: Playbook, conflict: str = "") -> Htt
         "entries": [] if into else [pair for pair in near["entries"] if pair[0].key not in replaced][:4],
         "can_draft": not llm.what_is_missing(playbook, "curator"),
     }
-    context = {"card": card, "filters": Filters.read(form), "oob": True, "conflict": conflict}
+    context = {"card": card, "filters": FilterForm.read(form).filters(), "oob": True, "conflict": conflict}
     return render(request, "inbox/card.html", context)
 
 
@@ -98,9 +99,10 @@ def _into(request: HttpRequest) -> str:
 def _subjects(request: HttpRequest, playbook: Playbook) -> tuple[list[Delta], list[Entry]]:
     """The deltas to merge, and the live entries that the result replaces."""
     form = request.POST
-    ids = list(queue.chosen(request, playbook))
+    selection = SelectionForm.read(form)
+    ids = list(selection.chosen(playbook))
     if len(ids) == 1:  # One ticked row merges with the card's delta.
-        ids += list(queue.read_seen(form.getlist("deltas")))
+        ids += list(selection.cleaned_data["deltas"])
     if "add" in form:
         ids.append(integer(text(form, "add"), "add"))
     parts = proposals.get_deltas(playbook, [pk for pk in ids if str(pk) != form.get("drop")])

@@ -2,24 +2,19 @@
 
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse, QueryDict
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django_htmx.http import push_url
 
-from filmroom.web.inbox import queue
 from filmroom.web.inbox.cards import card
-from filmroom.web.inbox.queue import Filters, Row
-from filmroom.web.pages import integer, playbook_page, url
+from filmroom.web.inbox.forms import CardForm, FilterForm, ScreenForm
+from filmroom.web.pages import playbook_page, url
 from playbooks.actors import Actor
-from playbooks.models import Delta, Op, Playbook, Status
-from playbooks.rendering import Served
-from playbooks.review import proposals, similarity, undo
-from playbooks.serving import snapshots
-from playbooks.serving.selection import likeliest
-from playbooks.text.embeddings import Vector
+from playbooks.models import Op, Playbook, Status
+from playbooks.review import proposals, queue, undo
+from playbooks.serving import search
 
-SIMILAR = 0.5  # Cosine below which a neighbour is not worth a reviewer's glance.
-
+PAGE = 60
 REASONS = (
     "Wrong: following it would do harm",
     "Too specific to one task or customer",
@@ -32,21 +27,21 @@ REASONS = (
 class Screen:
     """The queue as it is now, beside the rows that the browser says it has."""
 
-    def __init__(self, request: HttpRequest, playbook: Playbook, actor: Actor, also: str = "") -> None:
+    def __init__(
+        self, request: HttpRequest, playbook: Playbook, actor: Actor, form: ScreenForm, also: str = ""
+    ) -> None:
         self.request, self.playbook, self.actor = request, playbook, actor
-        self.form: QueryDict = request.POST if request.method == "POST" else request.GET
-        self.filters = Filters.read(self.form)
-        self.shown = dict(value.partition(":")[::2] for value in self.form.getlist("shown"))
-        found, self.total = queue.rows(
-            playbook, self.filters, len(self.shown) + queue.PAGE, [*self.shown, also]
-        )
+        self.sent, self.filters = form.cleaned_data, form.filters()
+        self.shown: dict[str, str] = self.sent["shown"]
+        found, self.total = queue.rows(playbook, self.filters, len(self.shown) + PAGE, [*self.shown, also])
         self.rows = {row.key: row for row in found}
 
     def after(self, key: str) -> str:
         """The row to turn to once this one is decided, in the order that the reviewer sees."""
         order = list(self.shown)
         place = order.index(key) if key in order else 0
-        return next((each for each in (*order[place:], *order, *self.rows) if each in self.rows), "")
+        candidates = [*order[place:], *order[:place], *self.rows]
+        return next((each for each in candidates if each in self.rows), "")
 
     def first(self) -> str:
         """The first row that one key can approve, if there is one."""
@@ -57,26 +52,25 @@ class Screen:
 
     def context(self) -> dict[str, Any]:
         kept = [key for key in self.shown if key in self.rows]
-        size = max(queue.PAGE, len(kept) + queue.PAGE * ("more" in self.form))
+        size = len(kept) + PAGE if self.sent["more"] else max(PAGE, len(kept))
         added = [row for row in list(self.rows.values())[:size] if row.key not in self.shown]
-        now = (
-            self.rows.get(key) or Row(key, queue.number_of(key) * key.startswith("d")) for key in self.shown
-        )
+        now = [self.rows.get(key) or queue.decided_row(key) for key in self.shown]
         changed = [row for row in now if row.stamp != self.shown[row.key]]
         queue.fill(self.playbook, [*added, *changed])
-        unfiltered = {"inbox_count": self.total} if not self.filters.query else {}
-        return {
+        context = {
             "filters": self.filters,
             "added": added,
             "changed": changed,
-            "picked": self.form.getlist("picked"),
+            "picked": self.sent["picked"],
             "left": self.total,
             "decided": len(self.shown) - len(kept),
             "in_all": len(self.shown) - len(kept) + self.total,
             "unshown": self.total - len(kept) - len(added),
             "last": undo.last_decision(self.playbook, self.actor),
-            **unfiltered,
         }
+        if not self.filters.query:  # This saves the frame from counting the queue again.
+            context["inbox_count"] = self.total
+        return context
 
     def update(self, key: str | None, status: int = 200, **extra: Any) -> HttpResponse:
         """Redraw changed rows, and the card too unless `key` is None."""
@@ -84,25 +78,23 @@ class Screen:
         if key is not None:
             context["card"] = card(self.request, self.playbook, self.filters, key, extra.get("mine"))
         response = render(self.request, "inbox/update.html", context, status=status)
-        moved = key is not None and key != self.form.get("at")
-        return push_url(response, address(self.playbook, self.filters, key or "")) if moved else response
+        if key is None or key == self.sent["at"]:
+            return response
+        return push_url(response, _address(self.playbook, self.filters, key))
 
 
-def address(playbook: Playbook, filters: Filters, key: str) -> str:
-    return url("inbox", playbook, **filters.query, **{"whole" if key.startswith("b") else "delta": key[1:]})
-
-
-def asked_key(request: HttpRequest) -> str:
-    named = ((prefix, request.GET.get(name)) for prefix, name in (("d", "delta"), ("b", "whole")))
-    return next((f"{prefix}{integer(value, 'The id')}" for prefix, value in named if value), "")
+def _address(playbook: Playbook, filters: queue.Filters, key: str) -> str:
+    name = "whole" if key.startswith("b") else "delta"
+    return url("inbox", playbook, **filters.query, **{name: key[1:]})
 
 
 @playbook_page(tab="inbox")
 def inbox(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
-    screen = Screen(request, playbook, actor)
+    form = CardForm.read(request.GET)
+    screen = Screen(request, playbook, actor, form)
     context = {
         **screen.context(),
-        "card": card(request, playbook, screen.filters, asked_key(request) or screen.first()),
+        "card": card(request, playbook, screen.filters, form.key() or screen.first()),
         "opened": playbook.batches.filter(pk=screen.filters.batch).first() if screen.filters.batch else None,
         "statuses": [status for status in Status.values if status != Status.PENDING],
         "ops": Op.values,
@@ -114,42 +106,26 @@ def inbox(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpRespons
 
 @playbook_page()
 def turn_to(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
-    filters, key = Filters.read(request.GET), asked_key(request)
+    form = CardForm.read(request.GET)
+    filters, key = form.filters(), form.key()
     context = {"card": card(request, playbook, filters, key), "filters": filters, "oob": True}
-    return push_url(render(request, "inbox/card.html", context), address(playbook, filters, key))
+    return push_url(render(request, "inbox/card.html", context), _address(playbook, filters, key))
 
 
 @playbook_page(post=True)
 def refresh(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
-    """Polled. It leaves the card alone, unless there was none."""
-    screen = Screen(request, playbook, actor)
-    return screen.update(
-        screen.after("") if screen.rows and not request.POST.get("at") else None, arrived=True
-    )
+    """Answer the page's poll. The card is left alone, unless there was none."""
+    screen = Screen(request, playbook, actor, ScreenForm.read(request.POST))
+    needs_card = screen.rows and not screen.sent["at"]
+    return screen.update(screen.after("") if needs_card else None, arrived=True)
 
 
 @playbook_page()
 def similar(request: HttpRequest, playbook: Playbook, actor: Actor, delta_id: int) -> HttpResponse:
     delta = proposals.get_delta(playbook, delta_id)
-    context = {"delta": delta, "filters": Filters.read(request.GET), **neighbours(delta, 3)}
-    return render(request, "inbox/similar.html", context)
-
-
-def neighbours(delta: Delta, most: int, floor: float = SIMILAR) -> dict[str, Any]:
-    playbook, vector = delta.playbook, similarity.vector_of(delta)
-    found: dict[str, list[Any]] = {
-        "entries": _nearest_served(playbook, vector, most, delta.targets),
-        "pending": similarity.nearest_deltas(playbook, vector, Status.PENDING, most, [delta.pk]),
-        "rejected": similarity.nearest_deltas(playbook, vector, Status.REJECTED, 1, [delta.pk]),
+    context = {
+        "delta": delta,
+        "filters": FilterForm.read(request.GET).filters(),
+        **search.neighbours(delta, 3),
     }
-    return {name: [pair for pair in near if pair[1] >= floor] for name, near in found.items()}
-
-
-def _nearest_served(
-    playbook: Playbook, vector: Vector, most: int, but: list[str]
-) -> list[tuple[Served, float]]:
-    """From memory: every card asks, and the database would read each entry's vector."""
-    snapshot = snapshots.current(playbook)
-    cosines = snapshot.matrices(inline=0)[0] @ vector
-    near = ((snapshot.entries[row], float(cosines[row])) for row in likeliest(cosines, most + len(but)))
-    return [pair for pair in near if pair[0].key not in but][:most]
+    return render(request, "inbox/similar.html", context)

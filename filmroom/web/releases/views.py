@@ -4,9 +4,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.http import content_disposition_header
 
-from filmroom.web.pages import confirmed, done, integer, paged, playbook_page, text, url
+from filmroom.web.pages import done, paged, playbook_page, url
+from filmroom.web.releases.forms import CompareForm, DownloadForm, RollbackForm
 from playbooks.actors import Actor
-from playbooks.errors import Conflict
 from playbooks.models import Playbook
 from playbooks.review import releases
 from playbooks.transfer import exports
@@ -29,9 +29,11 @@ def release(request: HttpRequest, playbook: Playbook, actor: Actor, number: int)
 
 @playbook_page(tab="releases")
 def compare(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
-    old, new = (integer(request.GET.get(name), name) for name in ("from", "to"))
-    for number in filter(None, (old, new)):
-        releases.get_release(playbook, number)
+    asked = CompareForm.read(request.GET).cleaned_data
+    old, new = asked["from"], asked["to"]
+    for number in (old, new):
+        if number:  # 0 stands for the empty playbook before the first release.
+            releases.get_release(playbook, number)
     page = paged(request, releases.reworded_between(playbook, old, new))
     page.object_list = releases.changes_between(playbook, old, new, only=list(page))
     return render(request, "releases/compare.html", {"old": old, "new": new, "page": page})
@@ -49,9 +51,8 @@ def rollback_preview(request: HttpRequest, playbook: Playbook, actor: Actor, num
 
 @playbook_page("review", post=True)
 def rollback(request: HttpRequest, playbook: Playbook, actor: Actor, number: int) -> HttpResponse:
-    if text(request.POST, "saw") != str(playbook.release):
-        raise Conflict(f"Release {playbook.release} was published after this preview. Open it again.")
-    made = releases.rollback(playbook, number, actor, confirm=confirmed(request))
+    sent = RollbackForm.read(request.POST).cleaned_data
+    made = releases.rollback(playbook, number, actor, confirm=sent["confirm"], saw=sent["saw"])
     return done(
         request, url("release", playbook, made.number), f"Release {made.number} restores release {number}."
     )
@@ -59,6 +60,6 @@ def rollback(request: HttpRequest, playbook: Playbook, actor: Actor, number: int
 
 @playbook_page()
 def download(request: HttpRequest, playbook: Playbook, actor: Actor, number: int) -> HttpResponse:
-    file = exports.export(playbook, text(request.GET, "format", "ace"), number)
+    file = exports.export(playbook, DownloadForm.read(request.GET).cleaned_data["format"], number)
     headers = {"Content-Disposition": content_disposition_header(True, file.name)}
     return HttpResponse(file.data, content_type=file.content_type, headers=headers)

@@ -1,7 +1,7 @@
 from bs4 import BeautifulSoup
 
 from filmroom.web import pages
-from filmroom.web.inbox import queue
+from filmroom.web.inbox import screen
 from filmroom.web.pages import url
 from playbooks.models import Entry, Evidence, Run, Transcript
 from playbooks.review import decisions, releases
@@ -98,7 +98,7 @@ def test_a_run_that_was_given_many_entries_shows_the_notable_first_and_the_rest_
 
 
 def test_the_inbox_opens_on_a_pending_delta_behind_a_screenful_of_stale_ones(playbook, web, monkeypatch):
-    monkeypatch.setattr(queue, "PAGE", 2)
+    monkeypatch.setattr(screen, "PAGE", 2)
     key = add_entry(playbook, "Check the order.").key
     rivals = [propose(playbook, f"Check it {n} times.", op="revise", targets=[key]) for n in range(4)]
     pending = propose(playbook, "Greet them.")

@@ -2,7 +2,7 @@ import pytest
 
 from playbooks import catalog
 from playbooks.errors import Conflict, Forbidden, Invalid, NeedsConfirmation
-from playbooks.review import decisions, proposals, releases, undo
+from playbooks.review import decisions, proposals, rebase, releases, undo
 from playbooks.review.drafts import Draft
 from playbooks.serving import snapshots
 from tests.fixtures.playbooks import ADMIN, AGENT, REVIEWER, add_entry, fresh, propose, report
@@ -56,7 +56,7 @@ def test_a_stale_revision_of_a_removed_entry_carries_over_as_an_add(playbook):
     entry = add_entry(playbook, "Old.")
     delta = propose(playbook, "Better.", op="revise", targets=[entry.key])
     decisions.change_now(playbook, Draft("remove", [entry.key]), ADMIN)
-    carried = proposals.carry_over(playbook, delta.pk, Draft("", base=[]), REVIEWER)
+    carried = rebase.carry_over(playbook, delta.pk, Draft("", base=[]), REVIEWER)
     assert (carried.op, carried.status) == ("add", "pending")
 
 

@@ -11,7 +11,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from playbooks import catalog
 from playbooks.errors import Refused
 from playbooks.models import COUNTERS, Evidence, Support, Verdict
-from playbooks.review import decisions, merges, proposals, releases, undo
+from playbooks.review import decisions, merges, proposals, rebase, releases, undo
 from playbooks.review.drafts import Draft
 from playbooks.runs import evidence, record
 from playbooks.serving import snapshots
@@ -102,7 +102,7 @@ class Review(RuleBasedStateMachine):
     @step(content=WORDING, pick=PICK)
     def edit(self, content, pick):
         [delta] = choose(self.deltas.undecided(), [pick])
-        change = proposals.carry_over if delta.status == "stale" else proposals.edit
+        change = rebase.carry_over if delta.status == "stale" else proposals.edit
         change(self.playbook, delta.pk, Draft("", content=content), ADMIN)
 
     @step(picks=PICKS)

@@ -1,0 +1,27 @@
+from django import forms
+
+from filmroom.web.forms import ConfirmForm, Flag, Form, Id, Text, Texts, WordingForm
+
+
+class ListForm(Form):
+    q = Text(strip=True)
+    section = Text(strip=True)
+    sort = Text(strip=True)
+
+
+class TaskForm(Form):
+    task = Text()
+    budget = Id(required=False)
+    max_entries = Id(required=False)
+
+
+class EditorForm(WordingForm):
+    keys = Texts()
+    merge = Flag()
+
+
+class ChangeForm(ConfirmForm):
+    keys = Texts()
+    action = forms.ChoiceField(choices=[(name, name) for name in ("move", "pin", "unpin", "remove")])
+    to_section = Text(strip=True)
+    stay = Flag()  # Return to the entry's page instead of the list.

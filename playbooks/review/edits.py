@@ -1,0 +1,71 @@
+"""What a reviewer does in one step that takes several rules. Each happens whole or not at all."""
+
+from collections.abc import Sequence
+
+from django.db import transaction
+
+from playbooks.actors import Actor
+from playbooks.errors import Invalid
+from playbooks.models import Delta, Entry, Op, Playbook, Release
+from playbooks.review import decisions, merges, proposals, rebase
+from playbooks.review.drafts import Draft
+
+
+@transaction.atomic
+def approve_group(
+    playbook: Playbook,
+    versions: dict[int, int],
+    alike: dict[int, int],
+    actor: Actor,
+    *,
+    confirm: bool = False,
+) -> Release:
+    """Approve deltas. The look-alikes in `alike` are first folded into the one that is approved."""
+    if alike:
+        if len(versions) != 1:
+            raise Invalid("Look-alikes are folded into exactly one delta.")
+        merges.fold_as_seen(playbook, alike, next(iter(versions)), actor)
+    return decisions.approve(playbook, list(versions), actor, versions, confirm=confirm)
+
+
+def save(
+    playbook: Playbook, delta_id: int, wording: Draft, actor: Actor, version: int, *, carry: bool
+) -> Delta:
+    """Give a delta the reviewer's wording. With `carry`, that was written against the live entries."""
+    if carry:
+        return rebase.carry_over(playbook, delta_id, wording, actor, version)
+    return proposals.edit(playbook, delta_id, wording, actor, version)
+
+
+@transaction.atomic
+def save_and_approve(
+    playbook: Playbook,
+    delta_id: int,
+    wording: Draft,
+    actor: Actor,
+    version: int,
+    alike: dict[int, int],
+    *,
+    carry: bool = False,
+    confirm: bool = False,
+) -> Release:
+    delta = save(playbook, delta_id, wording, actor, version, carry=carry)
+    return approve_group(playbook, {delta.pk: delta.version}, alike, actor, confirm=confirm)
+
+
+def change_entries(
+    playbook: Playbook, entries: Sequence[Entry], action: str, section: str, actor: Actor, *, confirm: bool
+) -> list[Delta]:
+    """Remove, pin or unpin live entries, or move them to `section`, as one release."""
+    if action == "remove":
+        drafts = [Draft(Op.REMOVE, [entry.key for entry in entries])]
+    elif action in ("pin", "unpin"):
+        pinned = action == "pin"
+        drafts = [Draft(Op.REVISE, [e.key], pinned=pinned) for e in entries if e.current.pinned != pinned]
+    elif section:
+        drafts = [Draft(Op.REVISE, [e.key], section=section) for e in entries if e.current.section != section]
+    else:
+        raise Invalid("Name the section to move them to.")
+    if not drafts:
+        raise Invalid("They are like that already.")
+    return decisions.change_all_now(playbook, drafts, actor, confirm=confirm)
