@@ -1,11 +1,11 @@
 """A release held in memory, so that choosing entries for a task reads no rows and is exact."""
 
 import threading
-from collections import OrderedDict
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from playbooks.models import Kind, Playbook, Revision
 from playbooks.rendering import Served, render
@@ -26,10 +26,6 @@ class SnapshotCache:
     def __init__(self) -> None:
         self.newest: Snapshot | None = None
         self.building = threading.Lock()
-
-
-_recent: OrderedDict[tuple[int, object], SnapshotCache] = OrderedDict()
-_lock = threading.Lock()
 
 
 class Snapshot:
@@ -130,12 +126,12 @@ class Snapshot:
 
 def current(playbook: Playbook) -> Snapshot:
     """The release that `playbook` names as its newest, or one published since. Releases never change."""
-    lineage = cache_of(playbook)
-    snapshot = lineage.newest
+    cache = cache_of(playbook)
+    snapshot = cache.newest
     if snapshot and (snapshot.number, snapshot.model) == (playbook.release, embeddings.model_name()):
         return snapshot
-    with lineage.building:  # Requests that arrive together share one build.
-        snapshot = lineage.newest
+    with cache.building:  # Requests that arrive together share one build.
+        snapshot = cache.newest
         # Its release may belong to a transaction that was rolled back.
         if snapshot and not (
             snapshot.model == embeddings.model_name()
@@ -143,20 +139,14 @@ def current(playbook: Playbook) -> Snapshot:
         ):
             snapshot = None
         if snapshot is None or snapshot.number < playbook.release:
-            snapshot = lineage.newest = Snapshot(playbook, playbook.release, snapshot)
+            snapshot = cache.newest = Snapshot(playbook, playbook.release, snapshot)
         return snapshot
 
 
+@cached(LRUCache(KEPT), key=lambda playbook: (playbook.pk, playbook.incarnation), lock=threading.Lock())
 def cache_of(playbook: Playbook) -> SnapshotCache:
-    key = playbook.pk, playbook.incarnation
-    with _lock:
-        lineage = _recent.setdefault(key, SnapshotCache())
-        _recent.move_to_end(key)
-        if len(_recent) > KEPT:
-            _recent.popitem(last=False)
-    return lineage
+    return SnapshotCache()
 
 
 def forget() -> None:
-    with _lock:
-        _recent.clear()
+    cache_of.cache_clear()

@@ -11,12 +11,13 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any, BinaryIO
 
-from bs4.dammit import UnicodeDammit
+import charset_normalizer
 
 from playbooks import limits
 from playbooks.errors import Invalid, TooLarge
 
 GZIP_MAGIC = b"\x1f\x8b"
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 # Not strict: loggers that build JSON by hand leave raw tabs and NULs inside strings.
 _DECODER = json.JSONDecoder(strict=False)
@@ -58,9 +59,13 @@ def check_unpacked_size(size: int) -> None:
 
 def read_text(data: bytes) -> str:
     """A whole file as text whose lines end in a line feed."""
-    data = unpack(data)
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup if data else ""
-    if text is None or text.count("\0") > max(2, len(text) // 100) or text.startswith(("PK\x03", "%PDF")):
+    # Given a sample of one byte, the library takes the first of these encodings that fits the whole file.
+    # With its usual samples, it reads some valid UTF-8, such as "✓ ok ✗ no", as Windows-1252.
+    match = charset_normalizer.from_bytes(
+        unpack(data), steps=1, chunk_size=1, threshold=100, cp_isolation=ENCODINGS, preemptive_behaviour=False
+    ).best()
+    text = str(match)
+    if match is None or text.count("\0") > max(2, len(text) // 100) or text.startswith(("PK\x03", "%PDF")):
         raise Invalid("The file is not text in a known encoding. Save it as UTF-8 text, CSV or JSON.")
     return limits.clean(text.replace("\r\n", "\n").replace("\r", "\n"))
 

@@ -12,12 +12,10 @@ from functools import lru_cache
 from typing import Any
 
 import jsonpath
-from jsonpath.segments import JSONPathRecursiveDescentSegment
-from jsonpath.selectors import NameSelector, WildcardSelector
+from jsonpath.selectors import NameSelector
 
 Location = tuple[str | int, ...]
 Pattern = tuple[str | None, ...]
-Step = tuple[bool, str | None]  # Whether it descends, and the name it selects (None for all).
 
 _SHORTHAND = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _DATA_KEY = re.compile(r"\A\d|\d{3}|\w@\w")
@@ -82,19 +80,7 @@ def scalars(leaf: Any) -> list[Any]:
 
 def locate(path: str, data: Any) -> list[Location]:
     """What an RFC 9535 JSONPath selects. Raises jsonpath.JSONPathError if it cannot be evaluated."""
-    compiled, steps = _compile(path)
-    if steps is None:
-        return [tuple(match.parts) for match in compiled.finditer(data)]
-    # Nearly every rule is names and wildcards, which are followed here several times faster.
-    found: list[tuple[Location, Any]] = [((), data)]
-    for descends, name in steps:
-        if descends:
-            found = list({at: item for start in found for at, item in _containers(*start)}.items())
-        if name is None:
-            found = [((*at, key), item) for at, holder in found for key, item in _children(holder)]
-        else:
-            found = [((*at, name), v[name]) for at, v in found if isinstance(v, dict) and name in v]
-    return [at for at, _ in found]
+    return [tuple(match.parts) for match in _compile(path).finditer(data)]
 
 
 def covers(rule_paths: Iterable[str], pattern: Pattern) -> bool:
@@ -111,29 +97,10 @@ def covers(rule_paths: Iterable[str], pattern: Pattern) -> bool:
 
 def ends_in_name(path: str) -> bool:
     """Whether a path names its field, as `$..url` does and `$.meta.*` does not."""
-    segments = _compile(path)[0].segments
+    segments = _compile(path).segments
     return bool(segments) and all(isinstance(s, NameSelector) for s in segments[-1].selectors)
 
 
 @lru_cache(maxsize=20_000)
-def _compile(path: str) -> tuple[Any, list[Step] | None]:
-    compiled: Any = jsonpath.compile(path, strict=True)
-    steps: list[Step] = []
-    for segment in compiled.segments:
-        selector, *others = segment.selectors
-        if others or not isinstance(selector, (NameSelector, WildcardSelector)):
-            return compiled, None
-        name = selector.name if isinstance(selector, NameSelector) else None
-        steps.append((isinstance(segment, JSONPathRecursiveDescentSegment), name))
-    return compiled, steps
-
-
-def _children(value: Any) -> Iterable[tuple[Any, Any]]:
-    return value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
-
-
-def _containers(at: Location, value: Any) -> Iterator[tuple[Location, Any]]:
-    yield at, value
-    for key, item in _children(value):
-        if isinstance(item, (dict, list)):
-            yield from _containers((*at, key), item)
+def _compile(path: str) -> Any:
+    return jsonpath.compile(path, strict=True)

@@ -2,10 +2,11 @@
 
 import json
 import threading
-from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
+
+from cachetools import LRUCache
 
 from agents.gate.fields import history
 from agents.gate.fields.knowledge import Knowledge, Learner
@@ -19,7 +20,7 @@ from playbooks.serving import snapshots
 KEPT = 16  # Playbooks, in each process.
 RUNS_BEFORE_TRAINING = 20  # Until upkeep has run, these newest runs are read on the spot.
 
-_recent: OrderedDict[tuple[int, object], tuple[object, "FilterState"]] = OrderedDict()
+_recent: LRUCache[tuple[int, object], tuple[object, "FilterState"]] = LRUCache(KEPT)
 _lock = threading.Lock()
 
 
@@ -56,16 +57,14 @@ def state_of(playbook: Playbook) -> FilterState:
     training = trainings.values_list("pk", flat=True).first()
     newest = None if training else owner.runs.order_by("-pk").values_list("pk", flat=True).first()
     key, version = (playbook.pk, playbook.incarnation), (training, newest, playbook.release)
-    cached = _recent.get(key)
+    with _lock:
+        cached = _recent.get(key)
     if cached is None or cached[0] != version:
         if stored := trainings.values_list("learned", flat=True).first():
             known = Knowledge.load(stored)
         else:
             known = Learner(history.past_runs(owner, RUNS_BEFORE_TRAINING)).knowledge()
         cached = version, FilterState(known, snapshots.current(playbook))
-    with _lock:
-        _recent[key] = cached
-        _recent.move_to_end(key)
-        if len(_recent) > KEPT:
-            _recent.popitem(last=False)
+        with _lock:
+            _recent[key] = cached
     return cached[1]

@@ -5,10 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 
+from snowballstemmer.english_stemmer import EnglishStemmer
+
 from playbooks.text import terms
 
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z0-9])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-_SUFFIX = re.compile(r"(?<=...)(?:ations?|ions?|ments?|ings?|ies|ied|ed|es|(?<!s)s|e|y)\Z")
+_NOUN_ENDING = re.compile(r"(?<=...)(?:ment|i)\Z")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|[\n。]")
 _FILLERS = frozenset(
     {"a", "an", "and", "are", "at", "by", "can", "for", "has", "in", "is", "of", "on", "or", "the", "to"}
@@ -22,9 +24,12 @@ def split(name: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=50_000)
 def stem(word: str) -> str:
-    """Crude on purpose: joining two words that differ only keeps a field that could have gone."""
-    root = _SUFFIX.sub("", word)
-    return (root[:-1] if len(root) > 3 and root[-1] == root[-2] else root)[:7]
+    """Snowball's stem, less two endings that it leaves on nouns: "shipment" must match "shipped".
+
+    Joining two unrelated words only keeps a field that could have gone.
+    """
+    stemmer = EnglishStemmer()  # It holds the word that it works on, so threads cannot share one.
+    return stemmer.stemWord(_NOUN_ENDING.sub("", stemmer.stemWord(word)))
 
 
 @lru_cache(maxsize=50_000)
@@ -47,17 +52,13 @@ class Prose:
 
     def __init__(self, texts: Iterable[str]) -> None:
         self.sentences = list(dict.fromkeys(s for text in texts for s in sentences(text)))
-        self._holding: dict[str, set[int]] = defaultdict(set)
-        self._shares: dict[frozenset[str], float] = {}
+        self._sentences_with: dict[str, set[int]] = defaultdict(set)
+        self.share = lru_cache(maxsize=50_000)(self._share)
         for number, sentence in enumerate(self.sentences):
             for word in _stems_in(sentence):
-                self._holding[word].add(number)
+                self._sentences_with[word].add(number)
 
-    def share(self, words: frozenset[str]) -> float:
+    def _share(self, words: frozenset[str]) -> float:
         """The largest share of these stems that any one sentence has."""
-        if (known := self._shares.get(words)) is None:
-            hits = Counter(number for word in words for number in self._holding.get(word, ()))
-            known = max(hits.values()) / len(words) if hits else 0.0
-            if len(self._shares) < 50_000:
-                self._shares[words] = known
-        return known
+        hits = Counter(number for word in words for number in self._sentences_with.get(word, ()))
+        return max(hits.values()) / len(words) if hits else 0.0

@@ -1,13 +1,14 @@
 """TypeSafe's Jev as a scorer: one yes-or-no question for each candidate."""
 
 import json
-import time
+import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from cachetools import TTLCache
 from django.conf import settings
 
 from agents.gate.scorers import Candidate, ScorerFault, Scores, State
@@ -28,7 +29,8 @@ REST_SECONDS = 30  # After an outage, so that each task does not wait out the ti
 
 Batch = dict[str, str]  # Questions by id.
 
-_resting: dict[str, tuple[float, str]] = {}
+_resting: TTLCache[str, str] = TTLCache(1, REST_SECONDS)  # The cause of the last outage, by address.
+_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,9 @@ class Jev:
             return Scores([], "jev")
         if not settings.TYPESAFE_API_KEY:
             raise ScorerFault("Jev is chosen, but TYPESAFE_API_KEY is not set.")
-        until, cause = _resting.get(settings.TYPESAFE_BASE_URL, (0.0, ""))
-        if time.monotonic() < until:
+        with _lock:
+            cause = _resting.get(settings.TYPESAFE_BASE_URL)
+        if cause:
             raise ScorerFault(f"{cause} It is left alone for {REST_SECONDS} s.")
         size = count_tokens(json.dumps(dict(state), ensure_ascii=False))
         if size > STATE_TOKENS:
@@ -74,7 +77,8 @@ def _ask_all(state: State, size: int, batches: list[Batch]) -> tuple[list[float]
     done, late = wait(asked, timeout)
     pool.shutdown(wait=False, cancel_futures=True)
     answers: list[float] = []
-    cost, cause = 0.0, _rest(f"Jev did not answer within {timeout:g} s.") if late else ""
+    cost = 0.0
+    cause = _rest(f"Jev did not answer within {timeout:g} s.") if late else ""
     for future in (future for future in asked if future in done):
         try:
             part, spent = future.result()
@@ -114,7 +118,8 @@ def _ask(client: "TypeSafeClient", state: State, size: int, batch: Batch) -> tup
 
 
 def _rest(cause: str) -> str:
-    _resting[settings.TYPESAFE_BASE_URL] = time.monotonic() + REST_SECONDS, cause
+    with _lock:
+        _resting[settings.TYPESAFE_BASE_URL] = cause
     return cause
 
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agents.gate import config
-from agents.gate.fields import paths, payloads, training
+from agents.gate.fields import payloads, training
 from agents.gate.fields.permits import Survey
 from tests.fixtures.playbooks import ADMIN, add_entry, report
 from tests.fixtures.tool_payloads import ORDER, add_rule, documents, exchange, order, report_order
@@ -42,11 +42,6 @@ def test_what_is_left_is_a_subset_with_every_item_and_every_protected_path(data,
         for part in match.parts:
             place = place[part]
         assert place == match.obj
-
-
-@given(documents, json_paths)
-def test_the_quick_way_to_follow_a_path_agrees_with_the_library(data, path):
-    assert set(paths.locate(path, data)) == {m.parts for m in jsonpath.finditer(path, data, strict=True)}
 
 
 def filtered(playbook, payload=ORDER, task="Refund my purchase", tools=None):
