@@ -33,10 +33,8 @@ Result = TypeVar("Result")
 
 # These concern one task. Any other failure would meet the next task too, and stops the experiment.
 UNUSABLE = (llm.BadReply, llm.ContextOverflow)
-REUSED = (
-    *("answer", "reasoning", "cited", "messages", "success", "score", "source", "feedback"),
-    *("input_tokens", "output_tokens", "cost"),
-)
+GRADED = ("answer", "reasoning", "cited", "messages", "success", "score", "source", "feedback")
+REUSED = (*GRADED, "input_tokens", "output_tokens", "cost")
 
 
 class Stopped(Exception):
@@ -106,8 +104,7 @@ class ExperimentState:
             return attempt
         self.check()
         copy = copy_of(arm)
-        compact = bool(self.model and self.model.compact)
-        context = generator.context_for(copy, self.frames[task.task_set_id].inside(task.input), compact)
+        context = generator.context_for(copy, self.frames[task.task_set_id].inside(task.input), self.model)
         attempt = Attempt(
             **place,
             release=copy.release,
@@ -138,8 +135,9 @@ class ExperimentState:
         except UNUSABLE as error:
             attempt.error, attempt.fingerprint = scrub(copy, str(error)), ""
         else:
-            for name, value in scrub(copy, {**vars(work), **vars(outcome)}).items():
-                setattr(attempt, name, value)
+            found = scrub(copy, vars(work) | vars(outcome))
+            for name in GRADED:
+                setattr(attempt, name, found[name])
         calls = ModelCall.objects.filter(
             label=self.experiment.label, step=step_of(attempt, attempt.phase), role="generator"
         )

@@ -14,13 +14,6 @@ from agents.experiments.options import Options
 from agents.llm.prices import cost_of
 from agents.llm.shapes import Usage
 
-# Assumed tokens of a call: its instructions and its reply (thinking included). Full prompts, then compact.
-SIZES = {
-    "generator": ((300, 600), (100, 50)),
-    "reflector": ((1700, 1200), (500, 120)),
-    "curator": ((2800, 900), (300, 40)),
-    "judge": ((300, 300), (100, 40)),
-}
 LESSON_TOKENS = 60
 FAILING = 0.5  # The share of tasks assumed to need their retries.
 TOOL_TURNS = 4
@@ -37,8 +30,9 @@ def estimate(experiment: Experiment, kinds: list[str], sample: list[int] | None 
     offline = experiment.mode == Mode.OFFLINE
     taught = len(ids["train"]) * options.epochs if offline else test
     checks = options.epochs + 1 + (taught // options.val_every if options.val_every else 0)
-    compact = "generator" in models and models["generator"].compact
-    most = min(playbook.token_budget, (generator.entry_limit(playbook, compact) or 10**9) * LESSON_TOKENS)
+    most = playbook.token_budget
+    if entries := generator.entry_limit(playbook, models.get("generator")):
+        most = min(most, entries * LESSON_TOKENS)
 
     calls: dict[str, float] = defaultdict(float)
     read: dict[str, float] = defaultdict(float)
@@ -63,8 +57,9 @@ def estimate(experiment: Experiment, kinds: list[str], sample: list[int] | None 
 
     costs = []
     for role, model in models.items():
-        fixed, reply = SIZES[role][model.compact]
-        each = cost_of(model, Usage(int(fixed + read[role] / max(calls[role], 1)), reply))
+        assumed = model.profile.assumed_for_tasks[role]
+        prompt_tokens = int(assumed.input_tokens + read[role] / max(calls[role], 1))
+        each = cost_of(model, Usage(prompt_tokens, assumed.output_tokens))
         costs.append(None if each is None else each * Decimal(calls[role]))
     return {
         "answers": answers,

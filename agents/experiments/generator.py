@@ -8,15 +8,13 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from agents import gate, llm, prompts
+from agents import gate, llm
 from agents.llm.schemas import Schema, one_of, record, some, text
 from playbooks.models import Playbook
 from playbooks.serving import context
 from playbooks.traces.messages import Message
 
 MOST_TURNS = 20
-# A small model follows the nearest two entries better than it finds them in a longer list.
-COMPACT_ENTRIES = 2
 _ANSWER_LINE = re.compile(r"^\W*(?:final )?answer\W*?:[*_ ]*", re.IGNORECASE | re.MULTILINE)
 
 RunTool = Callable[[llm.ToolCall], str]
@@ -44,16 +42,16 @@ class Answer(BaseModel):
     answer: str
 
 
-def entry_limit(playbook: Playbook, compact: bool) -> int | None:
-    """The playbook's own limit. Where it leaves the choice open, a small model asks for few entries."""
-    if playbook.max_entries or not compact or playbook.selection == Playbook.Selection.FULL:
+def entry_limit(playbook: Playbook, model: llm.Model | None) -> int | None:
+    """The playbook's own limit, or else the model's. A team's own agent has no model here."""
+    if playbook.max_entries or model is None or playbook.selection == Playbook.Selection.FULL:
         return playbook.max_entries
-    return COMPACT_ENTRIES
+    return model.profile.generator_entries
 
 
-def context_for(playbook: Playbook, task: str, compact: bool) -> context.Prepared:
+def context_for(playbook: Playbook, task: str, model: llm.Model | None) -> context.Prepared:
     """What the playbook's selection gives this task, with nothing withheld. It is not yet recorded."""
-    return context.prepare(playbook, task, gate.select, max_entries=entry_limit(playbook, compact))
+    return context.prepare(playbook, task, gate.select, max_entries=entry_limit(playbook, model))
 
 
 def prompt_for(
@@ -61,8 +59,10 @@ def prompt_for(
 ) -> tuple[list[str], str]:
     """The system texts, most stable first, and the user's turn."""
     values = {"task": task, "context": context, "instructions": instructions, "hints": hints, "tools": tools}
-    system, user = prompts.render("generator", model.compact, **values)
-    return [system] if model.compact else [system, context], user
+    system, user = model.profile.render("generator", **values)
+    if model.profile.context_in_system:
+        return [system, context], user
+    return [system], user
 
 
 def attempt(
@@ -88,7 +88,7 @@ def attempt(
         return work
     conversation = llm.Conversation("generator", system, playbook=playbook, model=model)
     conversation.say(user)
-    reply = conversation.structured(Answer, schema=_narrow_schema(keys) if model.compact else None)
+    reply = conversation.structured(Answer, schema=model.profile.schema(_narrow_schema(keys)))
     named = {key.strip("[] ") for key in reply.cited}
     message: Message = {"role": "assistant", "content": reply.answer.strip(), "reasoning": reply.reasoning}
     return Work(message["content"], reply.reasoning, [key for key in keys if key in named], [message])

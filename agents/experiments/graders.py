@@ -10,10 +10,9 @@ from typing import Any
 import regex
 from pydantic import BaseModel
 
-from agents import llm, prompts
+from agents import llm
 from agents.experiments.generator import Work
 from agents.experiments.models import Task
-from agents.labelled import RIGHT_ANSWER
 from agents.learning.transcripts import cut_to_tokens
 from playbooks.errors import Invalid
 from playbooks.models import Playbook
@@ -27,6 +26,12 @@ GRADERS = {
     "regex": "The answer matches a regular expression",
     "tools": "The expected tool calls were made",
     "judge": "A model decides",
+}
+# With these graders the expected answer is not the very text to give, and learning is told so.
+NOTES = {
+    "contains": "A right answer contains the expected text.",
+    "regex": "The expected answer is a pattern that a right answer matches.",
+    "tools": "The expected answer lists the right tool calls.",
 }
 DEFAULT_TOLERANCE = "0.005"  # Rounding to two decimals.
 _NUMBER = re.compile(r"(?<![\w.])(-?)[$€£¥]?\s?(-?)(\d[\d,.]*\d|\d|\.\d+)(e[+-]?\d{1,3}\b)?")
@@ -67,17 +72,12 @@ def parse_grader(spec: str) -> Grader:
 
 
 def grade(task: Task, work: Work, playbook: Playbook, labels: bool = True) -> Outcome:
-    """The feedback states the expected answer, so it may reach a prompt only when `labels` allows."""
+    """A judge is shown the task's expected answer only when `labels` allows."""
     grader = parse_grader(task.task_set.grader)
     if grader.name == "judge":
         return _judge(task, work, playbook, labels)
     score = score_of(grader, task.target, work)
-    expected = {
-        "contains": "The right answer contains",
-        "regex": "The right answer matches the pattern",
-        "tools": "The right tool calls are",
-    }.get(grader.name, RIGHT_ANSWER)
-    feedback = f"{expected}: {task.target}\n{task.feedback}".strip()
+    feedback = f"{NOTES.get(grader.name, '')}\n{task.feedback}".strip()
     return Outcome(score == 1, "label", score, feedback)
 
 
@@ -186,17 +186,15 @@ class Grade(BaseModel):
 
 
 def _judge(task: Task, work: Work, playbook: Playbook, labels: bool) -> Outcome:
-    compact = llm.model_for(playbook, "judge").compact
-    room = 600 if compact else 20_000
+    profile = llm.model_for(playbook, "judge").profile
     texts = {
         "task": task.input,
         "answer": work.answer,
         "calls": "\n".join(f"{call['name']} {call['arguments']}" for call in calls_made(work.messages)),
         "reference": f"{task.target}\n{task.feedback}".strip() if labels else "",
     }
-    system, user = prompts.render(
-        "grader", compact, **{k: cut_to_tokens(text, room) for k, text in texts.items()}
-    )
-    ruling = llm.ask("judge", system, user, Grade, playbook=playbook)
-    reference = f"\nThe reference answer is: {texts['reference']}" if texts["reference"] else ""
-    return Outcome(ruling.correct, "model", float(ruling.correct), ruling.reason + reference)
+    texts = {name: cut_to_tokens(text, profile.grader_tokens) for name, text in texts.items()}
+    system, user = profile.render("grader", **texts)
+    reply = llm.ask("judge", system, user, Grade, playbook=playbook)
+    feedback = f"{reply.reason}\n{task.feedback}".strip() if labels else reply.reason
+    return Outcome(reply.correct, "model", float(reply.correct), feedback)

@@ -6,7 +6,7 @@ from functools import partial
 from django.db import transaction
 from pydantic import BaseModel
 
-from agents import llm, prompts
+from agents import llm
 from agents.experiments.answers import UNUSABLE, ExperimentState, calls_for, copy_of
 from agents.experiments.copies import EXPERIMENT, apply_pending
 from agents.experiments.models import Arm, Attempt, Task
@@ -55,8 +55,10 @@ def learn_from(bench: ExperimentState, arm: Arm, batch: Batch, phase: str) -> No
 
 
 def outcome_for(bench: ExperimentState, attempt: Attempt) -> Outcome | None:
-    """All that learning is told. Without labels that is nothing, or the word of a judge who saw none."""
-    if bench.options.labels or attempt.source == "model":
+    """All that learning is told. Without labels, that is only the opinion of a judge who saw no label."""
+    if bench.options.labels:
+        return Outcome(attempt.success, attempt.source, attempt.score, attempt.feedback, attempt.task.target)
+    if attempt.source == "model":
         return Outcome(attempt.success, attempt.source, attempt.score, attempt.feedback)
     return None
 
@@ -109,7 +111,7 @@ def _hand_over(bench: ExperimentState, attempt: Attempt) -> Reflection | None:
     run = _run_of(bench, attempt)
     lesson = {
         "when": f"the task is like “{cut_to_tokens(run.task, 600)}”",
-        "do": run.feedback or f"answer {attempt.answer}",
+        "do": _correction(run.expected, run.feedback) or f"answer {attempt.answer}",
         "why": f"The agent answered {attempt.answer}. {attempt.reasoning}",
         "lines": [],
     }
@@ -152,11 +154,9 @@ def _rewrite(bench: ExperimentState, arm: Arm, attempts: Sequence[Attempt]) -> N
         return
     entries = snapshots.current(copy).entries
     old = "\n".join(entry.content for entry in entries)
-    compact = llm.model_for(copy, "curator").compact
-    told = "\n\n".join(
-        cut_to_tokens(_account(bench, attempt), 400 if compact else 8000) for attempt in attempts
-    )
-    system, user = prompts.render("rewriter", compact, playbook=old, attempts=told)
+    profile = llm.model_for(copy, "curator").profile
+    accounts = [cut_to_tokens(_account(bench, attempt), profile.rewriter_tokens) for attempt in attempts]
+    system, user = profile.render("rewriter", playbook=old, attempts="\n\n".join(accounts))
     try:
         with calls_for(attempts[0], "learn"):
             new = scrub(copy, llm.ask("curator", system, user, Rewritten, playbook=copy).playbook)
@@ -173,5 +173,15 @@ def _rewrite(bench: ExperimentState, arm: Arm, attempts: Sequence[Attempt]) -> N
 def _account(bench: ExperimentState, attempt: Attempt) -> str:
     outcome = outcome_for(bench, attempt)
     request = bench.frames[attempt.task.task_set_id].inside(attempt.task.input)
-    verdict = f"That was {'right' if outcome.success else 'wrong'}. {outcome.feedback}" if outcome else ""
-    return f"Task: {request}\nThe agent answered: {attempt.answer}\n{verdict}"
+    account = f"Task: {request}\nThe agent answered: {attempt.answer}\n"
+    if outcome:
+        account += f"That was {'right' if outcome.success else 'wrong'}. "
+        account += _correction(outcome.expected, outcome.feedback)
+    return account
+
+
+def _correction(expected: str, feedback: str) -> str:
+    """The outcome in words, for the two arms that have no Reflector to read it."""
+    if not expected:
+        return feedback
+    return f"The right answer is: {expected}\n{feedback}".strip()

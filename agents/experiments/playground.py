@@ -31,7 +31,7 @@ def ask(playbook: Playbook, task: str, actor: Actor) -> Job:
 def playground_job(job: Job) -> dict[str, Any]:
     playbook, task = job.playbook, job.args["task"]
     model = llm.model_for(playbook, "generator")
-    context = generator.context_for(playbook, task, model.compact)
+    context = generator.context_for(playbook, task, model)
     keys = [entry.key for entry in context.served]
     work = generator.attempt(model, task, context.text, keys, playbook=playbook)
     record = context.record
@@ -50,22 +50,22 @@ def run_of(job: Job) -> Run | None:
     return job.playbook.runs.filter(public_id=f"{KIND}-{job.pk}").first()
 
 
-def mark(job: Job, success: bool, feedback: str, actor: Actor) -> Run:
+def mark(job: Job, success: bool, feedback: str, actor: Actor, expected: str = "") -> Run:
     """Store the try as a run with a person's outcome, and reflect on it even if incoming runs are not."""
     actor.require("review")
     if job.status != Job.Status.DONE:
         raise Conflict("There is no answer to mark yet.")
-    outcome, said = Outcome(success, "human", feedback=feedback.strip()), job.result
+    outcome = Outcome(success, "human", feedback=feedback.strip(), expected=expected.strip())
     if run := run_of(job):
         return record.set_outcome(run, outcome, actor, reflect=True)
     trace = Trace(
         id=f"{KIND}-{job.pk}",
         task=job.args["task"],
-        messages=[{"role": "user", "content": job.args["task"]}, *said["messages"]],
+        messages=[{"role": "user", "content": job.args["task"]}, *job.result["messages"]],
         outcome=outcome,
-        cited=said["cited"],
-        context_id=said["context_id"],
+        cited=job.result["cited"],
+        context_id=job.result["context_id"],
         tags=[KIND],
-        model=said["model"],
+        model=job.result["model"],
     )
     return record.record_run(job.playbook, trace, actor, reflect=True)[0]

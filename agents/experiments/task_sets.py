@@ -157,7 +157,9 @@ def _from_run(run: Run, grader: Grader, split: str) -> Task:
     messages = transcript.messages if transcript else []
     calls = calls_made(messages)
     target = ""
-    if run.success and run.is_verified and transcript:
+    if run.expected and run.is_verified and grader.name != "tools":
+        target = run.expected
+    elif run.success and run.is_verified and transcript:
         said = [m["content"] for m in messages if m["role"] == "assistant" and m["content"]]
         wanted = [{"name": call["name"], "arguments": call["arguments"]} for call in calls]
         target = json.dumps(wanted, ensure_ascii=False) if grader.name == "tools" else "".join(said[-1:])

@@ -40,6 +40,7 @@ class Verdict(TypedDict, total=False):
     source: Source
     score: float | None
     feedback: str | None
+    expected: Any
 
 
 class Details(Verdict, total=False):
@@ -127,12 +128,14 @@ class Filmroom:
         if isinstance(messages, str | dict):
             raise TypeError("report() takes the conversation as a list of messages.")
         body: dict[str, Any] = {"id": run_id(id), "task": task, "context_id": context_id, **details}
-        success, *verdict = (body.pop(name, None) for name in ("success", "source", "score", "feedback"))
+        success, source = body.pop("success", None), body.pop("source", None)
+        told = {name: body.pop(name, None) for name in ("score", "feedback", "expected")}
         if success is not None:
-            body["outcome"] = outcome(success, verdict[0] or "check", *verdict[1:])
-        elif any(given is not None for given in verdict[1:]):
+            body["outcome"] = outcome(success, source or "check", **told)
+        elif any(value is not None for value in told.values()):
             log.warning(
-                "Filmroom: run %s has a score or feedback, which count only with `success`.", body["id"]
+                "Filmroom: run %s has a score, feedback or expected answer, which count only with `success`.",
+                body["id"],
             )
         return self.outbox.post(Letter(body["id"], "run", {**body, "messages": list(messages)}))
 
@@ -144,9 +147,11 @@ class Filmroom:
         source: Source = "check",
         score: float | None = None,
         feedback: str | None = None,
+        expected: Any = None,
     ) -> Receipt:
         """Give a reported run its outcome later, or correct it."""
-        return self.outbox.post(Letter(str(run_id), "outcome", outcome(success, source, score, feedback)))
+        body = outcome(success, source, score, feedback, expected)
+        return self.outbox.post(Letter(str(run_id), "outcome", body))
 
     def filter(self, tool: str, payload: Any, *, run: Run | None = None) -> Filtered:
         """A tool's result without the fields that reviewers agreed to drop. On any failure, all of it."""

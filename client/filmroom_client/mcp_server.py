@@ -103,13 +103,15 @@ def build(room: Filmroom) -> MCPServer:
         feedback: str | None = None,
         cited: list[str] | None = None,
         context_id: str | None = None,
+        expected: str | None = None,
     ) -> str:
         """Report how a task went, so that lessons can be drawn from it. It counts as your own judgement.
 
         account: what you did, in order, with any errors word for word.
         feedback: what showed success or failure, such as a test's output or the user's correction.
         cited: the keys of the lessons that you applied.
-        context_id: from get_context. Report the same task under it again to correct success or feedback.
+        context_id: from get_context. Report the same task under it again to correct its outcome.
+        expected: the right answer, if a test or the user gave one.
         """
         messages = [{"role": "user", "content": task}, {"role": "assistant", "content": account}]
         # The id is ours, so a model can correct its own verdict but never one that a check gave elsewhere.
@@ -123,9 +125,12 @@ def build(room: Filmroom) -> MCPServer:
             success=success,
             source="model",
             feedback=feedback,
+            expected=expected,
         )
         if context_id and receipt.run_id in reported:
-            receipt = room.outcome(receipt.run_id, success, source="model", feedback=feedback)
+            receipt = room.outcome(
+                receipt.run_id, success, source="model", feedback=feedback, expected=expected
+            )
         if receipt.fate in ("refused", "lost"):
             raise ToolError(f"The report was not stored. {receipt.reason}")
         reported.add(receipt.run_id)

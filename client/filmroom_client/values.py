@@ -60,8 +60,10 @@ class Receipt:
     reason: str | None = None
 
 
-def outcome(success: bool, source: Source, score: float | None, feedback: str | None) -> dict[str, Any]:
-    return {"success": success, "source": source, "score": score, "feedback": feedback}
+def outcome(
+    success: bool, source: Source, score: float | None, feedback: str | None, expected: Any
+) -> dict[str, Any]:
+    return {"success": success, "source": source, "score": score, "feedback": feedback, "expected": expected}
 
 
 def to_json(value: Any) -> str:

@@ -2,7 +2,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from django.http import HttpRequest
-from ninja import Query, Router, Schema
+from ninja import Field, Query, Router, Schema
 
 from agents import erase
 from filmroom.api.base import P, Window, enter
@@ -10,6 +10,7 @@ from playbooks.errors import Conflict
 from playbooks.models import Reflection, Run, Transcript
 from playbooks.runs import record
 from playbooks.traces import Outcome, Trace
+from playbooks.traces.content import as_text
 from playbooks.traces.messages import normalise_messages, normalise_tools
 
 router = Router(tags=["Agents"])
@@ -22,9 +23,10 @@ class OutcomeIO(Schema):
     source: Literal["label", "check", "human", "model"]
     score: float | None = None
     feedback: str | None = None
+    expected: Any = Field(None, description="The right answer. If it is no string, it is stored as JSON.")
 
     def outcome(self) -> Outcome:
-        return Outcome(self.success, self.source, self.score, self.feedback or "")
+        return Outcome(self.success, self.source, self.score, self.feedback or "", as_text(self.expected))
 
 
 class RunIn(Schema):

@@ -67,7 +67,7 @@ def ingest(slug: str, **options: Any) -> None:
 def outcomes(slug: str, **options: Any) -> None:
     """Give stored runs their outcomes from a table with the columns run_id and success.
 
-    The columns score, feedback and source are optional.
+    The columns score, feedback, expected and source are optional.
     """
     playbook = catalog.get_playbook(slug)
     _load(lambda: playbook, outcomes=True, **options)

@@ -29,7 +29,8 @@ def judged(lineage: Sequence[int]) -> dict[str, int]:
 def with_verdict(lineage: Sequence[int], verdict: str | None) -> QuerySet[Evidence]:
     """Newest first. An empty verdict asks for the runs that nobody has judged, and None for all."""
     rows = _used(lineage) if verdict is None else _used(lineage).filter(verdict=verdict)
-    unread = ("run__feedback", "revision__content", "revision__embedding", "revision__summary_embedding")
+    unread = ["run__feedback", "run__expected"]
+    unread += ["revision__content", "revision__embedding", "revision__summary_embedding"]
     return rows.select_related("run", "entry", "revision").defer(*unread).order_by("-run_id", "pk")
 
 

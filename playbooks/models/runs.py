@@ -76,6 +76,7 @@ class Run(models.Model):
     source = models.CharField(max_length=8, blank=True)
     score = models.FloatField(null=True)
     feedback = models.TextField(blank=True)
+    expected = models.TextField(blank=True)  # The right answer, if the caller knows it.
 
     status = models.CharField(max_length=12, choices=Status)
     error = models.TextField(blank=True)

@@ -4,7 +4,7 @@ import json
 import math
 import uuid
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from django.db import IntegrityError, transaction
@@ -140,7 +140,7 @@ def request_reflection(playbook: Playbook, runs: Iterable[Run], actor: Actor) ->
 def outcome_of(run: Run) -> dict[str, Any] | None:
     if run.success is None:
         return None
-    return {"success": run.success, "source": run.source, "score": run.score, "feedback": run.feedback}
+    return asdict(Outcome(run.success, run.source, run.score, run.feedback, run.expected))
 
 
 def requeue(run: Run) -> bool:
@@ -175,4 +175,5 @@ def _outcome_fields(playbook: Playbook, outcome: Outcome, actor: Actor) -> dict[
         "source": outcome.source,
         "score": outcome.score,
         "feedback": scrub(playbook, outcome.feedback),
+        "expected": scrub(playbook, outcome.expected),
     }

@@ -21,7 +21,7 @@ def is_message(record: Any) -> bool:
 def read_run(record: dict[str, Any]) -> Trace:
     outcome = record.get("outcome")
     if outcome is None and record.get("success") is not None:
-        outcome = {name: record.get(name) for name in ("success", "score", "feedback")}
+        outcome = {name: record.get(name) for name in ("success", "score", "feedback", "expected")}
     return Trace(
         messages=normalise_messages(record["messages"], pick(record, "system", "instructions")),
         task=as_text(record.get("task")),

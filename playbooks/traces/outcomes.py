@@ -12,6 +12,7 @@ SUCCESS = ("success", "outcome", "passed", "result", "correct")
 SCORE = ("score", "reward")
 NO_SCORE = ("na", "n/a", "#n/a")  # How R and spreadsheets write an empty cell.
 FEEDBACK = ("feedback", "comment", "reason", "notes", "note")
+EXPECTED = ("expected", "expected_answer", "expected_output")
 
 
 @dataclass
@@ -26,7 +27,7 @@ class Judged:
 
 
 def read_outcomes(data: bytes, name: str = "") -> list[Judged | Problem]:
-    rows = read_rows(data, name, columns=[*ID, *SUCCESS, *SCORE, *FEEDBACK, "source"])
+    rows = read_rows(data, name, columns=[*ID, *SUCCESS, *SCORE, *FEEDBACK, *EXPECTED, "source"])
     present = {column for row in rows if isinstance(row, Row) for column in row.values}
     for needed in (ID, SUCCESS + SCORE):
         if rows and present.isdisjoint(needed):
@@ -54,6 +55,7 @@ def _outcome(row: Row) -> Outcome:
         "success": success,
         "score": score,
         "feedback": row.first(*FEEDBACK),
+        "expected": row.first(*EXPECTED),
         "source": row.first("source"),
     }
     return read_outcome(fields | success if isinstance(success, dict) else fields)

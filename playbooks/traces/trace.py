@@ -28,6 +28,7 @@ class Outcome:
     source: str = "check"
     score: float | None = None
     feedback: str = ""
+    expected: str = ""
 
 
 @dataclass
@@ -59,6 +60,7 @@ def complete(trace: Trace) -> Trace:
     trace.tags, trace.cited = clean(trace.tags), clean(trace.cited)
     if trace.outcome:
         trace.outcome.feedback = clean(trace.outcome.feedback)
+        trace.outcome.expected = clean(trace.outcome.expected)
     return trace
 
 
@@ -105,4 +107,5 @@ def read_outcome(raw: Any) -> Outcome:
     source = str(pick(fields, "source") or "check").strip().lower()
     if source not in SOURCES:
         raise Invalid(f"The outcome's source {source[:40]!r} is not one of {', '.join(SOURCES)}.")
-    return Outcome(success, source, read_score(fields.get("score")), as_text(clean(fields.get("feedback"))))
+    feedback, expected = as_text(clean(fields.get("feedback"))), as_text(clean(fields.get("expected")))
+    return Outcome(success, source, read_score(fields.get("score")), feedback, expected)

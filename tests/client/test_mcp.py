@@ -51,7 +51,13 @@ def test_over_stdio_even_an_admins_token_only_reads_proposes_and_reports_as_a_mo
     context_id = talk(server, conversation)
     [run] = served.runs()
     assert run["context_id"] == context_id
-    assert run["outcome"] == {"success": False, "source": "model", "score": None, "feedback": "Wrong order."}
+    assert run["outcome"] == {
+        "success": False,
+        "source": "model",
+        "score": None,
+        "feedback": "Wrong order.",
+        "expected": "",
+    }
     [delta] = served.ask("GET", "/deltas?status=pending")["items"]
     assert (delta["content"], delta["support"], served.ask("GET", "")["release"]) == (
         "Repeat the number back.",

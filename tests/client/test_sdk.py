@@ -35,6 +35,7 @@ def test_five_lines_fetch_the_context_and_report_the_run(served, connect):
         "source": "check",
         "score": None,
         "feedback": "No look-up.",
+        "expected": "",
     }
     assert (stored["messages"], stored["cited"]) == (TALK, [key])
 

@@ -37,5 +37,6 @@ def ask(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
 @playbook_page("review", tab="experiments", post=True)
 def mark(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int) -> HttpResponse:
     is_right = request.POST.get("verdict") == "right"
-    playground.mark(playground.get_try(playbook, pk), is_right, text(request.POST, "feedback"), actor)
+    feedback, expected = text(request.POST, "feedback"), text(request.POST, "expected")
+    playground.mark(playground.get_try(playbook, pk), is_right, feedback, actor, expected)
     return done(request, url("playground_try", playbook, pk))

@@ -136,7 +136,9 @@ def feedback(request: HttpRequest, playbook: Playbook, actor: Actor, run_id: str
         raise Invalid("Say whether the run succeeded.")
     run, success = record.get_run(playbook, run_id), request.POST["success"] == "yes"
     score = run.score if success == run.success else None
-    record.set_outcome(run, Outcome(success, "human", score, text(request.POST, "feedback").strip()), actor)
+    expected = text(request.POST, "expected").strip() if "expected" in request.POST else run.expected
+    said = text(request.POST, "feedback").strip()
+    record.set_outcome(run, Outcome(success, "human", score, said, expected), actor)
     queued = " A new reflection is queued." if run.status == Run.Status.QUEUED else ""
     return done(request, url("run", playbook, run_id), f"Saved.{queued}")
 

@@ -39,14 +39,15 @@ def test_endless_tool_use_is_a_failure(db, model):
         generator.act(chosen(), "", "Go.", [LOOKUP], lambda call: "ok", most_turns=3)
 
 
-def test_a_small_model_gets_few_entries_unless_the_playbook_says_otherwise(playbook):
+def test_a_small_model_gets_few_entries_unless_the_playbook_says_otherwise(playbook, model):
+    small = llm.parse_model("openai:small")
     for thing in ("an order", "a deposit", "a ticket", "a fee"):
         add_entry(playbook, f"When refunding {thing}, look it up.")
 
-    def served(compact):
-        return len(generator.context_for(playbook, "Refund my order", compact).served)
+    def served(model):
+        return len(generator.context_for(playbook, "Refund my order", model).served)
 
     assert fresh(playbook).selection == "auto"
-    assert 1 <= served(compact=True) <= 2
+    assert 1 <= served(small) <= 2
     playbook.selection = "full"
-    assert served(compact=True) == 4
+    assert served(small) == 4

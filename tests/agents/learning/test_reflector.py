@@ -135,14 +135,23 @@ def test_a_reflection_overtaken_by_a_new_outcome_is_discarded(playbook, model):
     assert not Reflection.objects.exists()
 
 
-@pytest.mark.parametrize(
-    ("feedback", "calls"),
-    [('Expected "D-17", not "Returns".', 2), ("The correct answer is: D-17", 2), ("expected 31", 1)],
-)
-def test_a_small_model_is_reminded_once_of_an_expected_label(playbook, model, feedback, calls):
+@pytest.mark.parametrize("provider", ["anthropic", "openai"])
+def test_the_model_is_shown_the_expected_answer_and_writes_the_reflection(playbook, model, provider):
+    model.use(provider)
+    run = record.set_outcome(report(playbook), Outcome(False, "label", expected="D-17"), ADMIN)
+    model.script("reflector", findings(LESSON, diagnosis="It chose the wrong desk."))
+    reflection = reflect(run)
+    (request,) = model.requests
+    assert '<quoted name="expected answer">\nD-17\n</quoted>' in request.user
+    assert reflection.diagnosis == "It chose the wrong desk."
+    assert [(each["when"], each["do"]) for each in reflection.lessons] == [(LESSON["when"], LESSON["do"])]
+
+
+@pytest.mark.parametrize("feedback", ["The right answer is: D-17", 'Expected "D-17", not "Returns".'])
+def test_no_wording_of_feedback_takes_another_path(playbook, model, feedback):
     model.use("openai")
     run = record.set_outcome(report(playbook), Outcome(False, "label", feedback=feedback), ADMIN)
-    model.always("reflector", findings(LESSON))
-    assert reflect(run).lessons
-    assert len(model.requests) == calls
-    assert ("must name the expected answer, D-17" in model.requests[-1].user) == (calls == 2)
+    model.script("reflector", findings(LESSON))
+    assert reflect(run).lessons[0]["do"] == LESSON["do"]
+    (request,) = model.requests
+    assert feedback in request.user

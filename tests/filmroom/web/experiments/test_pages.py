@@ -71,7 +71,7 @@ def test_a_wrong_answer_in_the_playground_becomes_a_lesson(playbook, desk, visit
     page.keyboard.press("Control+Enter")
     expect(page.get_by_text("The Generator is working")).to_be_visible()
     run_jobs("playground")
-    page.get_by_label("What should it have said").fill("The right answer is: K4")
+    page.get_by_label("What should it have said").fill("K4")
     page.get_by_role("button", name="Wrong").click()
     expect(page.get_by_text("The Reflector is working")).to_be_visible()
     run_jobs("reflect", "curate")
