@@ -19,7 +19,7 @@ ROLES: dict[str, tuple[Ability, ...]] = {
 class Actor:
     name: str
     role: str
-    # The other names that the same person acts under: theirs, and those of the tokens they made.
+    # Other names that the same person acts under: their username, and the names of the tokens they made.
     aliases: frozenset[str] = frozenset()
 
     def can(self, ability: Ability) -> bool:

@@ -79,7 +79,8 @@ def set_sections(playbook: Playbook, names: list[str], actor: Actor) -> None:
     """Add, drop or reorder sections. Agents see the order, so a new order is a release."""
     actor.require("manage")
     playbook.lock()
-    names = list(dict.fromkeys(filter(None, (" ".join(clean(name).split()) for name in names))))
+    tidied = [" ".join(clean(name).split()) for name in names]
+    names = list(dict.fromkeys(name for name in tidied if name))
     if any(len(name) > MAX_SECTION_CHARS for name in names):
         raise Invalid(f"A section's name has at most {MAX_SECTION_CHARS} characters.")
     live = Revision.objects.filter(live_entry__playbook=playbook, rule__isnull=True)

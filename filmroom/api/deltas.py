@@ -114,8 +114,11 @@ def list_deltas(
     request: HttpRequest, slug: str, window: Query[Window], status: DeltaStatus | None = None
 ) -> Any:
     """Best supported first, then oldest first."""
-    found = enter(request, slug, "read")[0].deltas.light().select_related("entry", "contradicts")
-    return window.of((found.filter(status=status) if status else found).order_by("-rank", "pk"), _present)
+    playbook, _ = enter(request, slug, "read")
+    found = playbook.deltas.light().select_related("entry", "contradicts")
+    if status:
+        found = found.filter(status=status)
+    return window.of(found.order_by("-rank", "pk"), _present)
 
 
 @router.post(P + "/deltas/approve", response=Published)
@@ -141,7 +144,8 @@ def merge(request: HttpRequest, slug: str, body: Merger) -> dict[str, Any]:
 
 @router.get(P + "/deltas/{int:delta_id}", response=DeltaOut)
 def get_delta(request: HttpRequest, slug: str, delta_id: int) -> dict[str, Any]:
-    return _reread(enter(request, slug, "read")[0], delta_id)
+    playbook, _ = enter(request, slug, "read")
+    return _reread(playbook, delta_id)
 
 
 @router.patch(P + "/deltas/{int:delta_id}", response=DeltaOut)
@@ -178,8 +182,17 @@ def _present(delta: Delta) -> dict[str, Any]:
         **{name: getattr(delta, name) for name in (*plain, "marks", "group", "created_at")},
         **delta.wording(),
         **(delta.rule or {}),
-        "key": delta.entry.key if delta.entry else next(iter(delta.targets), delta.key or None),
+        "key": _entry_key(delta),
         "contradicts": delta.contradicts and delta.contradicts.key,
         "batch": delta.batch_id,
         "merged_into": delta.merged_into_id,
     }
+
+
+def _entry_key(delta: Delta) -> str | None:
+    """The entry that it created, or that it changes, or else the key that its import asks for."""
+    if delta.entry:
+        return delta.entry.key
+    if delta.targets:
+        return delta.targets[0]
+    return delta.key or None

@@ -32,7 +32,8 @@ class Rollback(Confirmation):
 @router.get(P + "/releases", response=Releases)
 def list_releases(request: HttpRequest, slug: str, window: Query[Window]) -> dict[str, Any]:
     """Newest first."""
-    return window.of(enter(request, slug, "read")[0].releases.order_by("-number"), lambda release: release)
+    playbook, _ = enter(request, slug, "read")
+    return window.of(playbook.releases.order_by("-number"), lambda release: release)
 
 
 @router.post(P + "/rollback", response=Published)

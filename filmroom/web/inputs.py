@@ -13,7 +13,7 @@ from playbooks.limits import MAX_BODY_BYTES, clean, megabytes
 
 
 class CleanInputs:
-    """JSON bodies are cleaned by the API's parser."""
+    """Middleware. It leaves JSON bodies alone, since the API's parser cleans those."""
 
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
         self.get_response = get_response
@@ -25,7 +25,7 @@ class CleanInputs:
         return self.get_response(request)
 
     def process_view(self, request: HttpRequest, view: Any, *_: Any) -> HttpResponse | None:
-        """Ahead of the CSRF check, which would read the form too, and answer any excess with a bare 400."""
+        """Read the form before the CSRF check, which would answer an oversized one with a bare 400."""
         if request.method != "POST" or getattr(view, "csrf_exempt", False):
             return None
         try:

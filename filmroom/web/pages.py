@@ -43,7 +43,7 @@ def is_partial(request: HttpRequest) -> bool:
 
 
 def site_page(*, post: bool = False) -> Callable[[View], View]:
-    """The view gets (request, access). It takes POST alone if `post`, otherwise GET alone."""
+    """The view gets (request, access). It accepts only POST if `post`, and otherwise only GET."""
 
     def decorate(view: View) -> View:
         @functools.wraps(view)
@@ -90,7 +90,7 @@ def url(name: str, playbook: Playbook, *args: Any, **query: Any) -> str:
 
 
 def done(request: HttpRequest, to: str, message: str = "") -> HttpResponse:
-    """Answer a form that succeeded, however it was sent. One that failed raises, and stays as typed."""
+    """Redirect after a form that succeeded, whether htmx or the browser sent it."""
     if message:
         messages.success(request, message)
     return HttpResponseClientRedirect(to) if is_partial(request) else HttpResponseRedirect(to)

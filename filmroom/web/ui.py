@@ -45,9 +45,8 @@ def tone(word: str) -> str:
 def ago(moment: datetime | None) -> str:
     if moment is None:
         return "never"
-    said = (
-        "just now" if (timezone.now() - moment).total_seconds() < 60 else f"{timesince(moment, depth=1)} ago"
-    )
+    is_recent = (timezone.now() - moment).total_seconds() < 60
+    said = "just now" if is_recent else f"{timesince(moment, depth=1)} ago"
     return format_html(
         '<time datetime="{}" title="{}">{}</time>', moment.isoformat(), f"{moment:%Y-%m-%d %H:%M} UTC", said
     )
@@ -75,8 +74,9 @@ def signed(value: int) -> str:
 def dollars(value: Any) -> str:
     if value is None:
         return "unknown"
+    sign = "−" if value < 0 else ""
     size = abs(value)
-    return ("−" if value < 0 else "") + (f"${size:,.2f}" if size >= 1 or not size else f"${size:.4f}")
+    return f"{sign}${size:.4f}" if 0 < size < 1 else f"{sign}${size:,.2f}"
 
 
 @register.filter

@@ -72,9 +72,16 @@ def _new_entry(playbook: Playbook, delta: Delta, taken: set[str]) -> Entry:
     key = delta.key
     if not key or key in taken:
         # Imports raise `next_key` past every number they use, so this one is free.
-        prefix = "fld" if delta.rule else re.sub("[^a-z]", "", search_form(delta.section))[:3].ljust(3, "x")
-        key = f"{'ent' if prefix == 'xxx' else prefix}-{playbook.next_key:05}"
+        key = f"{_key_prefix(delta)}-{playbook.next_key:05}"
         playbook.next_key += 1
     taken.add(key)
     source = delta.batch.name if delta.batch and delta.origin == "import" else ""
     return Entry(playbook=playbook, key=key, is_field_rule=bool(delta.rule), source=source)
+
+
+def _key_prefix(delta: Delta) -> str:
+    """Three letters, from the section's name if it has Latin ones."""
+    if delta.rule:
+        return "fld"
+    letters = re.sub("[^a-z]", "", search_form(delta.section))[:3].ljust(3, "x")
+    return "ent" if letters == "xxx" else letters

@@ -32,12 +32,12 @@ def adjust(playbook: Playbook, steps: Mapping[int, Counter[str]]) -> None:
     merged = _merges(playbook)
     totals: defaultdict[int, Counter[str]] = defaultdict(Counter)
     for entry_id, step in steps.items():
-        for heir in _merge_chain(entry_id, merged):
-            totals[heir].update(step)
-    alike = defaultdict(list)
+        for survivor in _merge_chain(entry_id, merged):
+            totals[survivor].update(step)
+    by_amounts = defaultdict(list)
     for entry_id, step in totals.items():
-        alike[tuple(step[name] for name in COUNTERS)].append(entry_id)
-    for amounts, ids in alike.items():
+        by_amounts[tuple(step[name] for name in COUNTERS)].append(entry_id)
+    for amounts, ids in by_amounts.items():
         if any(amounts):
             moves = {name: F(name) + amount for name, amount in zip(COUNTERS, amounts, strict=True)}
             Entry.objects.filter(pk__in=ids).update(**moves)
@@ -48,16 +48,16 @@ def recount(playbook: Playbook, entry_ids: Collection[int]) -> None:
     if not entry_ids:
         return
     merged = _merges(playbook)
-    wanted = {heir for entry_id in entry_ids for heir in _merge_chain(entry_id, merged)}
+    wanted = {survivor for entry_id in entry_ids for survivor in _merge_chain(entry_id, merged)}
     needed = wanted | {pk for pk in merged if wanted.intersection(_merge_chain(pk, merged))}
     entries = Entry.objects.in_bulk(needed)
     own = {pk: Counter(entry.opening) for pk, entry in entries.items()}
     for pk, counts in tally_by_entry(Evidence.objects.filter(entry__in=needed)).items():
         own[pk].update(counts)
     steps = {pk: Counter({name: -getattr(entries[pk], name) for name in COUNTERS}) for pk in wanted}
-    for pk, counts_of_one in own.items():
-        for heir in wanted.intersection(_merge_chain(pk, merged)):
-            steps[heir].update(counts_of_one)
+    for pk, counts in own.items():
+        for survivor in wanted.intersection(_merge_chain(pk, merged)):
+            steps[survivor].update(counts)
     wrong = [entries[pk] for pk, step in steps.items() if any(step.values())]
     for entry in wrong:
         for name in COUNTERS:
@@ -66,7 +66,7 @@ def recount(playbook: Playbook, entry_ids: Collection[int]) -> None:
 
 
 def with_merged_parts(entry: Entry) -> list[int]:
-    """The entry and all that were merged into it: whose evidence and sources it carries."""
+    """The ids of the entry and of all that were merged into it. It carries their evidence and sources."""
     merged = _merges(entry.playbook)
     return [entry.pk, *(pk for pk in merged if pk != entry.pk and entry.pk in _merge_chain(pk, merged))]
 
@@ -74,7 +74,7 @@ def with_merged_parts(entry: Entry) -> list[int]:
 def merge_targets(playbook: Playbook) -> dict[int, int]:
     """For each entry that was merged away, the one that carries its evidence now."""
     merged = _merges(playbook)
-    return {pk: [*_merge_chain(pk, merged)][-1] for pk in merged}
+    return {pk: list(_merge_chain(pk, merged))[-1] for pk in merged}
 
 
 def _merges(playbook: Playbook) -> dict[int, int]:
@@ -82,6 +82,7 @@ def _merges(playbook: Playbook) -> dict[int, int]:
 
 
 def _merge_chain(entry_id: int, merged: Mapping[int, int]) -> Iterator[int]:
+    """The entry, then the one that it was merged into, and so on."""
     yield entry_id
     while entry_id in merged:
         entry_id = merged[entry_id]

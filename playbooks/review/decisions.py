@@ -16,7 +16,7 @@ from playbooks.review.changes import describe, plan, store
 from playbooks.review.drafts import Draft
 from playbooks.text import excerpt, plural
 
-Versions = Mapping[int, int] | None  # Delta to the version that the reviewer saw.
+Versions = Mapping[int, int] | None  # For each delta's id, the version that the reviewer saw.
 
 
 @transaction.atomic
@@ -30,7 +30,7 @@ def approve(
     changes = plan(playbook, deltas)
     store(changes)
     summary = describe(deltas, changes)
-    # Decided first, or publishing would find them stale against their own changes.
+    # The deltas are decided first, or publishing would find them stale against their own changes.
     event = decide(playbook, deltas, Status.APPROVED, actor, "approve", summary)
     added = [Delta(pk=c.delta_id, entry=c.entry) for c in changes if c.delta and not c.delta.targets]
     event.release = releases.publish(playbook, changes, actor, summary, confirm=confirm)
@@ -82,7 +82,7 @@ def change_all_now(
 def reject(
     playbook: Playbook, ids: Sequence[int], actor: Actor, reason: str = "", versions: Versions = None
 ) -> Event:
-    """Refuse deltas. The Curator is shown the rejection and its reason when a like lesson comes up."""
+    """Refuse deltas. The Curator is shown the rejection and its reason when a similar one comes up."""
     reason = clean(reason).strip()
     deltas = _undecided(playbook, ids, actor, versions)
     summary = f"Rejected {name(deltas)}" + (f" ({excerpt(reason)})" if reason else "")
@@ -110,10 +110,10 @@ def decide(
     playbook.deltas.filter(pk__in=[delta.pk for delta in deltas]).update(
         status=status, decision=event, **fields
     )
-    if status in (Status.REJECTED, Status.DELETED):  # Their look-alikes need a new leader, or a mark.
-        # Another merge of the same entries may have been held back as stale for this one.
+    if status in (Status.REJECTED, Status.DELETED):
+        # Another merge of the same entries may have been kept stale while this one was pending.
         staleness.refresh(playbook, {key for d in deltas if d.op == Op.MERGE for key in d.targets})
-        jobs.refine_soon(playbook)
+        jobs.refine_soon(playbook)  # Their look-alikes need to be grouped or marked again.
     return event
 
 
@@ -148,6 +148,7 @@ def _approvable(playbook: Playbook, ids: Sequence[int], actor: Actor, versions: 
 
 def _require_another_author(playbook: Playbook, deltas: Sequence[Delta], actor: Actor) -> None:
     """A merge has the authors of its parts too. A folded delta does not count: its wording is not used."""
+    # Each item is the delta to approve, that delta or one of its parts, and the author of the latter.
     authors = [(delta.pk, delta.pk, delta.author) for delta in deltas]
     while authors:
         for asked, pk, author in authors:

@@ -8,7 +8,7 @@ from typing import Any
 import jsonpath
 
 from playbooks.errors import Invalid
-from playbooks.limits import MAX_ENTRY_CHARS, clean
+from playbooks.limits import MAX_ENTRY_CHARS, MAX_SECTION_CHARS, clean
 from playbooks.models import Delta, Entry, Kind, Op, Playbook
 from playbooks.text import digest, search_form
 
@@ -110,19 +110,26 @@ def _set_text(delta: Delta, draft: Draft) -> None:
     if draft.pinned is not None:
         delta.pinned = draft.pinned
     delta.kind = draft.kind or delta.kind
-    known = delta.playbook.sections
-    section = (
-        " ".join(clean(draft.section or "").split()) or delta.section or next(iter(known), DEFAULT_SECTION)
-    )
-    alike = (name for name in known if name.casefold() == section.casefold())
-    delta.section = section if section in known else next(alike, section)
+    delta.section = _choose_section(delta, draft)
     if delta.kind not in Kind.values:
         raise Invalid(f"kind must be one of {', '.join(Kind.values)}, not {delta.kind!r}.")
     if not delta.content:
         raise Invalid("content is empty: an entry needs some text.")
-    for name, limit in (("content", MAX_ENTRY_CHARS), ("summary", MAX_SUMMARY_CHARS), ("section", 200)):
+    limits = {"content": MAX_ENTRY_CHARS, "summary": MAX_SUMMARY_CHARS, "section": MAX_SECTION_CHARS}
+    for name, limit in limits.items():
         if (length := len(getattr(delta, name))) > limit:
             raise Invalid(f"{name} has {length:,} characters; the limit is {limit:,}.")
+
+
+def _choose_section(delta: Delta, draft: Draft) -> str:
+    """A name that differs from an existing section's only by case means that section."""
+    known = delta.playbook.sections
+    name = " ".join(clean(draft.section or "").split()) or delta.section
+    if not name:
+        return known[0] if known else DEFAULT_SECTION
+    if name in known:
+        return name
+    return next((each for each in known if each.casefold() == name.casefold()), name)
 
 
 def _set_rule(delta: Delta, draft: Draft) -> None:

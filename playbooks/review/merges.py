@@ -95,5 +95,5 @@ def _attach(parts: Sequence[Delta], holder: Delta) -> None:
     Delta.objects.filter(pk__in=[part.pk for part in parts]).update(merged_into=holder, group=None)
     for part in parts:
         part.merged_into = holder
-    support.rehome(parts)
+    support.reassign(parts)
     holder.refresh_from_db()

@@ -24,7 +24,7 @@ def refresh(playbook: Playbook, keys: Collection[str]) -> None:
 
 
 def rival_merge(playbook: Playbook, delta: Delta) -> Delta | None:
-    """No entry is in two pending merges."""
+    """Another pending merge of one of this merge's entries. No entry may be in two."""
     if delta.op != Op.MERGE:
         return None
     merges = playbook.deltas.pending().light().filter(op=Op.MERGE, targets__overlap=delta.targets)

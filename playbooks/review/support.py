@@ -11,7 +11,7 @@ from playbooks.models import VERIFIED, Delta, Origin, Run, Status, Support
 from playbooks.review import staleness
 from playbooks.text import plural
 
-RETURN_FLOOR = 3  # New runs that a rejected lesson needs, at the least, to return.
+RETURN_FLOOR = 3  # A rejected lesson needs at least this many new runs to return.
 
 
 def surviving_delta(delta: Delta) -> Delta:
@@ -21,27 +21,27 @@ def surviving_delta(delta: Delta) -> Delta:
 
 
 def add(delta: Delta, runs: Mapping[Run, Sequence[int]], *, by_person: bool = False) -> Delta:
-    """Count runs, each with the messages that show the lesson. Returns the delta that holds them."""
-    holder = surviving_delta(delta)
+    """Add runs, each with the messages that show the lesson. Returns the delta that they count for."""
+    survivor = surviving_delta(delta)
     rows = [
-        Support(delta=delta, holder=holder, run=run, lines=sorted(set(lines)), by_person=by_person)
+        Support(delta=delta, holder=survivor, run=run, lines=sorted(set(lines)), by_person=by_person)
         for run, lines in runs.items()
     ]
     if rows:
         Support.objects.bulk_create(rows, ignore_conflicts=True)
-        recount([holder.pk])
-        holder.refresh_from_db()
-        reconsider(holder)
-    return holder
+        recount([survivor.pk])
+        survivor.refresh_from_db()
+        reconsider(survivor)
+    return survivor
 
 
 def withdraw(run: Run) -> list[int]:
     """Take back a run's support for undecided deltas, ahead of a new reflection. Returns those deltas."""
     rows = run.supports.filter(by_person=False, holder__status__in=[Status.PENDING, Status.STALE])
-    holders = list(rows.values_list("holder_id", flat=True))
+    delta_ids = list(rows.values_list("holder_id", flat=True))
     rows.delete()
-    recount(holders)
-    return holders
+    recount(delta_ids)
+    return delta_ids
 
 
 def clear_unsupported(delta_ids: Collection[int]) -> None:
@@ -53,33 +53,33 @@ def clear_unsupported(delta_ids: Collection[int]) -> None:
     orphans.update(status=Status.DELETED, reason="A new reflection on its run no longer supports it.")
 
 
-def rehome(deltas: Iterable[Delta]) -> None:
-    """After a merge or a split, point the support of these deltas and their parts at its new holder."""
+def reassign(deltas: Iterable[Delta]) -> None:
+    """After a merge or a split, count the runs of these deltas and their parts for the surviving delta."""
     touched: set[int] = set()
     for delta in deltas:
-        family, generation = [delta.pk], [delta.pk]
-        while generation := list(
-            Delta.objects.filter(merged_into__in=generation).values_list("pk", flat=True)
-        ):
-            family += generation
-        rows = Support.objects.filter(delta__in=family)
-        holder = surviving_delta(delta)
-        touched |= {holder.pk, *rows.values_list("holder_id", flat=True)}
-        rows.update(holder=holder)
+        rows = Support.objects.filter(delta__in=_with_parts(delta))
+        survivor = surviving_delta(delta)
+        touched |= {survivor.pk, *rows.values_list("holder_id", flat=True)}
+        rows.update(holder=survivor)
     recount(touched)
 
 
 def recount(delta_ids: Collection[int]) -> None:
     verified = Q(run__source__in=VERIFIED)
     failed = Q(run__success=False)
-    conditions = {"all": Q(), "verified": verified, "failures": failed, "both": verified & failed}
+    conditions = {
+        "all": Q(),
+        "verified": verified,
+        "failures": failed,
+        "verified_failures": verified & failed,
+    }
     rows = Support.objects.filter(holder__in=delta_ids).values("holder_id")
     counted = rows.annotate(**{name: Count("run", distinct=True, filter=q) for name, q in conditions.items()})
     counts: dict[int, Any] = {row["holder_id"]: row for row in counted}
     for pk in set(delta_ids):
         n = counts.get(pk) or dict.fromkeys(conditions, 0)
         # A verified run counts once and a verified failure twice; any other run counts a quarter.
-        rank = n["verified"] + n["both"] + (n["all"] - n["verified"]) / 4
+        rank = n["verified"] + n["verified_failures"] + (n["all"] - n["verified"]) / 4
         Delta.objects.filter(pk=pk).update(
             support=n["all"], verified=n["verified"], failures=n["failures"], rank=rank
         )
@@ -91,11 +91,11 @@ def reconsider(delta: Delta) -> None:
         return
     earlier = delta.held_support.filter(created_at__lte=delta.decision.created_at)
     known = earlier.values("run").distinct().count()
-    fresh = delta.support - known
-    if fresh < max(RETURN_FLOOR, known):
+    new = delta.support - known
+    if new < max(RETURN_FLOOR, known):
         return
     why = f" ({delta.reason})" if delta.reason else ""
-    text = f"{delta.decision.actor} rejected this{why}. It is back with {plural(fresh, 'new run')} behind it."
+    text = f"{delta.decision.actor} rejected this{why}. It is back with {plural(new, 'new run')} behind it."
     delta.marks = [
         *(mark for mark in delta.marks if mark["kind"] != "returned"),
         {"kind": "returned", "text": text},
@@ -106,3 +106,12 @@ def reconsider(delta: Delta) -> None:
     staleness.refresh(delta.playbook, delta.targets)
     delta.refresh_from_db(fields=["status"])
     audit.record(delta.playbook, UPKEEP, "return", f"Returned {delta} to the inbox with new support")
+
+
+def _with_parts(delta: Delta) -> list[int]:
+    """The ids of a delta, of the deltas merged into it, of those merged into them, and so on."""
+    ids, parts = [], [delta.pk]
+    while parts:
+        ids += parts
+        parts = list(Delta.objects.filter(merged_into__in=parts).values_list("pk", flat=True))
+    return ids

@@ -13,9 +13,9 @@ from playbooks.review import decisions, proposals, releases, staleness, support
 
 
 def last_decision(playbook: Playbook, actor: Actor) -> Event | None:
-    """This person's newest decision that still stands."""
-    standing = playbook.events.filter(actor=actor.name, deltas__isnull=False)
-    return standing.annotate(release_number=F("release__number")).order_by("-pk").first()
+    """This person's newest decision that has not been undone."""
+    events = playbook.events.filter(actor=actor.name, deltas__isnull=False)
+    return events.annotate(release_number=F("release__number")).order_by("-pk").first()
 
 
 @transaction.atomic
@@ -45,18 +45,19 @@ def undo(playbook: Playbook, ids: Sequence[int], actor: Actor, *, confirm: bool 
     split = [delta for delta in deltas if delta.merged_into_id]
     for delta in split:
         _detach(delta)
-    # Stale until shown to fit, which also keeps an entry out of two pending merges.
+    # They start as stale, and `refresh` makes those that fit pending. So no entry is in two pending merges.
     reopened = playbook.deltas.filter(pk__in=[delta.pk for delta in deltas])
     reopened.update(status=Status.STALE, decision=None, reason="", merged_into=None)
     reopened.filter(targets=[]).update(status=Status.PENDING)
     staleness.refresh(playbook, {key for delta in deltas for key in delta.targets})
-    support.rehome(split)
+    support.reassign(split)
     jobs.refine_soon(playbook)
     audit.record(playbook, actor, "undo", summary, release)
     return proposals.get_deltas(playbook, [delta.pk for delta in deltas])
 
 
 def _reopened_with(delta: Delta) -> list[Delta]:
+    """The deltas that return to the inbox when this one is undone."""
     if delta.is_undecided:
         if delta.parts.filter(decision__action="merge").exists():
             return list(delta.parts.order_by("pk"))
@@ -73,20 +74,21 @@ def _reopened_with(delta: Delta) -> list[Delta]:
 
 
 def _detach(delta: Delta) -> None:
-    holder = delta.merged_into
-    assert holder is not None
+    survivor = delta.merged_into
+    assert survivor is not None
     if delta.decision and delta.decision.action == "merge":
-        Delta.objects.filter(pk=holder.pk).update(status=Status.DELETED, reason="Its merge was undone.")
+        Delta.objects.filter(pk=survivor.pk).update(status=Status.DELETED, reason="Its merge was undone.")
         # Runs that came to support the product itself pass to a part, so that they still count.
-        holder.own_support.exclude(run__in=delta.own_support.values("run")).update(delta=delta)
-        holder.own_support.all().delete()
+        survivor.own_support.exclude(run__in=delta.own_support.values("run")).update(delta=delta)
+        survivor.own_support.all().delete()
     else:  # A person has said that these differ, so they are never folded again.
-        delta.detail = {**delta.detail, "apart_from": [*delta.detail.get("apart_from", []), holder.pk]}
+        delta.detail = {**delta.detail, "apart_from": [*delta.detail.get("apart_from", []), survivor.pk]}
         delta.save(update_fields=["detail"])
     delta.merged_into = None
 
 
 def _reversal(approved: Sequence[Delta]) -> list[Change]:
+    """The changes that take these approvals back, leaving out those that a rollback has reversed."""
     # An absent entry looks the same whoever took it out, so a later removal has to be looked up.
     later_removals = Change.objects.filter(
         entry=OuterRef("entry"), pk__gt=OuterRef("pk"), after=None, release=F("delta__decision__release")
@@ -101,7 +103,7 @@ def _reversal(approved: Sequence[Delta]) -> list[Change]:
         entry = change.entry
         if entry.revision_id == change.after_id and (change.after_id or not change.removed_since):
             reversal.append(Change(entry=entry, before=change.after, after=change.before))
-        elif entry.revision_id != change.before_id or entry.merged_into_id:  # Else a rollback reversed it.
+        elif entry.revision_id != change.before_id or entry.merged_into_id:
             raise Conflict(
                 f"{entry.key} has changed since that approval. Undo that change first.",
                 id=change.delta_id,

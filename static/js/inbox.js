@@ -3,10 +3,10 @@
 const $ = (selector) => document.querySelector(selector);
 const rows = () => [...document.querySelectorAll("#rows > li:not([hidden])")];
 const ticks = () => [...document.querySelectorAll("#rows [name=picked]")];
-const drafts = new Map(); // Row key to an unsent edit, kept while the reviewer looks elsewhere.
-const waiting = new Set(); // Requests after which the card will be another.
+const drafts = new Map(); // Unsent edits by their row's key, kept while the reviewer looks elsewhere.
+const waiting = new Set(); // The controls whose requests are in flight and will replace the card.
 let cursor = "";
-let deferred = null;
+let deferred = null; // A key that was pressed while waiting, to press again on the new card.
 let pollOvertaken = false;
 
 function point(key) {
@@ -83,8 +83,9 @@ document.addEventListener("shortcut", (event) => {
   const turning = [...waiting].every((source) => source.matches("[data-turn]"));
   if (key in moves && turning) moves[key]();
   // Nobody approves or deletes a wording that has not been on screen. Other keys wait for the card.
-  else if (waiting.size && key.length === 1) deferred ??= "ad".includes(key) ? null : key;
-  else if ("adrms".includes(key) && $("#editor:not([hidden])")) openEditor(); // An open edit is never passed over.
+  else if (waiting.size && key.length === 1) {
+    if (!"ad".includes(key)) deferred ??= key;
+  } else if ("adrms".includes(key) && $("#editor:not([hidden])")) openEditor(); // An open edit is never passed over.
   else return;
   event.preventDefault();
 });
@@ -162,7 +163,9 @@ document.addEventListener("htmx:beforeRequest", (event) => {
   if (elt.id === "more") return;
   const edited = elt.closest("#editor, #dialog") && $("#card").dataset.at;
   waiting.add(elt);
-  xhr.addEventListener("load", () => xhr.status === 200 && drafts.delete(edited));
+  xhr.addEventListener("load", () => {
+    if (xhr.status === 200) drafts.delete(edited);
+  });
   xhr.addEventListener("loadend", () => {
     waiting.delete(elt);
     if (waiting.size) return;

@@ -53,8 +53,9 @@ document.addEventListener("click", ({ target }) => {
   }
   if ("themeToggle" in button.dataset) {
     const root = document.documentElement;
-    const dark = (root.dataset.theme || (matchMedia("(prefers-color-scheme: dark)").matches && "dark")) === "dark";
-    root.dataset.theme = dark ? "light" : "dark";
+    const preferred = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+    const current = root.dataset.theme || preferred;
+    root.dataset.theme = current === "dark" ? "light" : "dark";
     document.cookie = `theme=${root.dataset.theme}; path=/; max-age=31536000; samesite=lax`;
   }
 });
@@ -73,7 +74,8 @@ document.querySelector(".top [aria-current]")?.scrollIntoView({ block: "nearest"
 // A key presses the first visible control that names it in data-key.
 function press(key) {
   const scope = [...document.querySelectorAll("dialog[open]")].pop() ?? document;
-  const control = [...scope.querySelectorAll("[data-key]")].find((each) => each.dataset.key.split(" ").includes(key) && shown(each));
+  const controls = [...scope.querySelectorAll("[data-key]")];
+  const control = controls.find((each) => each.dataset.key.split(" ").includes(key) && shown(each));
   if (control && isTyping(control)) control.focus();
   else control?.click();
   return Boolean(control);
@@ -91,7 +93,7 @@ document.addEventListener("keydown", (event) => {
     for (const menu of document.querySelectorAll(".menu[open]")) menu.open = false;
     if (!document.querySelector("dialog[open]") && !press(key) && isTyping(target)) target.blur();
   } else if (!(event.ctrlKey || event.metaKey || event.altKey || isTyping(target) || localStorage.shortcuts === "off")) {
-    // A page may take the key first. A held key repeats only there, so it never decides twice.
+    // A page's own script may take the key. Otherwise a held key presses its control once, so it never decides twice.
     const free = document.dispatchEvent(new CustomEvent("shortcut", { detail: event, cancelable: true }));
     if (!free || (!event.repeat && press(key))) event.preventDefault();
   }
