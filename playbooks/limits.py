@@ -23,6 +23,9 @@ MAX_SECTIONS = 5_000
 MAX_SECTION_CHARS = 200
 MAX_RUN_ID_CHARS = 200
 
+# What a key may be: it must stand both between brackets and as one segment of a URL's path.
+KEY = rf"\w[\w.:-]{{0,{MAX_KEY_CHARS - 1}}}"
+
 TOO_DEEP = f"The data is nested more than {MAX_NESTING} levels deep, which is the limit."
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")

@@ -93,7 +93,7 @@ class Filmroom:
         self._transport = Transport(self.url, playbook, token, timeout, options.get("pause", 15))
         self.folder = Path(options.get("home") or places.home()) / f"{playbook}-{places.digest(self.url)}"
         self.outbox = Outbox(self.folder, self._transport)
-        self.tools = Tools(self)
+        self.tools = Tools(self.document, self.payload)
         self.filtered = Filtering(self.filter)
         self._contexts = Contexts(self.folder / "context.json", self._transport)
         weakref.finalize(self, _abandon, self.outbox, self._transport.timeout)

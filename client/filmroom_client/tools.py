@@ -2,29 +2,26 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from filmroom_client.errors import FilmroomError, log
 from filmroom_client.threads import off_loop
 from filmroom_client.values import as_text
 
-if TYPE_CHECKING:
-    from filmroom_client.blocking import Filmroom
-
 ARGUMENTS = {"fetch_document": "key", "fetch_payload": "ref"}
 
 
 class Tools:
-    def __init__(self, room: "Filmroom") -> None:
-        self._room = room
+    def __init__(self, document: Callable[[str], str], payload: Callable[[str], Any]) -> None:
+        self._document, self._payload = document, payload
 
     def fetch_document(self, key: str) -> str:
         """Read a playbook document or entry that was named but not shown, by its key, such as doc-00007."""
-        return _answer(f"document {key}", lambda: self._room.document(key))
+        return _answer(f"document {key}", lambda: self._document(key))
 
     def fetch_payload(self, ref: str) -> str:
         """Get a tool's whole result, by the ref in its note on omitted fields. Use it if you need one."""
-        return _answer(f"payload {ref}", lambda: self._room.payload(ref))
+        return _answer(f"payload {ref}", lambda: self._payload(ref))
 
     def __contains__(self, name: str) -> bool:
         return name in ARGUMENTS

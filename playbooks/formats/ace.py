@@ -6,7 +6,8 @@ entry is written behind a backslash, which leaves every ordinary entry as the AC
 
 import re
 
-from playbooks.formats.outline import KEY, Item, Outline, infer_kind, one_line, split_front_matter, trim
+from playbooks.formats.outline import Item, Outline, infer_kind, one_line, split_front_matter, trim
+from playbooks.limits import KEY
 
 COUNTERS = r"helpful ?= ?(?P<helpful>\d{1,9}),? +harmful ?= ?(?P<harmful>\d{1,9})(?:,? +neutral=\d+)?"
 

@@ -11,8 +11,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
 from playbooks.errors import Invalid
-from playbooks.formats.outline import KEY, Item, Outline
-from playbooks.limits import MAX_ENTRY_CHARS, MAX_SECTION_CHARS
+from playbooks.limits import KEY, MAX_ENTRY_CHARS, MAX_SECTION_CHARS
 
 FORMAT, VERSION = "filmroom", 1
 
@@ -147,8 +146,7 @@ def recognises(document: Any) -> bool:
     return isinstance(document, dict) and document.get("format") == FORMAT
 
 
-def read_archive(document: dict[str, Any]) -> Outline:
-    """The live entries and field rules as an outline, which carries the whole archive along."""
+def read_archive(document: dict[str, Any]) -> Archive:
     if document.get("version") != VERSION:
         raise Invalid(
             f"The archive has the version {document.get('version')!r:.20}, and this Filmroom reads "
@@ -160,16 +158,7 @@ def read_archive(document: dict[str, Any]) -> Outline:
         fault = error.errors()[0]
         raise _damaged(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") from None
     _check_references(archive)
-    live = _replay(archive)
-    outline = Outline(FORMAT, list(archive.sections), archive=archive)
-    for entry in archive.entries:
-        if (revision := live.get(entry.key)) and revision.rule:
-            outline.field_rules.append(revision.rule.model_dump())
-        elif revision:
-            wording = revision.model_dump(include={"content", "section", "kind", "summary", "pinned"})
-            wording.update({str(name): count for name, count in entry.counters.items()})
-            outline.add(Item(key=entry.key, **wording))
-    return outline
+    return archive
 
 
 def _check_references(archive: Archive) -> None:
@@ -210,7 +199,7 @@ def _check_references(archive: Archive) -> None:
     _check_merges(merges, merges)
 
 
-def _replay(archive: Archive) -> dict[str, Revision | None]:
+def replay(archive: Archive) -> dict[str, Revision | None]:
     """Each entry's live revision, after checking that every release can be rendered."""
     live: dict[str, Revision | None] = {}
     merges: dict[str, str | None] = {}

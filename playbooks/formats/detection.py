@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 from playbooks.errors import Invalid
 from playbooks.formats import ace, archive, folders, kayba, skills
 from playbooks.formats.markdown import read_markdown
-from playbooks.formats.outline import Outline
+from playbooks.formats.outline import Outline, outline_of
 from playbooks.limits import MAX_ENTRY_CHARS, MAX_SECTION_CHARS, clean
 from playbooks.text.files import parse_json, read_text
 
@@ -48,7 +48,7 @@ def _read(text: str, name: str) -> Outline:
         except Invalid as error:
             raise Invalid(f"{label} cannot be read. {error} {KNOWN}") from error
         if archive.recognises(document):
-            return archive.read_archive(document)
+            return outline_of(archive.read_archive(document))
         if kayba.recognises(document):
             return kayba.read_kayba(document)
     elif outline := _read_prose(text, name):

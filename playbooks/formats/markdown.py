@@ -9,7 +9,6 @@ from markdown_it import MarkdownIt
 
 from playbooks.formats.ace import is_numbered
 from playbooks.formats.outline import (
-    KEY,
     KINDS,
     Item,
     Outline,
@@ -18,6 +17,7 @@ from playbooks.formats.outline import (
     split_front_matter,
     trim,
 )
+from playbooks.limits import KEY
 
 _MARKER = re.compile(r" {0,3}[-*+](?: {1,4}(?! )| |\t|$)")
 _KEYED = re.compile(rf"\[({KEY})\](?= |$)(.*?)(?: <!-- filmroom (\{{[^<>]*\}}) -->)?")

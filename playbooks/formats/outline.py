@@ -4,20 +4,15 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import yaml
 
 from playbooks.errors import Invalid
+from playbooks.formats.archive import FORMAT, Archive, replay
 from playbooks.limits import MAX_KEY_CHARS, MAX_SECTIONS
 
-if TYPE_CHECKING:
-    from playbooks.formats.archive import Archive
-
 KINDS = ("rule", "code", "troubleshooting", "document")
-
-# What can stand both between brackets and as one segment of a URL's path.
-KEY = rf"\w[\w.:-]{{0,{MAX_KEY_CHARS - 1}}}"
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)??---[ \t]*(?:\n|\Z)", re.DOTALL)
 _CODE_SECTION = re.compile(r"snippet|\bcode\W+(?:example|template)|^code$", re.IGNORECASE)
@@ -46,7 +41,7 @@ class Outline:
     warnings: list[str] = field(default_factory=list)
     # Only Filmroom's own archive has these.
     field_rules: list[dict[str, Any]] = field(default_factory=list)
-    archive: "Archive | None" = None
+    archive: Archive | None = None
 
     def add_section(self, name: str) -> None:
         if name and name not in self.sections:
@@ -82,6 +77,20 @@ class Outline:
     def _spare_keys(self) -> Iterator[str]:
         taken = {item.key for item in self.items}
         return (key for number in count(1) if (key := f"misc-{number:05}") not in taken)
+
+
+def outline_of(archive: Archive) -> Outline:
+    """The live entries and field rules as an outline, which carries the whole archive along."""
+    live = replay(archive)
+    outline = Outline(FORMAT, list(archive.sections), archive=archive)
+    for entry in archive.entries:
+        if (revision := live.get(entry.key)) and revision.rule:
+            outline.field_rules.append(revision.rule.model_dump())
+        elif revision:
+            wording = revision.model_dump(include={"content", "section", "kind", "summary", "pinned"})
+            wording.update({str(name): count for name, count in entry.counters.items()})
+            outline.add(Item(key=entry.key, **wording))
+    return outline
 
 
 def usable_key(key: str) -> str:
