@@ -6,8 +6,9 @@ import time
 from typing import Any
 
 from celery import shared_task, signals
-from django.db import close_old_connections, connection
+from django.db import close_old_connections
 
+from agents.buffers import free_buffers
 from agents.shutdown import stopping
 from playbooks import jobs
 from playbooks.intake import telemetry
@@ -28,7 +29,8 @@ def work() -> None:
     close_old_connections()
     # Each claim wakes one more thread, so a backlog spreads as far as the lanes allow.
     if worker.drain(on_claim=wake):
-        connection.close()  # It would keep a buffer the size of the largest row that it carried.
+        free_buffers()
+        close_old_connections()
 
 
 @shared_task

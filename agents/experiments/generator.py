@@ -8,7 +8,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from agents import gate, llm
+from agents import llm
+from agents.gate import contexts
 from agents.llm.schemas import Schema, one_of, record, some, text
 from playbooks.models import Playbook
 from playbooks.serving import context
@@ -51,7 +52,7 @@ def entry_limit(playbook: Playbook, model: llm.Model | None) -> int | None:
 
 def context_for(playbook: Playbook, task: str, model: llm.Model | None) -> context.Prepared:
     """What the playbook's selection gives this task, with nothing withheld. It is not yet recorded."""
-    return context.prepare(playbook, task, gate.select, max_entries=entry_limit(playbook, model))
+    return contexts.prepare(playbook, task, max_entries=entry_limit(playbook, model))
 
 
 def prompt_for(

@@ -1,19 +1,18 @@
 """Choosing a task's entries, and saying why."""
 
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.gate import candidates, config, modes, scorer_cache, scorers, thresholds
+from agents.gate import config, modes, scorer_cache, scorers, thresholds
 from agents.gate.models import GateSettings
 from agents.gate.profiles import Profile, profile_of
 from agents.gate.scorers import Candidate
 from agents.gate.scorers.jev import Jev
 from playbooks.rendering import Served
-from playbooks.serving.selection import Selection, SelectionRequest, fit, likeliest
+from playbooks.serving import candidates
+from playbooks.serving.selection import Explanation, Selection, SelectionRequest, fit, likeliest
 from playbooks.serving.snapshots import Snapshot
 from playbooks.text import count_tokens, excerpt
 
@@ -36,37 +35,64 @@ class Scored:
 def choose(request: SelectionRequest) -> Selection:
     snapshot = request.snapshot
     if not snapshot.entries:
-        return Selection([], "full", detail={"why": "The playbook has no entries."})
+        return Selection([], "full", explanation=Explanation("The playbook has no entries."))
     settings = config.settings_of(request.playbook)
     profile = profile_of(request.playbook, settings)
-    plan = modes.choose_mode(request, settings, profile)
-    scored = _score(request, settings, profile, plan.mode)
+    choice = modes.choose_mode(request, settings, profile)
+    mode = choice.mode
+    scored = _score(request, settings, profile, mode)
     probabilities = scored.probabilities
     ranked = likeliest(probabilities, candidates.LIKELIEST + len(snapshot.pinned))
 
     bar, footer = 0.0, ""
-    if plan.mode == "full":
+    if mode == "full":
         chosen = list(range(len(snapshot.entries)))
     else:
-        if plan.mode == "preload":
+        if mode == "preload":
             bar = scored.threshold
             if scored.scorer == "local" and profile.is_well_trained:
                 bar = thresholds.bar(probabilities[ranked[~np.isin(ranked, snapshot.pinned)]], bar)
         chosen, room = fit(request, probabilities, bar)
         footer = _list_documents(snapshot, probabilities, chosen, room if chosen else request.budget)
 
-    detail: dict[str, Any] = {
-        "why": plan.why,
-        "scorer": scored.scorer,
-        # For the economics: what would have been sent with no gate, and its chance of matching the cache.
-        "whole": min(snapshot.tokens, request.budget),
-        "intact": modes.intact(snapshot, request.playbook) if request.fits_whole else 0,
-    }
-    if plan.mode == "preload":
-        detail["threshold"] = scored.threshold
-    detail |= {name: value for name in ("cost", "fault") if (value := getattr(scored, name))}
-    account = candidates.Account(request, plan.mode, probabilities, ranked, chosen, scored.threshold, bar)
-    return Selection(chosen, plan.mode, footer, detail, account)
+    explanation = Explanation(
+        why=choice.why,
+        scorer=scored.scorer,
+        whole=min(snapshot.tokens, request.budget),
+        intact=modes.intact(snapshot, request.playbook) if request.fits_whole else 0,
+        threshold=scored.threshold if mode == "preload" else None,
+        cost=scored.cost or None,
+        fault=scored.fault or None,
+    )
+    top, loaded = ranked[: candidates.LIKELIEST].tolist(), set(chosen)
+    reasons = {}
+    for index in [*top, *chosen[: candidates.MOST]]:
+        if snapshot.entries[index].pinned:
+            reasons[index] = "pinned"
+        elif index in loaded:
+            reasons[index] = _why_loaded(mode, probabilities[index] >= scored.threshold)
+        elif probabilities[index] < bar:
+            reasons[index] = "below"
+        else:
+            reasons[index] = _which_limit(request, probabilities, chosen, index)
+    return Selection(chosen, mode, footer, explanation, candidates.Ranking(probabilities, top, reasons))
+
+
+def _why_loaded(mode: str, has_cleared: bool) -> str:
+    if mode == "preload":
+        return "cleared" if has_cleared else "runner_up"
+    return "whole" if mode == "full" else "nearest"
+
+
+def _which_limit(
+    request: SelectionRequest, probabilities: NDArray[np.float64], chosen: list[int], index: int
+) -> str:
+    """The limit that kept out an entry which was likely enough."""
+    if not request.max_entries or len(chosen) < request.max_entries:
+        return "budget"
+    last = chosen[-1]
+    is_outranked = request.snapshot.entries[last].pinned or probabilities[index] <= probabilities[last]
+    return "max_entries" if is_outranked else "budget"
 
 
 def describe(entry: Served) -> str:
@@ -76,8 +102,10 @@ def describe(entry: Served) -> str:
 
 def _score(request: SelectionRequest, settings: GateSettings, profile: Profile, mode: str) -> Scored:
     local = scorer_cache.local_scorer(request.snapshot, profile.training)
-    score_all = partial(local.score_all, inline=HASTY_EMBEDDINGS) if mode == "full" else local.score_all
-    probabilities, fault = score_all(request.task)
+    if mode == "full":
+        probabilities, fault = local.score_all(request.task, inline=HASTY_EMBEDDINGS)
+    else:
+        probabilities, fault = local.score_all(request.task)
     given = settings.preload_threshold
     scored = Scored(probabilities, profile.threshold if given is None else given, fault=fault)
     if settings.scorer != GateSettings.Scorer.JEV or mode == "full":

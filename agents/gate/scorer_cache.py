@@ -3,8 +3,7 @@
 import threading
 from weakref import WeakKeyDictionary
 
-from django.db import connection
-
+from agents.buffers import free_buffers
 from agents.gate.memory import Memory
 from agents.gate.models import Training
 from agents.gate.recall import Past, Recall
@@ -40,29 +39,31 @@ def local_scorer(snapshot: Snapshot, training_id: int | None) -> Local:
 def places_in(snapshot: Snapshot) -> dict[int, int]:
     """Indexes by entry id. What was merged away passes its history to the entry that absorbed it."""
     places = dict(snapshot.places)
-    heirs = dict(snapshot.playbook.entries.exclude(merged_into=None).values_list("pk", "merged_into_id"))
-    for absorbed in heirs.keys() - places.keys():
-        heir, seen = absorbed, set()
-        while heir in heirs and heir not in places and heir not in seen:
-            seen.add(heir)
-            heir = heirs[heir]
-        if heir in places:
-            places[absorbed] = places[heir]
+    merged_into = dict(
+        snapshot.playbook.entries.exclude(merged_into=None).values_list("pk", "merged_into_id")
+    )
+    for absorbed in merged_into.keys() - places.keys():
+        target, seen = absorbed, set()
+        while target in merged_into and target not in places and target not in seen:
+            seen.add(target)
+            target = merged_into[target]
+        if target in places:
+            places[absorbed] = places[target]
     return places
 
 
 def _learned(snapshot: Snapshot, training_id: int, dimensions: int) -> tuple[Past, Weights] | None:
-    lineage, wanted = snapshots.cache_of(snapshot.playbook), (training_id, snapshot.model)
-    if _loaded.get(lineage, (None,))[0] != wanted:
-        _loaded[lineage] = wanted, _load(snapshot, dimensions)
-    return _loaded[lineage][1]
+    cache, wanted = snapshots.cache_of(snapshot.playbook), (training_id, snapshot.model)
+    if _loaded.get(cache, (None,))[0] != wanted:
+        _loaded[cache] = wanted, _load(snapshot, dimensions)
+    return _loaded[cache][1]
 
 
 def _load(snapshot: Snapshot, dimensions: int) -> tuple[Past, Weights] | None:
     training = Training.objects.filter(playbook=snapshot.playbook).first()
-    connection.close_at = 0  # After this request. It would keep a buffer the size of that row.
     if training is None:
         return None
+    free_buffers()
     if training.embedded_with != snapshot.model:  # Its vectors mean nothing to this model.
         jobs.enqueue("train_gate", snapshot.playbook)
         return None

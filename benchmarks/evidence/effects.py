@@ -31,7 +31,7 @@ class World:
     """200 entries, and what the product selects for each of 900 tasks."""
 
     def __init__(self, per_task: int) -> None:
-        from agents import gate
+        from agents.gate import preloader
         from playbooks import catalog
         from playbooks.actors import OPERATOR
         from playbooks.review import decisions, proposals
@@ -55,12 +55,13 @@ class World:
         ]
         chosen: dict[str, Any] = {}
 
-        def select(request: Any) -> Any:  # The choice depends only on the task, so it is made once.
-            if request.task not in chosen:
-                chosen[request.task] = gate.select(request)
-            return chosen[request.task]
+        def prepare(task: str, chance: random.Random) -> Any:
+            request = context.make_request(self.playbook, task)
+            if task not in chosen:  # The choice depends only on the task, so it is made once.
+                chosen[task] = preloader.choose(request)
+            return context.prepare(request, chosen[task], chance)
 
-        self.prepare = lambda task, chance: context.prepare(self.playbook, task, select, chance=chance)
+        self.prepare = prepare
 
     def traffic(self, seed: int) -> tuple[Any, Any, Any]:
         """Each run's topic, and which entries it was served and which were withheld."""

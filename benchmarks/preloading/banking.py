@@ -5,10 +5,10 @@ from collections import Counter
 
 import numpy as np
 
-from agents.gate import candidates, reports
+from agents.gate import reports
 from benchmarks.preloading.common import ask, make_playbook, print_row, read_lines, teach
 from playbooks.formats import Item
-from playbooks.serving import context, snapshots
+from playbooks.serving import candidates, context, snapshots
 from playbooks.text.embeddings import embed
 
 FOLDS = 7

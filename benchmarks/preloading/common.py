@@ -8,8 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from agents import gate
-from agents.gate import training
+from agents.gate import contexts, training
 from playbooks import catalog
 from playbooks.actors import OPERATOR
 from playbooks.formats import Item, Outline
@@ -38,7 +37,7 @@ def teach(playbook: Playbook, past: Iterable[tuple[str, list[str]]]) -> None:
 
 
 def ask(playbook: Playbook, task: str, max_entries: int | None = None) -> context.Prepared:
-    return context.prepare(playbook, task, gate.select, max_entries=max_entries)
+    return contexts.prepare(playbook, task, max_entries=max_entries)
 
 
 def read_lines(file: Path) -> list[dict[str, Any]]:

@@ -6,10 +6,11 @@ from argparse import Namespace
 
 import numpy as np
 
-from agents.gate import candidates, reports
+from agents.gate import reports
 from benchmarks.preloading.common import ask, make_playbook, metatool_requests, print_row, read_lines, teach
 from playbooks.formats import Item
 from playbooks.models import Playbook
+from playbooks.serving import candidates
 from playbooks.text import embeddings
 
 TOP = 3

@@ -7,8 +7,9 @@ from typing import Any
 
 import jsonpath
 
-from agents import gate, llm
+from agents import llm
 from agents.experiments import generator
+from agents.gate import contexts
 from agents.gate.fields import parser, payloads
 from agents.gate.fields.payloads import Filtered
 from agents.gate.prices import Price
@@ -17,7 +18,7 @@ from benchmarks.support_desk.desk import INSTRUCTIONS, SCHEMAS
 from benchmarks.support_desk.tools import FETCH_DOCUMENT, FETCH_PAYLOAD, TOOLS, WRITING
 from playbooks.errors import NotFound
 from playbooks.models import Playbook
-from playbooks.serving import context, snapshots
+from playbooks.serving import snapshots
 from playbooks.text import count_tokens
 
 ARMS = {"neither": (False, False), "preload": (True, False), "filter": (False, True), "both": (True, True)}
@@ -47,7 +48,7 @@ class Arm:
         self.playbook, self.case, self.task = playbook, case, case.requests[-1]
         self.preloads, self.filters = ARMS[name]
         playbook.selection = "preload" if self.preloads else "full"
-        self.given = context.serve(playbook, self.task, gate.select)
+        self.given = contexts.serve(playbook, self.task)
         self.tools = TOOLS + [FETCH_DOCUMENT] * self.preloads + [FETCH_PAYLOAD] * self.filters
         self.attempt = Attempt()
 

@@ -3,11 +3,10 @@ from typing import Any, Literal
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from ninja import Field, Router, Schema
 
-from agents import gate
-from agents.gate import candidates, fetches
+from agents.gate import contexts, fetches
 from filmroom.api.base import P, enter
 from playbooks.rendering import render_entry
-from playbooks.serving import context
+from playbooks.serving import candidates
 
 router = Router(tags=["Agents"])
 
@@ -56,10 +55,7 @@ class DocumentOut(Schema):
 def get_context(request: HttpRequest, slug: str, body: ContextIn) -> HttpResponse:
     """The prompt text for one task. Send `context_id` back with the run."""
     playbook, _ = enter(request, slug, "report")
-    given = context.serve(
-        playbook, body.task, gate.select, budget=body.budget_tokens, max_entries=body.max_entries
-    )
-    detail = given.record.detail
+    given = contexts.serve(playbook, body.task, budget=body.budget_tokens, max_entries=body.max_entries)
     # Sent as it is: checking a thousand entries against the schema would take longer than choosing them.
     answer = {
         "context_id": str(given.record.pk),
@@ -68,10 +64,10 @@ def get_context(request: HttpRequest, slug: str, body: ContextIn) -> HttpRespons
         "tokens": given.record.tokens,
         "entries": [{"key": entry.key} for entry in given.served],
         "mode": given.record.mode,
-        "why": detail["why"],
-        "scorer": detail.get("scorer", "local"),
-        "fallback": detail.get("fault"),
-        "threshold": detail.get("threshold"),
+        "why": given.explanation.why,
+        "scorer": given.explanation.scorer or "local",
+        "fallback": given.explanation.fault,
+        "threshold": given.explanation.threshold,
         "candidates": candidates.of_context(given.record),
     }
     return JsonResponse(answer)

@@ -42,7 +42,7 @@ def _load_model() -> None:
 def _after_fork(worker: Any) -> None:
     from django.db import connection
 
-    from agents.gate.warmup import warm
+    from agents.gate.contexts import warm
 
     die_with(worker.ppid, signal.SIGKILL)
     shrink_when_idle()

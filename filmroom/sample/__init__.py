@@ -15,7 +15,6 @@ from playbooks.review import proposals, similarity
 from playbooks.review.drafts import Draft
 from playbooks.runs import evidence, record
 from playbooks.serving import context
-from playbooks.serving.selection import whole_or_nearest
 from playbooks.traces import Outcome, Trace
 from playbooks.traces.messages import normalise_messages
 from playbooks.transfer import imports
@@ -48,7 +47,7 @@ def load_sample(actor: Actor = OPERATOR) -> Playbook:
 
 def _store_run(playbook: Playbook, name: str, data: dict[str, Any]) -> Run:
     messages = normalise_messages([_message(step) for step in data["steps"]])
-    given = context.serve(playbook, messages[0]["content"], whole_or_nearest).record
+    given = context.serve_without_gate(playbook, messages[0]["content"]).record
     trace = Trace(
         messages, id=name, context_id=str(given.pk), tags=data["tags"], outcome=Outcome(**data["outcome"])
     )

@@ -29,11 +29,11 @@ class Matrices:
 
     def __init__(self, entries: Sequence[Served], earlier: "Matrices | None" = None) -> None:
         self.entries = entries
-        shape = len(entries), len(embeddings.embed(""))
         self.rows = {entry.revision_id: row for row, entry in enumerate(entries)}
         self.missing = set(self.rows)
         has_summaries = any(entry.summary for entry in entries)
         if earlier is None or not earlier.entries:
+            shape = len(entries), len(embeddings.embed(""))
             self.content = np.zeros(shape, np.float32)
             self.summary = np.zeros(shape, np.float32) if has_summaries else self.content
             return
@@ -56,7 +56,9 @@ class Matrices:
                 self._set(*row)
         if self.missing:
             jobs.enqueue("embed", playbook)
-        for pk in list(self.missing) if len(self.missing) <= inline else []:
+        if len(self.missing) > inline:
+            return
+        for pk in list(self.missing):
             entry = self.entries[self.rows[pk]]
             self._set(pk, embeddings.embed(entry.content), embeddings.embed(entry.summary or entry.content))
 

@@ -27,15 +27,15 @@ def search_entries(playbook: Playbook, query: str) -> list[int]:
     words = search_form(query).split()
     if not snapshot.entries or not words:
         return []
-    exact, texts = list(range(len(snapshot.entries))), snapshot.folded
+    exact, texts = list(range(len(snapshot.entries))), snapshot.search_forms
     for word in words:
         exact = [index for index in exact if word in texts[index]]
     closeness = snapshot.closeness(embeddings.embed(query))
-    ranked = np.array(exact, int)[np.argsort(-closeness[exact], kind="stable")].tolist()
+    ranked = [exact[place] for place in likeliest(closeness[exact], len(exact))]
     # To an English-centred model, all text in another script looks alike.
     if not exact or search_form(query).isascii():
         related = np.flatnonzero(closeness >= RELATED)
-        ranked += related[np.argsort(-closeness[related], kind="stable")[:MOST_RELATED]].tolist()
+        ranked += related[likeliest(closeness[related], MOST_RELATED)].tolist()
     return [snapshot.entries[index].entry_id for index in dict.fromkeys(ranked)]
 
 

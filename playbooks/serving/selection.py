@@ -1,7 +1,7 @@
-"""What a selector is asked, what it answers, and how scored entries are fitted into a budget."""
+"""A request for entries, the selection that answers it, and how scored entries are fitted into a budget."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from playbooks.models import Playbook
 from playbooks.rendering import PREAMBLE, render_heading
+from playbooks.serving.candidates import Ranking
 from playbooks.serving.snapshots import Snapshot
 from playbooks.text import count_tokens, embeddings, keywords
 
@@ -20,13 +21,26 @@ class SelectionRequest:
     task: str
     budget: int
     max_entries: int | None
-    limits_given: bool = False  # By the caller, for this task.
+    limits_given: bool = False  # Whether the caller set a limit for this task.
 
     @property
     def fits_whole(self) -> bool:
-        return self.snapshot.tokens <= self.budget and len(self.snapshot.entries) <= (
-            self.max_entries or np.inf
-        )
+        if self.max_entries and len(self.snapshot.entries) > self.max_entries:
+            return False
+        return self.snapshot.tokens <= self.budget
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """How a selection was made. A context stores the fields that are not None, under these names."""
+
+    why: str | None = None  # Why this mode.
+    scorer: str | None = None
+    whole: int | None = None  # The tokens that would have been sent with no gate.
+    intact: float | None = None  # The chance that such a text would have matched the prompt cache.
+    threshold: float | None = None
+    cost: float | None = None  # Dollars paid to the scorer.
+    fault: str | None = None  # What went wrong, if scoring had to fall back.
 
 
 @dataclass(frozen=True)
@@ -34,16 +48,12 @@ class Selection:
     chosen: list[int]  # Indexes into the snapshot's entries.
     mode: str
     footer: str = ""  # Text for the agent after the entries. It counts against the budget.
-    detail: dict[str, Any] = field(default_factory=dict)  # Stored with the context.
-    # More to store, given the indexes of the chosen entries that were then withheld.
-    account: Callable[[list[int]], dict[str, Any]] = lambda withheld: {}
-
-
-Selector = Callable[[SelectionRequest], Selection]
+    explanation: Explanation = Explanation()
+    ranking: Ranking | None = None
 
 
 def likeliest(scores: NDArray[Any], most: int) -> NDArray[np.intp]:
-    """The indexes of the highest scores, in order, and of equal ones the first. The rest are not sorted."""
+    """The indexes of the `most` highest scores, highest first. Equal scores keep their order."""
     least = np.partition(scores, -most)[-most] if 0 < most < len(scores) else -np.inf
     high = np.flatnonzero(scores >= least)
     return high[np.argsort(-scores[high], kind="stable")[:most]]
@@ -60,7 +70,8 @@ def fit(request: SelectionRequest, scores: NDArray[Any], least: float = -np.inf)
     frame = count_tokens(PREAMBLE) + sum(count_tokens(render_heading(name)) for name in headings)
     room = request.budget - frame - sum(entries[index].tokens for index in chosen)
 
-    def small_enough() -> Iterator[int]:  # Sifted in bulk, so a long playbook costs no long loop.
+    def small_enough() -> Iterator[int]:
+        """Best first. NumPy discards those that no longer fit, so a long playbook costs no long loop."""
         rest, block = np.flatnonzero(scores >= least), 256
         while len(rest := rest[sizes[rest] <= room]):
             best = likeliest(scores[rest], block)
@@ -86,7 +97,7 @@ def fit(request: SelectionRequest, scores: NDArray[Any], least: float = -np.inf)
 
 
 def whole_or_nearest(request: SelectionRequest) -> Selection:
-    """A selector that learns nothing: the whole playbook while it fits, otherwise the nearest entries."""
+    """Choose without the gate: the whole playbook while it fits, otherwise the nearest entries."""
     snapshot = request.snapshot
     if request.fits_whole:
         return Selection(list(range(len(snapshot.entries))), "full")

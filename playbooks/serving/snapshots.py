@@ -75,7 +75,7 @@ class Snapshot:
         return np.array([entry.tokens for entry in self.entries], dtype=np.int64)
 
     @cached_property
-    def folded(self) -> list[str]:
+    def search_forms(self) -> list[str]:
         return [search_form(f"{entry.key}\n{entry.summary}\n{entry.content}") for entry in self.entries]
 
     @cached_property

@@ -8,7 +8,7 @@ from django.db.models.functions import Cast
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from agents import gate
+from agents.gate import contexts
 from filmroom.web.entries.forms import ListForm, TaskForm
 from filmroom.web.evidence import entry as entry_evidence
 from filmroom.web.gate.views import explain
@@ -17,7 +17,7 @@ from playbooks.actors import Actor
 from playbooks.models import COUNTERS, Change, Playbook, Support
 from playbooks.review import counters
 from playbooks.runs import evidence
-from playbooks.serving import context, search
+from playbooks.serving import search
 
 PAGE = 100
 SORTS = {**{name: name for name in COUNTERS}, "tokens": "revision__tokens"}
@@ -75,9 +75,7 @@ def try_task(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResp
 def try_result(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
     """The exact context, which is not recorded: no agent was served."""
     sent = TaskForm.read(request.POST).cleaned_data
-    given = context.prepare(
-        playbook, sent["task"], gate.select, budget=sent["budget"], max_entries=sent["max_entries"]
-    )
+    given = contexts.prepare(playbook, sent["task"], budget=sent["budget"], max_entries=sent["max_entries"])
     return render(request, "entries/try_result.html", {"given": given, **explain(given.record)})
 
 

@@ -10,7 +10,7 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
 from django.utils import timezone
 
-from agents.gate import candidates, config, economics, modes, profiles, thresholds
+from agents.gate import config, economics, modes, profiles, thresholds
 from agents.gate.models import Fetch, Training
 from agents.gate.profiles import Profile
 from filmroom.web import charts
@@ -19,7 +19,7 @@ from filmroom.web.pages import done, playbook_page, text, url
 from playbooks.actors import Actor
 from playbooks.errors import Invalid, NotFound
 from playbooks.models import Context, Playbook, Run
-from playbooks.serving import snapshots
+from playbooks.serving import candidates, snapshots
 from playbooks.serving.selection import SelectionRequest
 from playbooks.text import plural
 

@@ -3,12 +3,11 @@ from dataclasses import replace
 
 import pytest
 
-from agents import gate
-from agents.gate import candidates, modes
+from agents.gate import modes, preloader
 from agents.gate.models import Fetch, GateSettings
 from agents.gate.profiles import Profile
 from playbooks import catalog
-from playbooks.serving import context, snapshots
+from playbooks.serving import candidates, context, snapshots
 from playbooks.serving.selection import SelectionRequest
 from playbooks.text import embeddings
 from tests.fixtures.api import Api
@@ -54,7 +53,8 @@ def test_candidates_are_bounded_and_include_those_withheld(playbook, shop, monke
     monkeypatch.setattr(candidates, "LIKELIEST", 1)
     monkeypatch.setattr(candidates, "MOST", 3)
     catalog.configure(playbook, ADMIN, selection="auto", withhold_rate=0.5)
-    drawn = context.prepare(playbook, "My kettle is faulty", gate.select, chance=random.Random(0))
+    request = context.make_request(playbook, "My kettle is faulty")
+    drawn = context.prepare(request, preloader.choose(request), random.Random(0))
     assert len(codes(drawn)) == 3
     assert [key for key, code in codes(drawn).items() if code == "withheld"] != []
     assert {key for key, code in codes(drawn).items() if code == "withheld"} == {

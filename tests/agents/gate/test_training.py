@@ -3,14 +3,14 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from agents.gate import candidates, fetches, labels, reports, thresholds, warmup
+from agents.gate import contexts, fetches, labels, reports, thresholds
 from agents.gate.models import Training
 from agents.gate.training import train
 from agents.jobs import upkeep
 from playbooks import jobs
 from playbooks.models import Job, Playbook
 from playbooks.review import decisions
-from playbooks.serving import snapshots
+from playbooks.serving import candidates, snapshots
 from playbooks.text import embeddings
 from tests.fixtures.playbooks import ADMIN, AGENT, add_entry, fresh, propose, report
 from tests.fixtures.shop import PARCELS, given, loaded
@@ -172,7 +172,7 @@ def test_the_curve_follows_a_limit_that_changed_with_no_release(playbook, shop, 
 
 
 def test_a_warmed_process_reads_no_entries_or_training_for_its_first_context(playbook, taught, monkeypatch):
-    monkeypatch.setattr(warmup, "LARGE", 1)
+    monkeypatch.setattr(contexts, "LARGE", 1)
 
     def tables_read():
         with CaptureQueriesContext(connection) as queries:
@@ -182,5 +182,5 @@ def test_a_warmed_process_reads_no_entries_or_training_for_its_first_context(pla
     snapshots.forget()
     assert tables_read() == {"revision", "training"}
     snapshots.forget()
-    warmup.warm()
+    contexts.warm()
     assert tables_read() == set()

@@ -6,7 +6,6 @@ from playbooks.models import Reflection
 from playbooks.review import decisions
 from playbooks.runs import record
 from playbooks.serving import context
-from playbooks.serving.selection import whole_or_nearest
 from playbooks.traces import Outcome
 from tests.fixtures.model import too_long
 from tests.fixtures.playbooks import ADMIN, add_entry, fresh, propose, report
@@ -110,7 +109,7 @@ def test_the_playbook_in_a_system_prompt_is_shown_as_known_not_as_transcript(
 ):
     entry = add_entry(playbook, "Always refund to the original card.\nNever use vouchers.")
     add_entry(playbook, "Greet the customer by their name.", section="Tone")
-    prompt = f"You work a support desk.\n{context.serve(playbook, 'Refund', whole_or_nearest).text}Be brief."
+    prompt = f"You work a support desk.\n{context.serve_without_gate(playbook, 'Refund').text}Be brief."
     messages = [{"role": "system", "content": prompt}, {"role": "user", "content": "Refund order 7"}]
     model.script("reflector", findings())
     reflect(report(playbook, messages=messages, serve=names_its_context))

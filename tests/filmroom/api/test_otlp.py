@@ -23,7 +23,6 @@ from playbooks import limits
 from playbooks.intake import telemetry
 from playbooks.intake.models import OpenTrace, TracePart
 from playbooks.serving import context
-from playbooks.serving.selection import whole_or_nearest
 from playbooks.traces import read_traces
 from tests.fixtures.api import Api
 from tests.fixtures.playbooks import ADMIN, add_entry, fresh, report
@@ -161,7 +160,7 @@ def test_batches_sent_at_once_make_one_run(transactional_db, playbook):
 
 def test_a_trace_without_its_root_makes_its_run_and_a_late_root_completes_it(agent_api, playbook):
     entry = add_entry(playbook, "Check the order.")
-    served = context.serve(fresh(playbook), "Refund", whole_or_nearest).record
+    served = context.serve_without_gate(fresh(playbook), "Refund").record
     *steps, root = spans_of(run_id="ticket-7", context_id=str(served.pk), cited=[entry.key])
     send(agent_api, *steps)
     wait(minutes=4)

@@ -1,3 +1,4 @@
+import threading
 from types import SimpleNamespace
 
 import pytest
@@ -17,3 +18,11 @@ def test_a_process_shrinks_once_after_each_busy_spell(monkeypatch):
     with pytest.raises(StopIteration):
         memory._watch(lambda: shrunk.append(clock.spell))
     assert shrunk == [1, 5, 8]
+
+
+def test_a_process_forgets_where_there_is_no_glibc(monkeypatch):
+    forgotten = threading.Event()
+    monkeypatch.setattr(memory.ctypes, "CDLL", lambda _: object())
+    monkeypatch.setattr(memory, "_watch", lambda *steps: [step() for step in steps])
+    memory.shrink_when_idle(forgotten.set)
+    assert forgotten.wait(30)

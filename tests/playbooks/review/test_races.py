@@ -8,7 +8,6 @@ from playbooks import catalog
 from playbooks.errors import Conflict
 from playbooks.review import decisions
 from playbooks.serving import context
-from playbooks.serving.selection import whole_or_nearest
 from tests.fixtures.playbooks import ADMIN, add_entry, fresh, propose, report
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -46,7 +45,7 @@ def test_twelve_different_approvals_make_twelve_releases(playbook):
 
 def test_one_run_posted_twelve_times_is_stored_once(playbook):
     entry = add_entry(playbook, "Entry.")
-    given = str(context.serve(playbook, "task", whole_or_nearest).record.pk)
+    given = str(context.serve_without_gate(playbook, "task").record.pk)
     at_once(lambda own, _: report(own, id="same", context_id=given, cited=[entry.key]))
     assert (playbook.runs.count(), fresh(entry).served, entry.cited) == (1, 1, 1)
     assert playbook.jobs.filter(kind="reflect").count() == 1

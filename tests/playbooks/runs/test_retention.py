@@ -8,7 +8,6 @@ from playbooks.models import COUNTERS, Context, Entry, Run, Transcript
 from playbooks.review import counters
 from playbooks.runs import retention
 from playbooks.serving import context
-from playbooks.serving.selection import whole_or_nearest
 from tests.fixtures.playbooks import ADMIN, add_entry, fresh, report
 
 
@@ -43,9 +42,9 @@ def test_old_transcripts_and_contexts_go_while_counters_and_effects_stay(playboo
 
 def test_upkeep_expires_contexts_that_no_run_used_even_without_retention(playbook, api, run_jobs):
     used = report(playbook, serve=True).context
-    context.serve(playbook, "Never reported", whole_or_nearest)
+    context.serve_without_gate(playbook, "Never reported")
     pass_days(31)
-    recent = context.serve(playbook, "Still at work", whole_or_nearest).record
+    recent = context.serve_without_gate(playbook, "Still at work").record
     api.post("upkeep")
     run_jobs("upkeep")
     assert (set(Context.objects.all()), Transcript.objects.count()) == ({used, recent}, 1)

@@ -20,8 +20,13 @@ def keys(playbook):
     return {**keys, "pinned": add_entry(playbook, "Be kind.", pinned=True, section="Tone").key}
 
 
+def prepare(playbook, task, chance=None, **limits):
+    request = context.make_request(playbook, task, **limits)
+    return context.prepare(request, whole_or_nearest(request), chance)
+
+
 def served(playbook, task, **limits):
-    return [entry.key for entry in context.serve(playbook, task, whole_or_nearest, **limits).served]
+    return [entry.key for entry in prepare(playbook, task, **limits).served]
 
 
 def test_a_playbook_that_fits_is_served_whole_in_one_order_with_pinned_first(playbook, keys):
@@ -39,20 +44,17 @@ def test_a_playbook_that_does_not_fit_serves_the_nearest_entries(playbook, keys)
 
 @pytest.mark.parametrize("budget", range(40, 130, 9))
 def test_the_text_stays_within_the_budget(playbook, keys, budget):
-    assert context.serve(playbook, "money back", whole_or_nearest, budget=budget).record.tokens <= budget
+    assert prepare(playbook, "money back", budget=budget).record.tokens <= budget
 
 
 def test_pinned_entries_and_documents_are_never_withheld_and_slots_stay_empty(playbook, keys):
     document = add_entry(playbook, "The policy.", kind="document").key
     catalog.configure(playbook, ADMIN, withhold_rate=0.5)
     chance = random.Random(1)
-    drawn = [context.prepare(playbook, "task", whole_or_nearest, chance=chance) for _ in range(40)]
+    drawn = [prepare(playbook, "task", chance=chance) for _ in range(40)]
     assert {e.key for each in drawn for e in each.withheld} == set(keys.values()) - {keys["pinned"], document}
     assert all(e.key not in each.text for each in drawn for e in each.withheld)
-    narrow = [
-        context.prepare(playbook, "password", whole_or_nearest, max_entries=2, chance=chance)
-        for _ in range(20)
-    ]
+    narrow = [prepare(playbook, "password", max_entries=2, chance=chance) for _ in range(20)]
     assert {len(each.served) for each in narrow} == {1, 2}
 
 

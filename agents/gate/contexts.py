@@ -1,0 +1,32 @@
+"""A task's context: the gate chooses its entries, and `playbooks` withholds, renders and records them."""
+
+from agents.gate import config, preloader, scorer_cache
+from agents.gate.profiles import profile_of
+from playbooks.models import Playbook
+from playbooks.serving import context, snapshots
+from playbooks.serving.context import Prepared
+
+LARGE = 1000  # Entries. Fewer load in a moment.
+
+
+def prepare(
+    playbook: Playbook, task: str, *, budget: int | None = None, max_entries: int | None = None
+) -> Prepared:
+    """A context with nothing withheld, not yet recorded."""
+    request = context.make_request(playbook, task, budget, max_entries)
+    return context.prepare(request, preloader.choose(request))
+
+
+def serve(
+    playbook: Playbook, task: str, *, budget: int | None = None, max_entries: int | None = None
+) -> Prepared:
+    request = context.make_request(playbook, task, budget, max_entries)
+    return context.serve(request, preloader.choose(request))
+
+
+def warm() -> None:
+    """Load large playbooks into a new process, so that no agent waits seconds for its first context."""
+    large = Playbook.objects.filter(parent=None, entry_count__gte=LARGE).order_by("-entry_count")
+    for playbook in large[: snapshots.KEPT]:
+        training = profile_of(playbook, config.settings_of(playbook)).training
+        scorer_cache.local_scorer(snapshots.current(playbook), training).score_all("", inline=0)
