@@ -157,10 +157,13 @@ def start(experiment: Experiment, actor: Actor) -> Experiment:
     return experiment
 
 
-def twin_of(planned: Experiment) -> Experiment | None:
-    """The same experiment, begun earlier by the same author and still unfinished."""
+@transaction.atomic
+def start_once(planned: Experiment, actor: Actor) -> Experiment:
+    """If its author has started the same experiment and it is unfinished, that one is returned instead."""
+    planned.playbook.lock()
     same = {name: getattr(planned, name) for name in ("mode", "options", "task_ids", "role_models", "author")}
-    return planned.playbook.experiments.filter(status__in=[Status.QUEUED, Status.RUNNING], **same).first()
+    unfinished = planned.playbook.experiments.filter(status__in=[Status.QUEUED, Status.RUNNING], **same)
+    return unfinished.first() or start(planned, actor)
 
 
 @transaction.atomic

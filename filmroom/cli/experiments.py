@@ -97,7 +97,7 @@ def experiment(slug: str, estimate: bool, send_to_review: bool, as_json: bool, *
         return
     if not pk:
         # A killed command leaves its experiment unfinished. The same command again takes it up.
-        found = lifecycle.twin_of(found) or lifecycle.start(found, OPERATOR)
+        found = lifecycle.start_once(found, OPERATOR)
     elif not found.is_active and found.status != Experiment.Status.DONE:
         lifecycle.resume(found, OPERATOR, chosen["cap"], chosen["max_calls"])
     elif found.is_active and any(chosen[cap] not in (None, found.options[cap]) for cap in CAPS):

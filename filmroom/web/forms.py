@@ -1,6 +1,6 @@
 """The forms and fields that several pages share. A page family keeps its own in a `forms.py` by its views."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Self
 
 from django import forms
@@ -51,6 +51,17 @@ class Flag(forms.Field):
 
     def to_python(self, value: Any) -> bool:
         return value is not None
+
+
+class Choice(forms.Field):
+    """One of a page's tabs or filters. An unknown value, as from an old link, means the default."""
+
+    def __init__(self, choices: Collection[str], default: str = "") -> None:
+        super().__init__(required=False)
+        self.choices, self.default = choices, default
+
+    def to_python(self, value: Any) -> str:
+        return value if value in self.choices else self.default
 
 
 class Texts(forms.Field):

@@ -10,7 +10,8 @@ from django.utils import timezone
 from agents.llm import costs
 from filmroom.web import charts
 from filmroom.web.charts import Axis, Bar, Marker, Point, Series
-from filmroom.web.pages import playbook_page, text, url
+from filmroom.web.evidence.forms import RANGES, RangeForm
+from filmroom.web.pages import playbook_page, url
 from playbooks.actors import Actor
 from playbooks.insight import health
 from playbooks.insight.health import Outcomes
@@ -19,16 +20,14 @@ from playbooks.insight.totals import Summed
 from playbooks.models import Playbook, Release
 from playbooks.text import excerpt, plural
 
-RANGES = {"1": "24 hours", "7": "7 days", "30": "30 days", "90": "90 days", "all": "All time"}
-
 
 @playbook_page(tab="dashboard")
 def page(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
-    days = text(request.GET, "days")
-    days = days if days in RANGES else "30"
+    days = RangeForm.read(request.GET).cleaned_data["days"]
     since = datetime.fromtimestamp(0, UTC) if days == "all" else timezone.now() - timedelta(int(days))
-    course, spent = health.outcomes(playbook, since), costs.BY_ROLE.read(playbook, since)
-    total = course.total
+    outcomes = health.outcomes(playbook, since)
+    spent = costs.BY_ROLE.read(playbook, since)
+    total = outcomes.total
     releases = health.recent_releases(playbook)
     inbox = health.inbox_age(playbook)
     ages = [Bar(name, count) for name, count in inbox["bands"] if inbox["count"]]
@@ -37,7 +36,7 @@ def page(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse
         "ranges": RANGES.items(),
         "total": total,
         "success_rate": charts.percent(total.successes / total.verified) if total.verified else "",
-        "success": _success(course.period, course.steps, releases),
+        "success": _success(outcomes.period, outcomes.steps, releases),
         "coverage": _coverage(playbook, total),
         "size": _size(playbook, releases),
         "drawn_releases": len(releases) if playbook.release > len(releases) else 0,
@@ -46,7 +45,7 @@ def page(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse
         "ages": charts.bars("Pending deltas by age", ages, x=Axis("Deltas", whole=True)),
         "work": health.work(playbook, since),
         "spend": _spend(spent),
-        "stored_until": course.stored_until or spent.stored_until,
+        "stored_until": outcomes.stored_until or spent.stored_until,
     }
     return render(request, "evidence/dashboard.html", context)
 

@@ -8,11 +8,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from filmroom.web import charts
-from filmroom.web.pages import paged, playbook_page, text, url
+from filmroom.web.evidence.forms import EFFECT_TONES, EffectsForm
+from filmroom.web.pages import paged, playbook_page, url
 from playbooks.actors import Actor
 from playbooks.models import Entry, Playbook
 
-VERDICTS = {"hurts": "bad", "helps": "good", "unclear": "muted"}
 AXIS = charts.Axis("Points of success that serving it adds", charts.points)
 SHOWN = 10
 
@@ -28,12 +28,12 @@ def overview(playbook: Playbook) -> dict[str, Any]:
 
 @playbook_page(tab="evidence")
 def page(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
-    entries, verdict = playbook.entries.measured(), text(request.GET, "verdict")
-    counts = _counts(playbook)
-    if verdict in VERDICTS:
+    verdict = EffectsForm.read(request.GET).cleaned_data["verdict"]
+    entries, counts = playbook.entries.measured(), _counts(playbook)
+    if verdict:
         entries = entries.filter(effect_verdict=verdict)
-    count = counts[verdict if verdict in VERDICTS else "measured"]
-    rows = paged(request, entries.values_list("pk", flat=True), count=count)  # The wordings are wide.
+    # Paging over ids alone spares the database from sorting whole wordings.
+    rows = paged(request, entries.values_list("pk", flat=True), count=counts[verdict or "measured"])
     shown = playbook.entries.live().worded().in_bulk(list(rows))
     effects = {"counts": counts, "plot": plot(playbook, [shown[pk] for pk in rows if pk in shown])}
     return render(request, "evidence/effects.html", {"effects": effects, "page": rows, "verdict": verdict})
@@ -47,7 +47,7 @@ def plot(playbook: Playbook, entries: Iterable[Entry]) -> str:
             entry.effect["low"],
             entry.effect["high"],
             note=_note(entry),
-            tone=VERDICTS[entry.effect_verdict],
+            tone=EFFECT_TONES[entry.effect_verdict],
             url=url("entry", playbook, entry.key),
             about=entry.current.title,
         )
@@ -60,10 +60,12 @@ def _note(entry: Entry) -> str:
     effect = entry.effect
     note = f"{entry.effect_verdict.capitalize()}: {effect['served_runs']:,} served, "
     note += f"{effect['withheld_runs']:,} withheld"
-    return note + (f"; needs about {effect['runs_needed']:,} more" if effect.get("runs_needed") else "")
+    if effect.get("runs_needed"):
+        note += f"; needs about {effect['runs_needed']:,} more"
+    return note
 
 
 def _counts(playbook: Playbook) -> dict[str, int]:
     found = dict(playbook.entries.live().values_list("effect_verdict").annotate(n=Count("*")))
-    counts = {verdict: found.get(verdict, 0) for verdict in VERDICTS}
+    counts = {verdict: found.get(verdict, 0) for verdict in EFFECT_TONES}
     return {**counts, "measured": sum(counts.values()), "unmeasured": found.get("unmeasured", 0)}

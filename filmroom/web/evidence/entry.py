@@ -10,14 +10,14 @@ from django_htmx.http import HttpResponseClientRefresh
 from filmroom.web import charts
 from filmroom.web.charts import Axis, Series
 from filmroom.web.evidence import effects
-from filmroom.web.pages import done, is_partial, paged_so_far, playbook_page, text, url
+from filmroom.web.evidence.forms import EFFECT_TONES, HEADINGS, EntryRunsForm, OverruleForm
+from filmroom.web.pages import done, is_partial, paged_so_far, playbook_page, url
 from playbooks.actors import Actor
 from playbooks.insight import history, summary
 from playbooks.models import Entry, Kind, Playbook, Verdict
 from playbooks.review import counters
 from playbooks.runs import evidence, record
 
-HEADINGS = {"harmful": "Hurt", "helpful": "Helped", "neutral": "Made no difference", "": "Not judged"}
 SHOWN = 4
 
 
@@ -44,7 +44,7 @@ def context(request: HttpRequest, entry: Entry) -> dict[str, Any]:
         if key in cells
     ]
     revision = entry.revision
-    measured = revision and entry.effect.get("low") is not None and entry.effect_verdict in effects.VERDICTS
+    measured = revision and entry.effect.get("low") is not None and entry.effect_verdict in EFFECT_TONES
     shown = {
         "groups": groups,
         "verdicts": Verdict.values,
@@ -64,8 +64,7 @@ def context(request: HttpRequest, entry: Entry) -> dict[str, Any]:
 def page(request: HttpRequest, playbook: Playbook, actor: Actor, key: str) -> HttpResponse:
     """All of an entry's runs that have one verdict."""
     entry = evidence.get_entry(playbook, key)
-    verdict = text(request.GET, "verdict")
-    verdict = verdict if verdict in HEADINGS else ""
+    verdict = EntryRunsForm.read(request.GET).cleaned_data["verdict"]
     rows = paged_so_far(request, history.with_verdict(counters.with_merged_parts(entry), verdict), 25)
     shown = {"entry": entry, "verdict": verdict, "headings": HEADINGS.items(), "verdicts": Verdict.values}
     return render(request, "evidence/entry_runs.html", {**shown, "page": rows})
@@ -73,8 +72,9 @@ def page(request: HttpRequest, playbook: Playbook, actor: Actor, key: str) -> Ht
 
 @playbook_page("review", post=True)
 def overrule(request: HttpRequest, playbook: Playbook, actor: Actor, key: str) -> HttpResponse:
-    run = record.get_run(playbook, text(request.POST, "run"))
-    row = evidence.overrule(run, evidence.get_entry(playbook, key), text(request.POST, "verdict"), actor)
+    sent = OverruleForm.read(request.POST).cleaned_data
+    run = record.get_run(playbook, sent["run"])
+    row = evidence.overrule(run, evidence.get_entry(playbook, key), sent["verdict"], actor)
     messages.success(request, f"{key} now counts as {row.verdict or 'not judged'} in that run.")
     # Reloading keeps the reader's place, and brings the counters, the table and the trend along.
     return HttpResponseClientRefresh() if is_partial(request) else done(request, url("entry", playbook, key))

@@ -7,7 +7,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from filmroom.web import charts
-from filmroom.web.pages import paged, playbook_page, text, url
+from filmroom.web.evidence.forms import MEASURES, ORDERS, HeatMapForm
+from filmroom.web.pages import paged, playbook_page, url
 from playbooks.actors import Actor
 from playbooks.insight import rankings, summary
 from playbooks.insight.summary import Cell, Reading
@@ -15,14 +16,8 @@ from playbooks.models import Playbook
 from playbooks.serving import search
 from playbooks.text import excerpt, plural
 
-ORDERS = {
-    "judged": "Most judged",
-    "harmful": "Most harmful",
-    "helpful": "Most helpful",
-    "used": "Most served",
-}
-MEASURES = {"verdicts": "Verdicts, judged by a model", "success": "Success rate, counted"}
-DOUBT = 3  # Imagined neutral runs in each cell, so that one run does not colour it as deeply as fifty.
+# A cell is coloured as if it also had this many neutral runs, so one run looks paler than fifty.
+NEUTRAL_RUNS = 3
 
 
 @playbook_page(tab="evidence")
@@ -33,11 +28,11 @@ def page(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse
 
 
 def draw(request: HttpRequest, playbook: Playbook, reading: Reading, rows: int) -> dict[str, Any]:
-    query, order, measure = (text(request.GET, name).strip() for name in ("q", "order", "measure"))
-    order = order if order in ORDERS else "judged"
+    asked = HeatMapForm.read(request.GET).cleaned_data
+    query, order, measure = asked["q"], asked["order"], asked["measure"]
     among = search.search_entries(playbook, query) if query else None
     used = rankings.used(playbook, reading, order, among)
-    if measure not in MEASURES:
+    if not measure:
         measure = "success" if used.has_only_outcomes() else "verdicts"
     page = paged(request, used.ids, rows)
     entries = playbook.entries.live().worded().in_bulk(list(page))
@@ -78,9 +73,9 @@ def _cell(cell: Cell, measure: str, group: str, link: str) -> charts.Cell:
         note += f"{cell.successes:,} of {cell.verified:,} verified outcomes were successes."
         if not cell.verified:
             return charts.Cell("·", None, note, link)
-        heat = (2 * cell.successes - cell.verified) / (cell.verified + DOUBT)
+        heat = (2 * cell.successes - cell.verified) / (cell.verified + NEUTRAL_RUNS)
         return charts.Cell(f"{cell.successes / cell.verified:.0%}", heat, note, link)
     note += f"Judged helpful in {cell.helpful:,} and harmful in {cell.harmful:,}."
     parts = [f"{sign}{count:,}" for sign, count in (("+", cell.helpful), ("−", cell.harmful)) if count]
-    heat = (cell.helpful - cell.harmful) / (cell.helpful + cell.harmful + DOUBT)
+    heat = (cell.helpful - cell.harmful) / (cell.helpful + cell.harmful + NEUTRAL_RUNS)
     return charts.Cell(" ".join(parts) or "·", heat, note, link)

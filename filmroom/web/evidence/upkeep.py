@@ -7,6 +7,7 @@ from django.shortcuts import render
 from django_htmx.http import HttpResponseClientRefresh
 
 from agents.jobs.upkeep import STEPS
+from filmroom.web.evidence.forms import ProgressForm
 from filmroom.web.pages import done, is_partial, playbook_page, url
 from playbooks import jobs
 from playbooks.actors import Actor
@@ -38,7 +39,7 @@ def start(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpRespons
 @playbook_page()
 def progress(request: HttpRequest, playbook: Playbook, actor: Actor, job_id: int) -> HttpResponse:
     now = state(playbook, playbook.jobs.filter(kind="upkeep", pk=job_id).first())
-    asked = "asked" in request.GET
+    asked = ProgressForm.read(request.GET).cleaned_data["asked"]
     if asked and not now["busy"]:  # The hourly upkeep must not reload a page that someone is reading.
         return HttpResponseClientRefresh()
     return render(request, "evidence/upkeep.html", {"upkeep": now, "asked": asked, "polled": True})

@@ -47,8 +47,9 @@ def charts_of(summary: dict[str, Any]) -> dict[str, str]:
 
 
 def _thinned(points: list[Any]) -> list[Any]:
-    """Counted from the end, so that the last point is always drawn."""
-    return points[:: -math.ceil(len(points) / MOST_POINTS)][::-1]
+    """At most `MOST_POINTS`, evenly spaced so that the last point is among them."""
+    step = math.ceil(len(points) / MOST_POINTS)
+    return points[(len(points) - 1) % step :: step]
 
 
 def _rolling(curve: list[dict[str, Any]], window: int) -> list[tuple[int, float]]:

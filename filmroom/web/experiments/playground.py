@@ -4,7 +4,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from agents.experiments import playground
-from filmroom.web.pages import done, is_partial, playbook_page, text, url
+from filmroom.web.experiments.forms import AskForm, MarkForm
+from filmroom.web.pages import done, is_partial, playbook_page, url
 from playbooks.actors import Actor
 from playbooks.models import Job, Playbook, Reflection, Run
 
@@ -25,18 +26,19 @@ def page(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int | None 
         "reflection": run and Reflection.objects.filter(run=run, version=run.version).first(),
         "deltas": run and playbook.deltas.light().filter(held_support__run=run).distinct(),
     }
-    return render(request, f"experiments/{'try' if is_partial(request) else 'playground'}.html", context)
+    template = "experiments/try.html" if is_partial(request) else "experiments/playground.html"
+    return render(request, template, context)
 
 
 @playbook_page("review", tab="experiments", post=True)
 def ask(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
-    job = playground.ask(playbook, text(request.POST, "task"), actor)
+    job = playground.ask(playbook, AskForm.read(request.POST).cleaned_data["task"], actor)
     return done(request, url("playground_try", playbook, job.pk))
 
 
 @playbook_page("review", tab="experiments", post=True)
 def mark(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int) -> HttpResponse:
-    is_right = request.POST.get("verdict") == "right"
-    feedback, expected = text(request.POST, "feedback"), text(request.POST, "expected")
-    playground.mark(playground.get_try(playbook, pk), is_right, feedback, actor, expected)
+    job = playground.get_try(playbook, pk)
+    sent = MarkForm.read(request.POST).cleaned_data
+    playground.mark(job, sent["verdict"] == "right", sent["feedback"], actor, sent["expected"])
     return done(request, url("playground_try", playbook, pk))

@@ -11,7 +11,8 @@ from agents.experiments import lifecycle, promotion, results, trials
 from agents.experiments.models import Attempt, Experiment, Mode, Task
 from agents.experiments.options import parse_options
 from filmroom.web.experiments.curves import charts_of
-from filmroom.web.pages import done, is_partial, paged, playbook_page, text, url
+from filmroom.web.experiments.forms import ActionForm, ResultsForm
+from filmroom.web.pages import done, is_partial, paged, playbook_page, url
 from playbooks.actors import Actor
 from playbooks.errors import Invalid, NotFound
 from playbooks.models import Change, Playbook, Reflection
@@ -22,11 +23,12 @@ SHOWN_LESSONS = 30
 @playbook_page(tab="experiments")
 def detail(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int) -> HttpResponse:
     experiment = lifecycle.get_experiment(playbook, pk)
+    asked = ResultsForm.read(request.GET).cleaned_data
     if is_partial(request):
         if not experiment.is_active:
             return HttpResponseClientRefresh()
-        if request.GET.get("seen") == _state(experiment):
-            return HttpResponse(status=204)  # Nothing moves under the reader unless there is news.
+        if asked["seen"] == _state(experiment):
+            return HttpResponse(status=204)  # With no news, htmx leaves the page as it is.
     summary = results.summarise(experiment)
     context = {
         "experiment": experiment,
@@ -41,7 +43,7 @@ def detail(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int) -> H
         context |= {
             "learned": learned[:SHOWN_LESSONS],
             "learned_count": len(learned),
-            **_tasks(request, experiment),
+            **_tasks(request, experiment, asked["arm"]),
         }
     if experiment.mode == Mode.TRIAL:
         context |= {
@@ -55,8 +57,8 @@ def _state(experiment: Experiment) -> str:
     return f"{experiment.status}-{results.progress_of(experiment)['done']}-{len(experiment.error)}"
 
 
-def _tasks(request: HttpRequest, experiment: Experiment) -> dict[str, Any]:
-    arm = experiment.arms.filter(kind=text(request.GET, "arm")).first() or experiment.arms.get(kind="result")
+def _tasks(request: HttpRequest, experiment: Experiment, kind: str) -> dict[str, Any]:
+    arm = experiment.arms.filter(kind=kind).first() or experiment.arms.get(kind="result")
     page = paged(request, results.compared(experiment, arm.kind), 25)
     ids = [pair["task"] for pair in page]
     # The end of a task is what tells it from the others in its set.
@@ -67,12 +69,12 @@ def _tasks(request: HttpRequest, experiment: Experiment) -> dict[str, Any]:
         {**pair, "task": tasks[pk], "before": said["baseline", pk], "after": said[arm.kind, pk]}
         for pk, pair in zip(ids, page, strict=True)
     ]
-    troubled = Attempt.objects.filter(arm__experiment=experiment).exclude(error="", learning_error="")
+    failed_attempts = Attempt.objects.filter(arm__experiment=experiment).exclude(error="", learning_error="")
     return {
         "page": page,
         "rows": rows,
         "compared": arm,
-        "troubled": troubled.select_related("arm").order_by("pk")[:10],
+        "failed_attempts": failed_attempts.select_related("arm").order_by("pk")[:10],
     }
 
 
@@ -83,10 +85,10 @@ def answers(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int, tas
     attempts = list(found.defer("task__embedding").order_by("arm_id", "pk")[:60])
     if not attempts:
         raise NotFound(f"{str(experiment).capitalize()} has no answers to task {task}.")
-    thoughts = Reflection.objects.filter(
+    stored = Reflection.objects.filter(
         run__playbook__parent=playbook, run__public_id__in=[attempt.run_id for attempt in attempts]
     )
-    reflections = {reflection.run.public_id: reflection for reflection in thoughts.select_related("run")}
+    reflections = {reflection.run.public_id: reflection for reflection in stored.select_related("run")}
     cards = [(attempt, _served(attempt), reflections.get(attempt.run_id)) for attempt in attempts]
     context = {"experiment": experiment, "task": attempts[0].task, "cards": cards}
     return render(request, "experiments/answers.html", context)
@@ -106,12 +108,13 @@ def _served(attempt: Attempt) -> list[tuple[str, str]]:
 def act(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int) -> HttpResponse:
     experiment = lifecycle.get_experiment(playbook, pk)
     here = url("experiment", playbook, pk)
-    match request.POST.get("action"):
+    sent = ActionForm.read(request.POST).cleaned_data
+    match sent["action"]:
         case "cancel":
             lifecycle.cancel(experiment, actor)
             return done(request, here, "Cancelled. What it has done is kept.")
         case "resume":
-            caps = parse_options({name: text(request.POST, name) for name in ("cap", "max_calls")})
+            caps = parse_options({"cap": sent["cap"], "max_calls": sent["max_calls"]})
             lifecycle.resume(experiment, actor, caps.cap, caps.max_calls)
             return done(request, here)
         case "send":
@@ -129,5 +132,5 @@ def act(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int) -> Http
 def download(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int) -> HttpResponse:
     table = results.as_csv(lifecycle.get_experiment(playbook, pk))
     headers = {"Content-Disposition": f'attachment; filename="experiment-{pk}.csv"'}
-    # The mark tells Excel that this is UTF-8.
+    # The byte order mark tells Excel that this is UTF-8.
     return HttpResponse(table.encode("utf-8-sig"), "text/csv; charset=utf-8", headers=headers)

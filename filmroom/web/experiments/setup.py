@@ -6,21 +6,10 @@ from django.shortcuts import render
 
 from agents.experiments import endpoints, lifecycle, results, task_sets
 from agents.experiments.models import Arm, Endpoint, Experiment, Mode
-from agents.experiments.options import Options, parse_options
-from filmroom.web.pages import done, paged, playbook_page, text, url
+from filmroom.web.experiments.forms import EndpointForm, ExperimentForm
+from filmroom.web.pages import done, paged, playbook_page, url
 from playbooks.actors import Actor
 from playbooks.models import Playbook
-
-# The form shows a mode's own fields only, but a browser sends the hidden ones too.
-ONLY_FOR = {
-    "epochs": [Mode.OFFLINE],
-    "val_every": [Mode.OFFLINE],
-    "refine": [Mode.OFFLINE],
-    "warm_from": [Mode.ONLINE],
-    "against": [Mode.EVAL],
-    "split": [Mode.ONLINE, Mode.EVAL],
-}
-TICKED = ("labels", "own_agent", "reuse")
 
 
 @playbook_page(tab="experiments")
@@ -54,26 +43,23 @@ def new(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
     finished = playbook.experiments.filter(mode=Mode.OFFLINE, status=Experiment.Status.DONE)
     context = {
         "task_sets": task_sets.with_counts(task_sets.usable_by(playbook)),
-        "warmers": finished.select_related("task_set").order_by("-pk")[:20],
+        "chosen_tasks": ExperimentForm.read(request.GET).cleaned_data["tasks"],
+        "warm_ups": finished.select_related("task_set").order_by("-pk")[:20],
         "has_endpoint": Endpoint.objects.filter(playbook=playbook).exists(),
     }
     return render(request, "experiments/new.html", context)
 
 
 def _planned(request: HttpRequest, playbook: Playbook, actor: Actor) -> Experiment:
-    form, mode = request.POST, text(request.POST, "mode")
-    values: dict[str, object] = {
-        name: text(form, name) for name in Options.model_fields if mode in ONLY_FOR.get(name, [mode])
-    }
-    values |= {name: name in form for name in TICKED}
-    values["arms"] = [arm for arm in form.getlist("arms") if mode != Mode.EVAL or arm == Arm.Kind.NONE]
-    task_set = task_sets.get_task_set(playbook, text(form, "tasks"))
-    return lifecycle.plan(playbook, task_set, mode, parse_options(values), actor)
+    form = ExperimentForm.read(request.POST)
+    task_set = task_sets.get_task_set(playbook, form.cleaned_data["tasks"])
+    return lifecycle.plan(playbook, task_set, form.cleaned_data["mode"], form.options(), actor)
 
 
 @playbook_page("review", tab="experiments", post=True)
 def estimate(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
     planned = _planned(request, playbook, actor)
+    # The dialog sends the same fields on to `start`, unread.
     fields = [(name, value) for name, values in request.POST.lists() for value in values]
     context = {"planned": planned, "arms": lifecycle.arms_of(planned).values(), "fields": fields}
     return render(request, "experiments/estimate.html", context)
@@ -81,12 +67,12 @@ def estimate(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResp
 
 @playbook_page("review", tab="experiments", post=True)
 def start(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
-    planned = _planned(request, playbook, actor)
-    experiment = lifecycle.twin_of(planned) or lifecycle.start(planned, actor)
+    experiment = lifecycle.start_once(_planned(request, playbook, actor), actor)
     return done(request, url("experiment", playbook, experiment.pk))
 
 
 @playbook_page("manage", tab="experiments", post=True)
 def save_endpoint(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
-    saved = endpoints.set_endpoint(playbook, text(request.POST, "url"), text(request.POST, "token"), actor)
+    sent = EndpointForm.read(request.POST).cleaned_data
+    saved = endpoints.set_endpoint(playbook, sent["url"], sent["token"], actor)
     return done(request, url("experiments", playbook), f"The endpoint is {'saved' if saved else 'removed'}.")

@@ -2,7 +2,6 @@
 
 from collections import Counter
 
-from django.core.files.uploadedfile import UploadedFile
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
@@ -10,13 +9,12 @@ from agents.experiments import task_sets
 from agents.experiments.graders import GRADERS, Grader
 from agents.experiments.models import Split, TaskSet
 from agents.experiments.task_files import TaskFile, read_tasks
-from filmroom.web.pages import access_of, done, paged, playbook_page, text, url
+from filmroom.web.experiments.forms import FileTasksForm, RunTasksForm, SplitForm, TasksForm
+from filmroom.web.pages import access_of, done, paged, playbook_page, url
 from playbooks.actors import Actor
-from playbooks.errors import Invalid, NotFound, TooLarge
-from playbooks.limits import MAX_BODY_BYTES, clean, megabytes
+from playbooks.errors import NotFound
+from playbooks.limits import clean
 from playbooks.models import Playbook
-
-MOST_RUNS = 1000
 
 
 @playbook_page(tab="experiments")
@@ -33,7 +31,8 @@ def _get(playbook: Playbook, pk: int) -> TaskSet:
 
 @playbook_page(tab="experiments")
 def detail(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int) -> HttpResponse:
-    task_set, split = _get(playbook, pk), text(request.GET, "split")
+    task_set = _get(playbook, pk)
+    split = SplitForm.read(request.GET).cleaned_data["split"]
     tasks = task_set.tasks.only("task_set", "split", "input", "target").order_by("pk")
     context = {
         "task_set": task_set,
@@ -44,49 +43,38 @@ def detail(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int) -> H
     return render(request, "experiments/task_set.html", context)
 
 
-def _grader(request: HttpRequest, playbook: Playbook, name: str) -> Grader:
-    spec, tolerance = text(request.POST, "grader"), text(request.POST, "tolerance").strip()
-    return task_sets.grader_for(playbook, name, f"{spec}:{tolerance}" if tolerance else spec)
-
-
 def _preview_or_add(
-    request: HttpRequest, playbook: Playbook, actor: Actor, name: str, grader: Grader, reading: TaskFile
+    request: HttpRequest, playbook: Playbook, actor: Actor, form: TasksForm, grader: Grader, found: TaskFile
 ) -> HttpResponse:
-    if request.POST.get("action") != "add":
-        splits = Counter(task.split for task in reading.tasks).items()
-        context = {"reading": reading, "name": name, "grader": grader, "splits": splits}
+    sent = form.cleaned_data
+    if sent["action"] != "add":
+        splits = Counter(task.split for task in found.tasks).items()
+        context = {"found": found, "grader": grader, "splits": splits}
         return render(request, "experiments/task_preview.html", context)
-    instructions = text(request.POST, "instructions")
-    added = task_sets.add_tasks(playbook, name, reading.whole(), actor, grader, instructions)
+    added = task_sets.add_tasks(playbook, sent["name"], found.whole(), actor, grader, sent["instructions"])
     return done(request, url("task_set", playbook, added.task_set.pk), str(added))
 
 
 @playbook_page("review", tab="experiments", post=True)
 def upload(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
-    file = request.FILES.get("file")
-    if not isinstance(file, UploadedFile):
-        raise Invalid("Choose a file.")
-    if (file.size or 0) > MAX_BODY_BYTES:
-        raise TooLarge(f"The limit is {megabytes(MAX_BODY_BYTES)}. `filmroom tasks add` takes larger files.")
-    name = text(request.POST, "name")
-    grader = _grader(request, playbook, name)
-    reading = read_tasks(file.read(), clean(file.name or ""), grader, text(request.POST, "split"))
-    return _preview_or_add(request, playbook, actor, name, grader, reading)
+    form = FileTasksForm.read(request.POST, request.FILES)
+    sent = form.cleaned_data
+    grader = task_sets.grader_for(playbook, sent["name"], form.grader_spec())
+    found = read_tasks(sent["file"].read(), clean(sent["file"].name), grader, sent["split"])
+    return _preview_or_add(request, playbook, actor, form, grader, found)
 
 
 @playbook_page("review", tab="experiments", post=True)
 def from_runs(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
-    ids = clean(request.POST.getlist("runs"))
-    if not 0 < len(ids) <= MOST_RUNS:
-        raise Invalid(f"Select 1 to {MOST_RUNS:,} runs.")
-    if "name" not in request.POST:
-        context = {"ids": ids, "graders": GRADERS, "task_sets": playbook.task_sets.all(), "from_runs": True}
+    form = RunTasksForm.read(request.POST)
+    sent = form.cleaned_data
+    if "name" not in form.data:  # The list of runs sends only its ticked boxes, to open the dialog.
+        context = {"ids": sent["runs"], "graders": GRADERS, "task_sets": playbook.task_sets.all()}
         return render(request, "experiments/from_runs.html", context)
-    name = text(request.POST, "name")
-    grader = _grader(request, playbook, name)
-    runs = playbook.runs.filter(public_id__in=ids).order_by("pk")
-    reading = task_sets.from_runs(runs, grader, text(request.POST, "split"))
-    return _preview_or_add(request, playbook, actor, name, grader, reading)
+    grader = task_sets.grader_for(playbook, sent["name"], form.grader_spec())
+    runs = playbook.runs.filter(public_id__in=sent["runs"]).order_by("pk")
+    found = task_sets.from_runs(runs, grader, sent["split"])
+    return _preview_or_add(request, playbook, actor, form, grader, found)
 
 
 @playbook_page("review", tab="experiments", post=True)

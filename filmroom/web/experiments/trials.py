@@ -16,8 +16,10 @@ PANEL = "experiments/trial_panel.html"
 
 
 def panel(request: HttpRequest, delta: Delta) -> dict[str, Any] | None:
-    trial = None if delta.rule else delta.trials.order_by("-pk").first()
-    if trial is None and (delta.rule or delta.status != Status.PENDING):
+    if delta.rule:
+        return None
+    trial = delta.trials.order_by("-pk").first()
+    if trial is None and delta.status != Status.PENDING:
         return None
     source = delta.detail.get("experiment") if delta.origin == "experiment" else None
     return {**_context(delta.playbook, trial, delta.status == Status.PENDING), "source": source}

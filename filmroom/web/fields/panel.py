@@ -7,15 +7,15 @@ from django.shortcuts import render
 
 from agents.gate.fields import comparison, previews
 from agents.gate.fields.permits import Rule
-from filmroom.web.fields.rules import paths_from
-from filmroom.web.pages import done, integer, playbook_page, url
+from filmroom.web.fields.forms import EditRuleForm
+from filmroom.web.pages import done, playbook_page, url
 from playbooks.actors import Actor
 from playbooks.errors import NotFound
 from playbooks.models import Delta, Op, Playbook
 from playbooks.review import proposals
 from playbooks.review.drafts import RULE_ACTIONS, Draft
 
-REPLAYED_RUNS = 50  # While a person waits.
+REPLAYED_RUNS = 50  # Few enough to replay while a person waits.
 
 
 def body(request: HttpRequest, delta: Delta) -> dict[str, Any] | None:
@@ -24,11 +24,11 @@ def body(request: HttpRequest, delta: Delta) -> dict[str, Any] | None:
     context = {"delta": delta, "rule": delta.rule, "does": RULE_ACTIONS[delta.rule["action"]]}
     if delta.op == Op.REMOVE:
         return context | {"removal": True}
+    context["preview"] = previews.preview(delta.playbook, delta.rule)
     stored = delta.detail.get("replay", {})
-    return context | {
-        "preview": previews.preview(delta.playbook, delta.rule),
-        **(_present(delta, stored) if stored.get("rule") == delta.rule else {}),
-    }
+    if stored.get("rule") == delta.rule:
+        context |= _present(delta, stored)
+    return context
 
 
 @playbook_page()
@@ -46,8 +46,8 @@ def paths_form(request: HttpRequest, playbook: Playbook, actor: Actor, delta_id:
 @playbook_page("review", post=True)
 def save_paths(request: HttpRequest, playbook: Playbook, actor: Actor, delta_id: int) -> HttpResponse:
     delta, _ = _rule_of(playbook, delta_id)
-    version = integer(request.POST.get("version"), "version")
-    proposals.edit(playbook, delta.pk, Draft(delta.op, paths=paths_from(request)), actor, version)
+    sent = EditRuleForm.read(request.POST).cleaned_data
+    proposals.edit(playbook, delta.pk, Draft(delta.op, paths=sent["paths"]), actor, sent["version"])
     return done(request, url("inbox", playbook, delta=delta.pk))
 
 

@@ -1,12 +1,11 @@
 """The gate's page: what it saves, how well it scores, and its settings."""
 
-import math
 from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
 from django.db.models import Count
-from django.http import HttpRequest, HttpResponse, QueryDict
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 
@@ -15,21 +14,21 @@ from agents.gate.models import Fetch, Training
 from agents.gate.profiles import Profile
 from filmroom.web import charts
 from filmroom.web.charts import Axis, Marker, Point, Series
-from filmroom.web.pages import done, playbook_page, text, url
+from filmroom.web.gate.forms import PERIODS, PeriodForm, SettingsForm, ThresholdForm
+from filmroom.web.pages import done, playbook_page, url
 from playbooks.actors import Actor
-from playbooks.errors import Invalid, NotFound
+from playbooks.errors import NotFound
 from playbooks.models import Context, Playbook, Run
 from playbooks.serving import candidates, snapshots
 from playbooks.serving.selection import SelectionRequest
 from playbooks.text import plural
 
-PERIODS = ("7", "30", "90")
 SHOWN_TOOLS = 50
 
 
 @playbook_page(tab="gate")
 def overview(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
-    days = text(request.GET, "days") if text(request.GET, "days") in PERIODS else "30"
+    days = PeriodForm.read(request.GET).cleaned_data["days"]
     since = timezone.now() - timedelta(days=int(days))
     chosen = config.settings_of(playbook)
     profile = profiles.measure(playbook, chosen)
@@ -53,10 +52,10 @@ def overview(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResp
         "jev_threshold": thresholds.JEV_DEFAULT,
     }
     if training := Training.objects.filter(playbook=playbook).defer("arrays").first():
-        given = chosen.preload_threshold if chosen.scorer == "local" else None
-        point = thresholds.nearest_step(
-            training.report["curve"], profile.threshold if given is None else given
-        )
+        threshold = profile.threshold
+        if chosen.scorer == "local" and chosen.preload_threshold is not None:
+            threshold = chosen.preload_threshold
+        point = thresholds.nearest_step(training.report["curve"], threshold)
         shown |= {
             "training": training,
             "calibration": _calibration_chart(training.report),
@@ -71,28 +70,23 @@ def preview(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpRespo
     training = Training.objects.filter(playbook=playbook).defer("arrays").first()
     if training is None:
         raise NotFound("The gate has not learned from any run yet.")
-    point = thresholds.nearest_step(training.report["curve"], _number(request.GET, "preload_threshold") or 0)
+    threshold = ThresholdForm.read(request.GET).cleaned_data["preload_threshold"]
+    point = thresholds.nearest_step(training.report["curve"], threshold or 0)
     profile = profiles.measure(playbook, config.settings_of(playbook))
     return render(request, "gate/trade_off.html", _trade_off(playbook, profile, training.report, point))
 
 
 @playbook_page("manage", post=True)
 def set_threshold(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
-    threshold = None if "reset" in request.POST else _number(request.POST, "preload_threshold")
+    sent = ThresholdForm.read(request.POST).cleaned_data
+    threshold = None if sent["reset"] else sent["preload_threshold"]
     config.configure(playbook, actor, preload_threshold=threshold)
     return done(request, url("gate", playbook), "Threshold saved.")
 
 
 @playbook_page("manage", post=True)
 def save(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
-    form = request.POST
-    config.configure(
-        playbook,
-        actor,
-        **{name: text(form, name).strip() for name in ("scorer", "model")},
-        **{name: name in form for name in ("shadow", "prompt_cache")},
-        **{name: _number(form, name) for name in ("preload_threshold", "field_threshold", "input_price")},
-    )
+    config.configure(playbook, actor, **SettingsForm.read(request.POST).cleaned_data)
     return done(request, url("gate", playbook), "Gate settings saved.")
 
 
@@ -106,7 +100,7 @@ def run_panel(request: HttpRequest, run: Run) -> dict[str, Any] | None:
 def explain(context: Context) -> dict[str, Any]:
     """For `gate/candidates.html`."""
     rows = candidates.of_context(context)
-    # The likeliest few are shown at once, and so are those withheld, whose absence is the surprise.
+    # Withheld entries are shown with the likeliest few, since a reader would wonder why they were left out.
     first = [row for place, row in enumerate(rows) if place < 8 or row["code"] == "withheld"]
     return {"gate": context.detail, "first": first, "rest": [row for row in rows if row not in first]}
 
@@ -115,6 +109,7 @@ def _trade_off(
     playbook: Playbook, profile: Profile, report: dict[str, Any], point: dict[str, Any]
 ) -> dict[str, Any]:
     whole = max(min(playbook.tokens, playbook.token_budget), 1)
+    # The chart draws every fifth hundredth, along with the first step and the chosen one.
     curve = [
         {**step, "saved": max(1 - step["tokens"] / whole, 0)}
         for step in report["curve"]
@@ -152,14 +147,3 @@ def _calibration_chart(report: dict[str, Any]) -> str:
         x=Axis("Probability given", charts.percent, 0, 1),
         y=Axis("Share needed, counted", charts.percent, 0, 1),
     )
-
-
-def _number(form: QueryDict, name: str) -> float | None:
-    if not (value := text(form, name).strip()):
-        return None
-    try:
-        if math.isfinite(number := float(value)):
-            return number
-    except ValueError:
-        pass
-    raise Invalid(f"{name} must be a number, not {value!r}.")
