@@ -5,7 +5,7 @@ from django.db import transaction
 from agents.experiments import erase as experiments
 from agents.gate.fields import words
 from agents.gate.fields.models import FieldTraining, Payload
-from agents.gate.fields.notes import REF_IN_NOTE
+from agents.gate.fields.text.notes import REF_IN_NOTE
 from playbooks import audit, jobs
 from playbooks.actors import Actor
 from playbooks.intake import telemetry

@@ -8,8 +8,9 @@ from django.db import OperationalError
 
 from agents import llm
 from agents.gate import training
-from agents.gate.fields import payloads, rule_proposals
+from agents.gate.fields import payloads
 from agents.gate.fields import training as field_training
+from agents.gate.fields.rules import rule_proposals
 from agents.jobs import measurements
 from agents.refine import duplicates, harm, inbox, removals
 from playbooks.errors import Refused

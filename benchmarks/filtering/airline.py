@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from agents.gate.fields import parser, payloads, rule_proposals, training
+from agents.gate.fields import payloads, training
 from agents.gate.fields.models import FieldTraining
+from agents.gate.fields.rules import rule_proposals
+from agents.gate.fields.text import parser
 from playbooks import catalog
 from playbooks.actors import OPERATOR
 from playbooks.models import Playbook

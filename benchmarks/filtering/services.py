@@ -4,7 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from agents.gate.fields import compact, payloads
+from agents.gate.fields import payloads
+from agents.gate.fields.text import compact
 from benchmarks.filtering.airline import learn
 from playbooks import catalog
 from playbooks.actors import OPERATOR

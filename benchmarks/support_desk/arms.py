@@ -10,8 +10,9 @@ import jsonpath
 from agents import llm
 from agents.experiments import generator
 from agents.gate import contexts
-from agents.gate.fields import parser, payloads
+from agents.gate.fields import payloads
 from agents.gate.fields.payloads import Filtered
+from agents.gate.fields.text import parser
 from agents.gate.prices import Price
 from benchmarks.support_desk.cases import Case
 from benchmarks.support_desk.desk import INSTRUCTIONS, SCHEMAS

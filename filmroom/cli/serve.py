@@ -2,10 +2,11 @@
 
 import click
 
-from filmroom.runtime import places, supervisor
-from filmroom.runtime import web as web_server
-from filmroom.runtime import worker as celery_worker
+from filmroom.runtime import places
 from filmroom.runtime.processes import say
+from filmroom.runtime.serve import supervisor
+from filmroom.runtime.serve import web as web_server
+from filmroom.runtime.serve import worker as celery_worker
 
 host_option = click.option("--host", default="127.0.0.1", show_default=True, help="Address to listen on.")
 port_option = click.option(

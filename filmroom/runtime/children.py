@@ -5,9 +5,10 @@ import sys
 
 import django
 
-from filmroom.runtime import programs, web, worker
+from filmroom.runtime import programs
 from filmroom.runtime.errors import cause_of
 from filmroom.runtime.processes import say
+from filmroom.runtime.serve import web, worker
 
 
 def load_embedding_model() -> None:

@@ -10,7 +10,7 @@ from agents.experiments import playground, task_sets
 from agents.experiments.graders import parse_grader
 from agents.gate.fields import payloads
 from agents.gate.fields.models import FieldTraining
-from agents.gate.fields.notes import FETCH_TOOL
+from agents.gate.fields.text.notes import FETCH_TOOL
 from agents.jobs import measurements
 from agents.models import ModelCall
 from playbooks.errors import Conflict

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from agents.gate.fields import parser, paths, words
-from agents.gate.fields.notes import REF_IN_NOTE
+from agents.gate.fields import paths, words
 from agents.gate.fields.protections import reports_failure
+from agents.gate.fields.text import parser
+from agents.gate.fields.text.notes import REF_IN_NOTE
 from playbooks.models import Playbook, Transcript
 from playbooks.text import terms
 

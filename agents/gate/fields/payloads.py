@@ -12,11 +12,12 @@ from django.db import transaction
 from django.utils import timezone
 
 from agents.gate import config, scorers
-from agents.gate.fields import compact, notes, parser, paths
+from agents.gate.fields import paths
 from agents.gate.fields.drops import Remote, Sifted, sift
 from agents.gate.fields.models import Filtering, Payload
 from agents.gate.fields.scorer import LocalScorer
 from agents.gate.fields.state import rules_for, state_of
+from agents.gate.fields.text import compact, notes, parser
 from agents.gate.scorers import ScorerFault, Scores
 from agents.gate.scorers.jev import Jev
 from playbooks.errors import Invalid, NotFound

@@ -5,8 +5,8 @@ from enum import StrEnum
 from typing import Any
 
 from agents.gate.fields import paths, words
-from agents.gate.fields.compact import minify
 from agents.gate.fields.protections import is_empty
+from agents.gate.fields.text.compact import minify
 from playbooks.limits import clean
 from playbooks.text import digest, terms
 

@@ -5,8 +5,8 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from agents.gate.fields import comparison, previews
 from agents.gate.fields.permits import Rule
+from agents.gate.fields.rules import comparison, previews
 from filmroom.web.fields.forms import EditRuleForm
 from filmroom.web.pages import done, playbook_page, url
 from playbooks.actors import Actor

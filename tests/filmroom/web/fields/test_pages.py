@@ -6,7 +6,8 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from playwright.sync_api import expect
 
-from agents.gate.fields import payloads, rule_proposals, training
+from agents.gate.fields import payloads, training
+from agents.gate.fields.rules import rule_proposals
 from playbooks.serving import snapshots
 from tests.fixtures.pages import assert_accessible, signed_in
 from tests.fixtures.playbooks import fresh, propose

@@ -5,7 +5,7 @@ import re
 from decimal import Decimal
 from typing import Any
 
-from agents.gate.fields.compact import KEY_COLUMN
+from agents.gate.fields.text.compact import KEY_COLUMN
 from playbooks.limits import MAX_NESTING
 
 _decode = json.JSONDecoder().raw_decode

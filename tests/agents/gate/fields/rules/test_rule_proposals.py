@@ -1,7 +1,9 @@
 import pytest
 
-from agents.gate.fields import compact, comparison, payloads, rule_proposals, training
+from agents.gate.fields import payloads, training
 from agents.gate.fields.models import FieldTraining
+from agents.gate.fields.rules import comparison, rule_proposals
+from agents.gate.fields.text import compact
 from agents.jobs import upkeep
 from playbooks import jobs
 from playbooks.review import decisions, proposals

@@ -10,11 +10,12 @@ from typing import Any
 import jsonpath
 from django.utils import timezone
 
-from agents.gate.fields import compact, history, parser, paths
-from agents.gate.fields.comparison import RuleComparison
+from agents.gate.fields import history, paths
 from agents.gate.fields.models import Payload
 from agents.gate.fields.paths import Location
 from agents.gate.fields.permits import Rule
+from agents.gate.fields.rules.comparison import RuleComparison
+from agents.gate.fields.text import compact, parser
 from playbooks.limits import clean
 from playbooks.models import Playbook, Run
 from playbooks.privacy import scrub

@@ -10,10 +10,11 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from typing import IO, Any
 
-from filmroom.runtime import places, web
+from filmroom.runtime import places
 from filmroom.runtime.errors import SetupError
 from filmroom.runtime.leases import Lease, servers
 from filmroom.runtime.processes import finish, last_words, python, say, spawn, trim, try_lock
+from filmroom.runtime.serve import web
 
 CHILDREN = "filmroom.runtime.children"
 WILDCARDS = {"0.0.0.0": "127.0.0.1", "::": "::1"}

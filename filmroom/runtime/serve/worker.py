@@ -2,7 +2,7 @@
 
 import logging
 
-from filmroom.runtime.memory import shrink_when_idle
+from filmroom.runtime.serve.memory import shrink_when_idle
 
 
 def run() -> None:

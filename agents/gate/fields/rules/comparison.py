@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from agents.gate import config
-from agents.gate.fields import compact, history, notes, paths
+from agents.gate.fields import history, paths
 from agents.gate.fields.drops import Sifted, sift
 from agents.gate.fields.history import PastRun, Result
 from agents.gate.fields.permits import Rule
 from agents.gate.fields.state import FilterState, rules_for, state_of
+from agents.gate.fields.text import compact, notes
 from playbooks.models import Playbook
 
 RUNS = 100

@@ -6,7 +6,7 @@ import re
 import pytest
 from hypothesis import given, settings
 
-from agents.gate.fields import compact, notes, parser
+from agents.gate.fields.text import compact, notes, parser
 from tests.fixtures.tool_payloads import documents
 
 STRING = r'"(?:[^"\\]|\\.)*"'

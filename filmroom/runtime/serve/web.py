@@ -8,8 +8,8 @@ import time
 from typing import Any
 
 from filmroom.runtime.errors import SetupError
-from filmroom.runtime.memory import shrink_when_idle
 from filmroom.runtime.processes import die_with
+from filmroom.runtime.serve.memory import shrink_when_idle
 
 logger = logging.getLogger(__name__)
 

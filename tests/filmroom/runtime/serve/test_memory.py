@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from filmroom.runtime import memory
+from filmroom.runtime.serve import memory
 
 
 def test_a_process_shrinks_once_after_each_busy_spell(monkeypatch):

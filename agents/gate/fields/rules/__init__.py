@@ -1,0 +1,1 @@
+"""Field rules under review: proposing one, and showing what it would do."""

@@ -1,0 +1,1 @@
+"""The text that the model reads of a payload: writing it, and reading it back."""

@@ -1,0 +1,1 @@
+"""`filmroom serve`: the supervisor, and the web server and worker that it keeps running."""
