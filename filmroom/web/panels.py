@@ -7,9 +7,9 @@ from django.http import HttpRequest
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
 
-from filmroom.web.experiments import trials
 from filmroom.web.fields import panel as field_rule
 from filmroom.web.gate import views
+from filmroom.web.inbox import trials
 
 # A template, and a function from (request, delta or run) to its context, or to None for no panel.
 Panel = tuple[str, Callable[[HttpRequest, Any], dict[str, Any] | None]]

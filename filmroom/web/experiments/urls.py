@@ -1,6 +1,7 @@
 from django.urls import path
 
-from filmroom.web.experiments import playground, results, setup, task_sets, trials
+from filmroom.web.experiments import playground, results, setup, task_sets
+from filmroom.web.inbox import trials
 
 urlpatterns = [
     path("experiments/", setup.experiment_list, name="experiments"),

@@ -8,7 +8,7 @@ from django.db.models.expressions import RawSQL
 from django.http import HttpRequest
 
 from filmroom.web import panels
-from filmroom.web.experiments import trials
+from filmroom.web.inbox import trials
 from filmroom.web.inbox.forms import format_versions
 from playbooks.errors import Conflict, NotFound
 from playbooks.models import Delta, Op, Playbook, Revision, Status, Support, Wording
