@@ -10,7 +10,7 @@ from playbooks.text import digest
 
 @contextmanager
 def changed(playbook: Playbook, name: str, *inputs: object) -> Iterator[bool]:
-    """Whether `inputs` differ from when a block of this name last ended without an error."""
+    """Yields whether `inputs` have changed since a block of this name last ended without an error."""
     stamp = digest(*map(str, inputs))
     is_new = not Checkpoint.objects.filter(playbook=playbook, name=name, stamp=stamp).exists()
     yield is_new

@@ -133,9 +133,8 @@ def saving_a_task(playbook: Playbook, profile: Profile, tokens: float) -> float:
     whole = min(playbook.tokens, playbook.token_budget)
     intact = modes.intact(snapshots.current(playbook), playbook) if whole == playbook.tokens else 0
     cached = profile.cache_hits * intact
-    return profile.price.carry(whole, profile.turns, cached=cached) - profile.price.carry(
-        tokens, profile.turns
-    )
+    price, turns = profile.price, profile.turns
+    return price.carry(whole, turns, cached=cached) - price.carry(tokens, turns)
 
 
 def _preloading(
@@ -165,6 +164,5 @@ def _conversation_tokens(playbook: Playbook) -> float:
     """What the extra turn that a miss takes must read again: half a run's messages, on average."""
     newest = Transcript.objects.filter(run__playbook=playbook, run__message_count__gt=0).order_by("-run")
     size = Func(Cast("messages", TextField()), function="octet_length", output_field=IntegerField())
-    return (
-        fmean(list(newest.annotate(size=size).values_list("size", flat=True)[:SAMPLED_RUNS]) or [0]) / 4 / 2
-    )
+    sizes = list(newest.annotate(size=size).values_list("size", flat=True)[:SAMPLED_RUNS])
+    return fmean(sizes or [0]) / 4 / 2  # Four bytes make a token.

@@ -68,7 +68,9 @@ def collect(playbook: Playbook) -> tuple[Ids, list[Label]]:
             # With no context on record, the agent is taken to have had the playbook of its day. If it
             # cites a later entry, the runs were uploaded before the playbook, and the dates say nothing.
             existed = born <= run["created_at"].timestamp()
-            offered = np.packbits(existed | (not existed.any() or (is_needed & ~existed).any()))
+            if not existed.any() or (is_needed & ~existed).any():
+                existed[:] = True
+            offered = np.packbits(existed)
         labels.append(Label(run["text"], ids[is_needed], offered, not needed))
     for context_id, task in asked_by.items():  # No run says what else these tasks used.
         is_needed = np.isin(ids, list(fetched[context_id]))
@@ -87,5 +89,6 @@ def _newest_runs(playbook: Playbook) -> Iterator[dict[str, Any]]:
         repeats[same] += 1
         if repeats[same] <= MAX_REPEATS:
             yield run
-            if (kept := kept + 1) == MAX_TASKS:
+            kept += 1
+            if kept == MAX_TASKS:
                 return

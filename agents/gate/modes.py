@@ -31,7 +31,8 @@ def choose_mode(request: SelectionRequest, chosen: GateSettings, profile: Profil
     if request.fits_whole:
         if playbook.selection == Playbook.Selection.FULL:
             return ModeChoice("full", "The playbook is set to be served whole, and it fits.")
-        usual, name, cached = "full", "the whole playbook", profile.cache_hits * intact(snapshot, playbook)
+        usual, name = "full", "the whole playbook"
+        cached = profile.cache_hits * intact(snapshot, playbook)
     else:
         limited = request.limits_given or playbook.max_entries or playbook.token_budget < DEFAULT_BUDGET
         if playbook.selection == Playbook.Selection.FULL or limited or not profile.is_well_trained:

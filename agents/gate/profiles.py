@@ -43,12 +43,10 @@ class Profile:
 
 def profile_of(playbook: Playbook, chosen: GateSettings) -> Profile:
     profile = Profile(**chosen.profile)
-    # An experiment's copy has entries of its own, of which the parent's training knows nothing.
-    return (
-        replace(profile, training=None, threshold=thresholds.DEFAULT, miss_rate=None)
-        if playbook.parent_id
-        else profile
-    )
+    if playbook.parent_id:
+        # An experiment's copy has entries of its own, of which the parent's training knows nothing.
+        return replace(profile, training=None, threshold=thresholds.DEFAULT, miss_rate=None)
+    return profile
 
 
 def measure(playbook: Playbook, chosen: GateSettings) -> Profile:

@@ -15,7 +15,7 @@ from playbooks.text.embeddings import Vector
 
 NEIGHBOURS = 40
 UNLIKE, ALIKE = 0.3, 0.45  # Cosines between tasks.
-SHARPNESS = 3.0  # Of the kernel: how fast a past task's say fades as its cosine falls.
+SHARPNESS = 3.0  # Of the kernel: how fast a past task's weight fades as its cosine falls.
 RIDGE = 0.3  # How little one past task is trusted.
 WORDING_WEIGHT = 2  # An entry's own wording counts as this many past tasks.
 
@@ -58,8 +58,8 @@ class Past:
 class Recall:
     """The past, lined up with one release. `places` maps entry ids, merged ones included, to its indexes."""
 
-    def __init__(self, past: Past, places: Mapping[int, int], wordings: Vector) -> None:
-        self.past, self.size = past, len(wordings)
+    def __init__(self, past: Past, places: Mapping[int, int], entry_vectors: Vector) -> None:
+        self.past, self.size = past, len(entry_vectors)
         needed = places_of(past.needed, places)
         pairs = needed[needed >= 0], past.needed_by[needed >= 0]
         ones = sparse.csr_array((np.ones(len(pairs[0]), np.float32), pairs), (self.size, len(past.vectors)))
@@ -76,7 +76,7 @@ class Recall:
         self._columns[shared] = len(columns) + np.arange(len(shared))
         self.times_offered = self._by_place(past.times_offered, self._joined.sum(axis=0, dtype=np.int64))
 
-        totals = self._needs @ past.vectors + WORDING_WEIGHT * wordings
+        totals = self._needs @ past.vectors + WORDING_WEIGHT * entry_vectors
         lengths = np.sqrt(np.einsum("ij,ij->i", totals, totals))
         self._vector_lengths = np.where(self.times_needed, lengths, np.float32(WORDING_WEIGHT))
         self._word_lengths = np.sqrt(((self._needs @ past.words) ** 2).sum(axis=1)).clip(1)
@@ -88,16 +88,16 @@ class Recall:
         # and it falls to nothing where no past task is near.
         near = likeliest(cosines, NEIGHBOURS)
         kernel = np.exp(SHARPNESS * (past.vectors[near] @ past.vectors[near].T - 1))
-        say = np.zeros_like(cosines)
-        say[near] = np.linalg.solve(
+        weights = np.zeros_like(cosines)
+        weights[near] = np.linalg.solve(
             kernel + RIDGE * np.eye(len(near)), np.exp(SHARPNESS * (cosines[near] - 1))
         )
         if len(cosines) <= NEIGHBOURS:  # Every past task is a neighbour, even when none is like this one.
-            say *= np.clip((cosines.max(initial=0) - UNLIKE) / (ALIKE - UNLIKE), 0, 1)
+            weights *= np.clip((cosines.max(initial=0) - UNLIKE) / (ALIKE - UNLIKE), 0, 1)
         offered = np.unpackbits(past.offered[near], axis=1, count=len(past.entry_ids))
-        says = np.array([say[near], say[near] * past.none_applied[near]])
-        any_task, empty_task = map(self._by_place, says @ offered, says @ self._joined[near])
-        needed = self._needs @ say
+        rows = np.array([weights[near], weights[near] * past.none_applied[near]])
+        any_task, empty_task = map(self._by_place, rows @ offered, rows @ self._joined[near])
+        needed = self._needs @ weights
         return Recollection(
             centroid=(self._needs @ cosines + WORDING_WEIGHT * closeness) / self._vector_lengths,
             words=self._needs @ past.index.cosines(terms) / self._word_lengths,
@@ -112,7 +112,7 @@ class Recall:
 
 
 def places_of(entry_ids: Ids, places: Mapping[int, int]) -> Ids:
-    """-1 for one that is gone."""
+    """Each entry's index in the release, or -1 if it is gone."""
     return np.array([places.get(pk, -1) for pk in entry_ids.tolist()], dtype=np.int64)
 
 

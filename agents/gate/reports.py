@@ -44,20 +44,18 @@ class HeldOutTask:
         return cls(probabilities[top], tokens, needed[top], offered[top], int(needed.sum()), none_applied)
 
 
-def summarise(playbook: Playbook, snapshot: Snapshot, trials: Sequence[HeldOutTask]) -> dict[str, Any]:
-    default = thresholds.TRAINED_DEFAULT if _is_well_trained(trials) else thresholds.DEFAULT
-    threshold = thresholds.calibrate(
-        np.array([t.probabilities[0] for t in trials if t.none_applied]), default
-    )
-    labelled = [(t.probabilities[t.offered][:CALIBRATED], t.needed[t.offered][:CALIBRATED]) for t in trials]
+def summarise(playbook: Playbook, snapshot: Snapshot, tasks: Sequence[HeldOutTask]) -> dict[str, Any]:
+    default = thresholds.TRAINED_DEFAULT if _is_well_trained(tasks) else thresholds.DEFAULT
+    threshold = thresholds.calibrate(np.array([t.probabilities[0] for t in tasks if t.none_applied]), default)
+    labelled = [(t.probabilities[t.offered][:CALIBRATED], t.needed[t.offered][:CALIBRATED]) for t in tasks]
     bins, error = calibration(*(np.concatenate(column) for column in zip(*labelled, strict=True)))
     return {
         "threshold": threshold,
-        "with_needs": sum(trial.needs > 0 for trial in trials),
-        "without_needs": sum(trial.none_applied for trial in trials),
+        "with_needs": sum(task.needs > 0 for task in tasks),
+        "without_needs": sum(task.none_applied for task in tasks),
         "calibration": bins,
         "calibration_error": error,
-        "curve": [_replay(playbook, snapshot, trials, step) for step in STEPS],
+        "curve": [_replay(playbook, snapshot, tasks, step) for step in STEPS],
     }
 
 
@@ -76,25 +74,25 @@ def calibration(said: NDArray[Any], happened: NDArray[Any]) -> tuple[list[dict[s
     return bins, gap / len(said) if bins else None
 
 
-def _is_well_trained(trials: Sequence[HeldOutTask]) -> bool:
-    return sum(trial.needs > 0 for trial in trials) >= thresholds.WELL_TRAINED
+def _is_well_trained(tasks: Sequence[HeldOutTask]) -> bool:
+    return sum(task.needs > 0 for task in tasks) >= thresholds.WELL_TRAINED
 
 
 def _replay(
-    playbook: Playbook, snapshot: Snapshot, trials: Sequence[HeldOutTask], threshold: float
+    playbook: Playbook, snapshot: Snapshot, tasks: Sequence[HeldOutTask], threshold: float
 ) -> dict[str, Any]:
     pinned = int(snapshot.sizes[snapshot.pinned].sum())
     most = max((playbook.max_entries or len(snapshot.entries)) - len(snapshot.pinned), 0)
-    is_well_trained = _is_well_trained(trials)
+    is_well_trained = _is_well_trained(tasks)
     tokens, missed, abstained = [], [], []
-    for trial in trials:
-        bar = thresholds.bar(trial.probabilities, threshold) if is_well_trained else threshold
-        clear = int(np.count_nonzero(trial.probabilities >= bar))
-        loaded = min(clear, most, int(trial.tokens.searchsorted(playbook.token_budget - pinned, "right")))
-        tokens.append(pinned + (trial.tokens[loaded - 1] if loaded else 0))
-        if trial.needs:
-            missed.append(np.count_nonzero(trial.needed[:loaded]) < trial.needs)
-        if trial.none_applied:
+    for task in tasks:
+        bar = thresholds.bar(task.probabilities, threshold) if is_well_trained else threshold
+        clear = int(np.count_nonzero(task.probabilities >= bar))
+        loaded = min(clear, most, int(task.tokens.searchsorted(playbook.token_budget - pinned, "right")))
+        tokens.append(pinned + (task.tokens[loaded - 1] if loaded else 0))
+        if task.needs:
+            missed.append(np.count_nonzero(task.needed[:loaded]) < task.needs)
+        if task.none_applied:
             abstained.append(not loaded)
     return {
         "threshold": threshold,

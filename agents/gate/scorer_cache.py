@@ -1,4 +1,4 @@
-"""The newest training, lined up with the live release and kept for as long as both last."""
+"""Each process's copy of the newest training, matched to the entries of the live release."""
 
 import threading
 from weakref import WeakKeyDictionary
@@ -25,13 +25,13 @@ def local_scorer(snapshot: Snapshot, training_id: int | None) -> Local:
         with _lock:
             if _lined_up.get(snapshot, (None,))[0] != training_id:
                 try:
-                    wordings = snapshot.matrices()[1]
+                    vectors = snapshot.matrices()[1]
                 except Exception:  # The embedding model is unusable, which scoring meets and reports next.
                     return Local(snapshot)
                 if not snapshot.is_embedded:
                     return Local(snapshot)
-                past, weights = _learned(snapshot, training_id, wordings.shape[1]) or (None, None)
-                recall = Recall(past, places_in(snapshot), wordings) if past else None
+                past, weights = _learned(snapshot, training_id, vectors.shape[1]) or (None, None)
+                recall = Recall(past, places_in(snapshot), vectors) if past else None
                 _lined_up[snapshot] = training_id, recall, weights
     return Local(snapshot, *_lined_up[snapshot][1:])
 

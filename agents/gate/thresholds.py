@@ -35,5 +35,5 @@ def calibrate(best_when_none_applied: NDArray[np.float64], default: float = DEFA
 
 
 def nearest_step(curve: list[dict[str, Any]], threshold: float) -> dict[str, Any]:
-    """Of the thresholds that training replayed."""
+    """The point of training's curve whose threshold is nearest to this one."""
     return min(curve, key=lambda step: abs(step["threshold"] - threshold))

@@ -69,33 +69,31 @@ def learn(
     pull = PULL if len(examples) >= thresholds.WELL_TRAINED else FIRM_PULL
     weights = _fit(_held_out(snapshot, entry_ids, examples, places), pull)
     # Computed twice over, since keeping every task's features for every entry would take gigabytes.
-    trials = [
+    tasks = [
         reports.HeldOutTask.of(
             snapshot, local.probability(plain + weights @ rows), needed, offered, row.none_applied
         )
         for row, needed, offered, plain, rows in _held_out(snapshot, entry_ids, examples, places)
     ]
-    return Memory(entry_ids, examples, weights), {
-        "tasks": len(examples),
-        **reports.summarise(playbook, snapshot, trials),
-    }
+    report = {"tasks": len(examples), **reports.summarise(playbook, snapshot, tasks)}
+    return Memory(entry_ids, examples, weights), report
 
 
 def _held_out(
     snapshot: Snapshot, entry_ids: Ids, examples: Sequence[Example], places: Mapping[int, int]
 ) -> Iterator[HeldOut]:
     size = len(snapshot.entries)
-    wordings = snapshot.matrices(inline=size)[1]
+    entry_vectors = snapshot.matrices(inline=size)[1]
     columns = places_of(entry_ids, places)
     folds = [int(row.digest, 16) % FOLDS for row in examples]  # So a task's repeats are held out with it.
     for fold in sorted(set(folds)):
         rest = [row for row, its in zip(examples, folds, strict=True) if its != fold]
-        recall = Recall(Past(entry_ids, rest, wordings.shape[1]), places, wordings)
+        recall = Recall(Past(entry_ids, rest, entry_vectors.shape[1]), places, entry_vectors)
         for row in (row for row, its in zip(examples[:JUDGED], folds, strict=False) if its == fold):
             needed = np.zeros(size, dtype=bool)
             needed[[places[pk] for pk in row.needed.tolist() if pk in places]] = True
             offered = offered_in(row, columns, size)
-            offered[snapshot.pinned] = needed[snapshot.pinned] = False  # They are served whatever we say.
+            offered[snapshot.pinned] = needed[snapshot.pinned] = False  # They are served whatever they score.
             meaning, words = snapshot.closeness(row.vector), snapshot.overlap(row.terms)
             yield row, needed, offered, *local.features(recall, row.vector, row.terms, meaning, words)
 

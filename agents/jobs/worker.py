@@ -95,7 +95,7 @@ def recover() -> None:
 def _claimed(wanted: QuerySet[Job]) -> Iterator[Job | None]:
     due = wanted.filter(status=Job.Status.QUEUED, run_after__lte=timezone.now())
     groups = list(due.values_list("kind", "playbook_id").distinct())
-    # Playbooks take turns by lot, so that one's backlog does not hold up the others.
+    # Playbooks are taken in random order, so that one's backlog does not hold up the others.
     groups.sort(key=lambda group: (list(KINDS).index(group[0]), random.random()))
     for name, playbook_id in groups:
         kind, playbook = KINDS[name], Playbook.objects.filter(pk=playbook_id).first()

@@ -37,7 +37,7 @@ def keep(server: Server, keeper_lock: int) -> None:
             trim(log)
             if not wanted():
                 child.send_signal(server.stop_signal)
-                finish(child, patience=60)
+                finish(child, timeout=60)
                 return
         if child.returncode > 0:  # It refuses to run, which whoever waits for it must hear.
             sys.exit(child.returncode)

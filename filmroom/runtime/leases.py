@@ -1,6 +1,6 @@
 """Share the embedded servers between `serve` and any number of commands.
 
-Each server has three file locks, which the kernel releases however their holders end:
+Each server has three file locks, which the kernel releases however their processes end:
 
 - `users`: shared by everyone who needs the server. Whoever gets it exclusively knows that nobody does.
 - `keeper`: held by the one keeper process. Writing into the file dismisses it.
@@ -26,7 +26,7 @@ class Lease:
     def __init__(self, server: Server) -> None:
         self.server = server
         self.keeper: subprocess.Popen[bytes] | None = None
-        self.holder = os.getpid()
+        self.pid = os.getpid()
         self.users = server.lock_file("users").open("a")
         fcntl.flock(self.users, fcntl.LOCK_SH)
 
@@ -61,7 +61,7 @@ class Lease:
 
     def release(self) -> None:
         """The last user to leave returns only when the server has stopped."""
-        if os.getpid() != self.holder:  # A forked web process unwinds its parent's stack as it exits.
+        if os.getpid() != self.pid:  # A forked web process unwinds its parent's stack as it exits.
             return
         with self.users, self.server.lock_file("keeper").open("a") as lock:
             if try_lock(self.users):

@@ -33,18 +33,18 @@ def try_lock(file: IO[Any] | int) -> bool:
     return True
 
 
-def die_with(parent: int, parting: signal.Signals) -> None:
+def die_with(parent: int, death_signal: signal.Signals) -> None:
     if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, int(parting))
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, int(death_signal))
     if os.getppid() != parent:
         os._exit(1)
 
 
 def spawn(
-    command: Sequence[str | Path], log: Path | None, parting: signal.Signals, **options: Any
+    command: Sequence[str | Path], log: Path | None, death_signal: signal.Signals, **options: Any
 ) -> "subprocess.Popen[bytes]":
-    """Start a child that is sent `parting` if this process dies. Call from the main thread."""
-    tie = functools.partial(die_with, os.getpid(), parting)
+    """Start a child that is sent `death_signal` if this process dies. Call from the main thread."""
+    tie = functools.partial(die_with, os.getpid(), death_signal)
     # Its own session keeps Ctrl-C from reaching it: the parent decides the order of stopping.
     options |= {"stdin": subprocess.DEVNULL, "start_new_session": True, "preexec_fn": tie}
     if log is None:
@@ -53,10 +53,10 @@ def spawn(
         return subprocess.Popen(command, stdout=output, stderr=output, **options)
 
 
-def finish(child: "subprocess.Popen[bytes]", patience: float) -> None:
-    """Wait for a child that was asked to stop, then insist."""
+def finish(child: "subprocess.Popen[bytes]", timeout: float) -> None:
+    """Wait for a child that was asked to stop, and kill it if it does not."""
     try:
-        child.wait(patience)
+        child.wait(timeout)
     except subprocess.TimeoutExpired:
         os.killpg(child.pid, signal.SIGKILL)
         child.wait()

@@ -53,7 +53,7 @@ class Snapshot:
         self.entries: list[Served] = sorted(
             known, key=lambda e: (-1 if e.pinned else place[e.section], e.entry_id)
         )
-        self._matrices: Matrices | None = earlier._matrices if earlier else None  # Lined up when needed.
+        self._matrices: Matrices | None = earlier._matrices if earlier else None  # `matrices` updates it.
         self._terms: dict[int, keywords.Terms] = earlier._terms if earlier else {}
         self._index: keywords.Index | None = None
         self._filling, self._indexing = threading.Lock(), threading.Lock()
@@ -113,10 +113,10 @@ class Snapshot:
         """Each entry's cosine with a text by their words, rare ones weighing most."""
         with self._indexing:
             if self._index is None:
-                had = self._terms
+                earlier = self._terms
                 self._terms = {
-                    e.revision_id: had[e.revision_id]
-                    if e.revision_id in had
+                    e.revision_id: earlier[e.revision_id]
+                    if e.revision_id in earlier
                     else keywords.hashed(f"{e.summary}\n{e.content}")
                     for e in self.entries
                 }

@@ -68,9 +68,9 @@ def sift(
     for index, decision in enumerate(undecided):
         if scores.scorer != "local":
             decision.probability = scores.probabilities[index]
-        by_score = decision.field.permit.action == "score"
-        bar = threshold if by_score else REMOTE_VETO if scores.scorer != "local" else None
-        if bar is not None and (decision.probability or 0) >= bar:
+            if decision.field.permit.action == "drop" and decision.probability >= REMOTE_VETO:
+                decision.kept = "its score is high enough"
+        if decision.field.permit.action == "score" and (decision.probability or 0) >= threshold:
             decision.kept = "its score is high enough"
     _keep_last_copies(decisions, survey, local)
     pruned, removed = survey.without(decision.field for decision in decisions if not decision.kept)
@@ -87,18 +87,18 @@ def _decide(found: Field, local: LocalScorer) -> FieldDecision:
         return FieldDecision(found, "it differs from its usual value")
     if found.permit.action == "score" and any(v and isinstance(v, (list, dict)) for v in found.values):
         return FieldDecision(found, "it holds items")
-    judgement = local.judge(found)
-    return FieldDecision(
-        found, judgement.called_for and f"{judgement.called_for} calls for it", judgement.probability
-    )
+    score = local.judge(found)
+    reason = f"{score.called_for} calls for it" if score.called_for else ""
+    return FieldDecision(found, reason, score.probability)
 
 
 def _is_unseen(found: Field, local: LocalScorer) -> bool:
-    """A field that appeared inside something that a rule covers is not one that the reviewer saw."""
+    """Whether the field is new inside something that a rule covers. If so, no reviewer has seen it."""
     if found.permit.action == "score":
         return found.pattern not in local.profile
     places = local.known.places.get(local.tool, set())
-    named = found.pattern[: found.permit.depth if found.permit.named else max(found.permit.depth - 1, 0)]
+    depth = found.permit.depth if found.permit.named else max(found.permit.depth - 1, 0)
+    named = found.pattern[:depth]
     return named in places and found.pattern not in places
 
 

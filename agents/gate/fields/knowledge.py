@@ -126,9 +126,9 @@ class Learner:
             self._calls[name].update(islice(arguments, 200))
         fields: dict[tuple[str, Pattern], Sighting] = defaultdict(Sighting)
         for result in run.results:
-            for pattern, leaf, holder in islice(paths.leaves(result.data), LEAVES_READ):
+            for pattern, leaf, container in islice(paths.leaves(result.data), LEAVES_READ):
                 key = result.tool, pattern
-                shape = shape_of(pattern, leaf, holder)
+                shape = shape_of(pattern, leaf, container)
                 self._note_value(key, leaf, shape)
                 sighting = fields[key]
                 if shape != Shape.EMPTY and not sighting.acted:

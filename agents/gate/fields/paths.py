@@ -24,10 +24,15 @@ _CODE = re.compile(r"[A-Z]{2,4}")
 
 @lru_cache(maxsize=20_000)
 def spell(pattern: Pattern) -> str:
-    return "$" + "".join(
-        "[*]" if key is None else f".{key}" if _SHORTHAND.fullmatch(key) else f"[{json.dumps(key)}]"
-        for key in pattern
-    )
+    path = "$"
+    for key in pattern:
+        if key is None:
+            path += "[*]"
+        elif _SHORTHAND.fullmatch(key):
+            path += f".{key}"
+        else:
+            path += f"[{json.dumps(key)}]"
+    return path
 
 
 def name_of(pattern: Pattern) -> str:

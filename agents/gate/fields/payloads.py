@@ -67,7 +67,7 @@ def prepare(
     tools = None if tools is None else normalise_tools(tools)
     is_text, data = isinstance(payload, str), parser.as_data(payload)
     received = payload if is_text else compact.minify(payload)
-    # `min`, because 1e9 is written back as 1000000000.0.
+    # The compact form can be the longer one: 1e9 is written back as 1000000000.0.
     lossless = received if data is None else min(compact.write(data), received, key=len)
     chosen = config.settings_of(playbook)
     result = Filtered(payload, lossless, notes.new_ref(), received, lossless, Sifted(data))

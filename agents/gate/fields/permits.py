@@ -40,7 +40,7 @@ class Survey:
         for rule in rules:
             for path in rule["paths"]:
                 self._mark(rule["action"], path)
-        self._holding = _above(self.protected)
+        self._above_protected = _above(self.protected)
         self._fields: dict[tuple[Pattern, Permit], Field] = {}
         self._removable: set[Location] = set()  # Containers that go when all that they hold has gone.
         self.untouchable: list[Any] = []  # The leaves that no permit reaches.
@@ -104,7 +104,7 @@ class Survey:
                 if permit and not are_items and (permit.action == "drop" or not inner[1]):
                     self._removable.add(here)
                 self._walk(inner, here, below, permit)
-            elif permit is None or are_items or here in self._holding:
+            elif permit is None or are_items or here in self._above_protected:
                 self.untouchable.append(item)
             else:
                 if (known := self._fields.get((below, permit))) is None:

@@ -36,7 +36,7 @@ def reason_to_keep(pattern: Pattern, values: Sequence[Any]) -> str:
     """Empty if the field has no default protection."""
     reason = _by_name(pattern)
     if reason == IDENTIFIER and all(map(is_empty, values)):
-        return ""  # It identifies nothing. A null `next` or `error`, though, is news.
+        return ""  # It identifies nothing, whereas a null `next` or `error` tells the agent something.
     if not reason and any(
         isinstance(item, str) and _ID_VALUE.fullmatch(item) for value in values for item in scalars(value)
     ):

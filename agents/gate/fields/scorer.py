@@ -72,13 +72,13 @@ class LocalScorer:
     def __init__(self, known: Knowledge, policy: Prose, toolbox: Toolbox, tool: str, task: str) -> None:
         self.known, self.policy, self.toolbox, self.tool, self.task = known, policy, toolbox, tool, task
         self.profile = known.profiles.get(tool, {})
-        self.judgements: dict[str, FieldScore] = {}
+        self.scores: dict[str, FieldScore] = {}
         self._subject = words.stems(tool)
         self._embedded: set[str] = set()
 
     def __call__(self, state: State, candidates: Sequence[Candidate]) -> Scores:
         """As a Scorer, for candidates that have been judged."""
-        return Scores([self.judgements[candidate.id].probability for candidate in candidates])
+        return Scores([self.scores[candidate.id].probability for candidate in candidates])
 
     def judge(self, field: Field) -> FieldScore:
         use = self.profile.get(field.pattern) or Use(shape=shape_of(field.pattern, field.values[0]))
@@ -91,10 +91,14 @@ class LocalScorer:
             names = context_names(field.pattern, use)
         signals = self.signals(names, use)
         called_for = self.caller(signals) or ("the task" if self._is_quoted(field.values) else "")
-        floor = CALLED_FOR if called_for else UNTRACEABLE if use.shape in SILENT else 0
-        judgement = FieldScore(max(predict(self.known.weights or PRIOR, signals), floor), called_for)
-        self.judgements[field.path] = judgement
-        return judgement
+        floor = 0.0
+        if called_for:
+            floor = CALLED_FOR
+        elif use.shape in SILENT:
+            floor = UNTRACEABLE
+        score = FieldScore(max(predict(self.known.weights or PRIOR, signals), floor), called_for)
+        self.scores[field.path] = score
+        return score
 
     def signals(self, names: Sequence[str], use: Use) -> Signals:
         task = meaning = tools = policy = 0.0

@@ -38,7 +38,7 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d.{0,25}|\d\d?:\d\d.{0,12}|1\d{9}(?:\d{3})?")
 _TAG = re.compile(r"<[^<>]*>")
 
 
-def shape_of(pattern: paths.Pattern, leaf: Any, holder: Any = None) -> Shape:
+def shape_of(pattern: paths.Pattern, leaf: Any, container: Any = None) -> Shape:
     if is_empty(leaf):
         return Shape.EMPTY
     if any(key and _BOOKKEEPING.intersection(words.split(key)) for key in pattern):
@@ -53,7 +53,7 @@ def shape_of(pattern: paths.Pattern, leaf: Any, holder: Any = None) -> Shape:
             return shape
     if text.count(" ") < 4 and (text.isascii() or len(text) < 12):
         return Shape.VALUE
-    return Shape.COPY if _is_copy(paths.name_of(pattern), leaf, holder) else Shape.PROSE
+    return Shape.COPY if _is_copy(paths.name_of(pattern), leaf, container) else Shape.PROSE
 
 
 def fingerprint(leaf: Any) -> str:
@@ -61,17 +61,17 @@ def fingerprint(leaf: Any) -> str:
     return "empty" if is_empty(leaf) else digest(clean(minify(leaf)))[:12]
 
 
-def _is_copy(name: str, text: str, holder: Any) -> bool:
+def _is_copy(name: str, text: str, container: Any) -> bool:
     """Of two fields that say the same, such as a body and its HTML, the longer name is the copy."""
-    if not isinstance(holder, dict):
+    if not isinstance(container, dict):
         return False
     others = [
         other
-        for key, other in holder.items()
+        for key, other in container.items()
         if (len(key), key) < (len(name), name) and isinstance(other, str) and len(other) > 15
     ]
-    return bool(others) and _wording(text) in map(_wording, others[:20])
+    return bool(others) and _words_of(text) in map(_words_of, others[:20])
 
 
-def _wording(text: str) -> list[str]:
+def _words_of(text: str) -> list[str]:
     return terms(_TAG.sub(" ", text[:20_000]))

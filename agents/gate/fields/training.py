@@ -24,7 +24,7 @@ FOLDS = 5
 LEAST_USES = 30  # With fewer, the prior weights and the default threshold stay.
 PRIOR_STRENGTH = 2.0
 MISS_RATE = 0.01  # The share of used fields that may score below the threshold.
-HIGHEST_THRESHOLD = 0.2  # Below scoring.UNTRACEABLE, so only an admin's own threshold reaches those fields.
+HIGHEST_THRESHOLD = 0.2  # Below scorer.UNTRACEABLE, so only a threshold set by hand drops such fields.
 BINS = (0, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 1.0001)
 
 
@@ -40,9 +40,9 @@ def train(playbook: Playbook) -> dict[str, Any]:
     known = learner.knowledge()
     if earlier:
         known.inherit(Knowledge.load(earlier.learned))
-    setting = FilterState(known, snapshots.current(playbook))
-    _find_named_values(learner, setting)
-    report = {"runs": len(learner.observed), **_calibrate(learner.observed, setting)}
+    state = FilterState(known, snapshots.current(playbook))
+    _find_named_values(learner, state)
+    report = {"runs": len(learner.observed), **_calibrate(learner.observed, state)}
     save(playbook, known, source, report)
     return {"runs": report["runs"]}
 
@@ -55,25 +55,25 @@ def save(playbook: Playbook, known: Knowledge, source: str, report: dict[str, An
     FieldTraining.objects.create(playbook=playbook, source=source, learned=learned, report=report)
 
 
-def _find_named_values(learner: Learner, setting: FilterState) -> None:
+def _find_named_values(learner: Learner, state: FilterState) -> None:
     for (tool, pattern), labels in learner.labels.items():
-        if use := setting.known.profiles[tool].get(pattern):
-            texts = setting.policy, setting.scorer(tool, "").toolbox.prose
+        if use := state.known.profiles[tool].get(pattern):
+            texts = state.policy, state.scorer(tool, "").toolbox.prose
             use.value_named = any(
                 prose.share(words.stems(label)) == 1 for label in labels if len(label) > 2 for prose in texts
             )
 
 
-def _calibrate(observed: Sequence[Observed], setting: FilterState) -> dict[str, Any]:
+def _calibrate(observed: Sequence[Observed], state: FilterState) -> dict[str, Any]:
     """Fit the weights, and choose the threshold from scores of tasks that each fit did not see."""
-    x, y, folds = _examples(observed, setting)
+    x, y, folds = _examples(observed, state)
     if min(y.sum(), len(y) - y.sum()) < LEAST_USES or len(set(folds)) < 2:
         return {}
     held_out = np.zeros(len(y))
     for fold in set(folds):
         held_out[folds == fold] = _sigmoid(x[folds == fold] @ _fit(x[folds != fold], y[folds != fold]))
     threshold = min(float(np.quantile(held_out[y == 1], MISS_RATE, method="lower")), HIGHEST_THRESHOLD)
-    setting.known.weights, setting.known.threshold = _fit(x, y).tolist(), threshold
+    state.known.weights, state.known.threshold = _fit(x, y).tolist(), threshold
     placed = np.digitize(held_out, BINS)
     bins = [
         {"count": int(inside.sum()), "predicted": held_out[inside].mean(), "observed": y[inside].mean()}
@@ -89,16 +89,16 @@ def _calibrate(observed: Sequence[Observed], setting: FilterState) -> dict[str, 
     }
 
 
-def _examples(observed: Sequence[Observed], setting: FilterState) -> tuple[Any, Any, Any]:
+def _examples(observed: Sequence[Observed], state: FilterState) -> tuple[Any, Any, Any]:
     """One row for each field in each run. Its past use is counted from the other folds alone."""
     fold_of = [int(digest(run.task), 16) % FOLDS for run in observed]
     elsewhere = [count(r for r, f in zip(observed, fold_of, strict=True) if f != k) for k in range(FOLDS)]
     rows, labels, folds = [], [], []
     with_results = [(run, fold) for run, fold in zip(observed, fold_of, strict=True) if run.fields]
     for run, fold in with_results[:SCORED_RUNS]:
-        scorers = {tool: setting.scorer(tool, run.task) for tool in {tool for tool, _ in run.fields}}
+        scorers = {tool: state.scorer(tool, run.task) for tool in {tool for tool, _ in run.fields}}
         for (tool, pattern), sighting in run.fields.items():
-            use = setting.known.profiles[tool].get(pattern)
+            use = state.known.profiles[tool].get(pattern)
             if use and not use.protection:  # The scorer is never asked about the others.
                 past = elsewhere[fold].get((tool, pattern), Use())
                 use = replace(use, seen=past.seen, used=past.used)

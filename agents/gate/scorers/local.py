@@ -90,9 +90,8 @@ class Local:
         except Exception as error:  # The hub, the tokenizer and the runtime share no base class.
             log.warning("The gate is using keywords alone: %r", error)
             plain, _ = features(None, words, terms, words, words)
-            return probability(
-                plain
-            ), f"The embedding model failed ({type(error).__name__}); keywords served."
+            fault = f"The embedding model failed ({type(error).__name__}); keywords served."
+            return probability(plain), fault
         meaning, fault = self.snapshot.closeness(vector, inline), ""
         if not self.snapshot.is_embedded:
             meaning = np.where(meaning == 0, words, meaning)

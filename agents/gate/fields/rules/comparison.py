@@ -22,18 +22,18 @@ _REF = "p" * notes.REF_CHARS
 class RuleComparison:
     """One tool's live rules, with and without one more. It uses the local scorer, so it costs nothing."""
 
-    def __init__(self, playbook: Playbook, rule: Rule, setting: FilterState | None = None) -> None:
+    def __init__(self, playbook: Playbook, rule: Rule, state: FilterState | None = None) -> None:
         self.tool = rule["tool"]
-        self.setting = setting or state_of(playbook)
+        self.state = state or state_of(playbook)
         self.threshold = config.settings_of(playbook).field_threshold
         self.without = [live for live in rules_for(playbook, self.tool) if live != rule]
         self.including = [*self.without, rule]
 
     def compare(self, data: Any, task: str, tools: Sequence[Any] | None = None) -> tuple[Sifted, Sifted]:
-        local = self.setting.scorer(self.tool, task, tools or None)
-        return sift(data, self.without, local, self.threshold), sift(
-            data, self.including, local, self.threshold
-        )
+        local = self.state.scorer(self.tool, task, tools or None)
+        before = sift(data, self.without, local, self.threshold)
+        after = sift(data, self.including, local, self.threshold)
+        return before, after
 
     def over(self, runs: Iterable[PastRun]) -> Iterator[tuple[PastRun, Result, Sifted, Sifted]]:
         for past in runs:
@@ -43,21 +43,21 @@ class RuleComparison:
 
 
 def replay(
-    playbook: Playbook, rule: Rule, setting: FilterState | None = None, runs: int = RUNS
+    playbook: Playbook, rule: Rule, state: FilterState | None = None, runs: int = RUNS
 ) -> dict[str, Any]:
-    """Counts, fit to store with a delta: they hold paths and run ids, and no values."""
+    """What the rule would have done, as counts, paths and run ids. No values, since a delta stores it."""
     totals: Counter[str] = Counter()
-    fates: dict[str, Counter[str]] = defaultdict(Counter)
+    reasons: dict[str, Counter[str]] = defaultdict(Counter)
     seen, harmed = set(), {}
-    trial = RuleComparison(playbook, rule, setting)
-    for past, result, before, after in trial.over(history.past_runs(playbook, runs, trial.tool)):
+    comparison = RuleComparison(playbook, rule, state)
+    for past, result, before, after in comparison.over(history.past_runs(playbook, runs, comparison.tool)):
         seen.add(past.run.pk)
         whole = compact.write(result.data)
         totals.update(payloads=1, before=_length(before, whole), after=_length(after, whole))
         earlier = {(d.field.path, d.kept) for d in before.decisions}
         for decision in after.decisions:
             if (decision.field.path, decision.kept) not in earlier:
-                fates[decision.field.path][decision.kept] += 1
+                reasons[decision.field.path][decision.kept] += 1
         acted, repeated = _used(past, result, before.data)
         left = {history.plain(v) for _, leaf, _ in paths.leaves(after.data) for v in paths.scalars(leaf)}
         totals.update(acted=len(acted), acted_lost=len(acted - left))
@@ -66,7 +66,8 @@ def replay(
             harmed[past.run.public_id] = True
     names = ("payloads", "before", "after", "acted", "acted_lost", "repeated", "repeated_lost")
     fields = [
-        {"path": path, "dropped": fate.pop("", 0), "kept": fate.most_common()} for path, fate in fates.items()
+        {"path": path, "dropped": counts.pop("", 0), "kept": counts.most_common()}
+        for path, counts in reasons.items()
     ]
     return {
         "rule": dict(rule),

@@ -20,7 +20,7 @@ from playbooks.limits import clean
 from playbooks.models import Playbook, Run
 from playbooks.privacy import scrub
 
-SEARCHED = 8  # Runs, and then stored payloads, for one that the rule has something to say about.
+SEARCHED = 8  # This many runs, and as many stored payloads, are searched for one that the rule matches.
 LINES, ITEMS, VALUE_CHARS = 400, 2, 70
 
 
@@ -28,7 +28,7 @@ LINES, ITEMS, VALUE_CHARS = 400, 2, 70
 class PreviewLine:
     indent: str
     text: str
-    fate: str = ""  # "dropped", "protected", or "earlier" for what a live rule drops already.
+    action: str = ""  # "dropped", "protected", or "earlier" for what a live rule drops already.
     note: str = ""
 
 
@@ -42,10 +42,10 @@ class Preview:
 def preview(playbook: Playbook, rule: Rule) -> Preview | None:
     """None if the tool has returned no JSON that is still stored."""
     sources = [_from_runs(playbook, rule["tool"]), _from_filter(playbook, rule["tool"])]
-    # A field that wants protecting is being dropped, so runs no longer hold it.
-    samples = chain(*(sources[::-1] if rule["action"] == "protect" else sources))
+    if rule["action"] == "protect":
+        sources.reverse()  # A field that needs protecting is being dropped, so runs no longer hold it.
     chosen = None
-    for run, data in samples:
+    for run, data in chain(*sources):
         selected = _selected(rule, data)
         if selected or not chosen:
             chosen = run, data, selected
@@ -55,21 +55,21 @@ def preview(playbook: Playbook, rule: Rule) -> Preview | None:
         return None
     run, data, selected = chosen
     before, after = RuleComparison(playbook, rule).compare(data, run.task if run else "")
-    fates = dict.fromkeys(after.removed, "dropped")
-    fates |= {at: "earlier" for at in before.removed if at in after.removed}
+    actions = dict.fromkeys(after.removed, "dropped")
+    actions |= {at: "earlier" for at in before.removed if at in after.removed}
     notes = {}
     if rule["action"] == "protect":
-        fates |= dict.fromkeys(selected, "protected")
+        actions |= dict.fromkeys(selected, "protected")
     else:
         for decision in (decision for decision in after.decisions if decision.kept):
             covered = (
                 at for at in decision.field.locations if any(at[:n] in selected for n in range(len(at) + 1))
             )
             notes.update(dict.fromkeys(covered, f"kept: {decision.kept}"))
-    lines = list(islice(_lines(data, (), fates, notes, ""), LINES + 1))
-    return Preview(
-        run, lines if len(lines) <= LINES else [*lines[:LINES], PreviewLine("", "…")], bool(selected)
-    )
+    lines = list(islice(_lines(data, (), actions, notes, ""), LINES + 1))
+    if len(lines) > LINES:
+        lines[LINES] = PreviewLine("", "…")
+    return Preview(run, lines, bool(selected))
 
 
 def _from_runs(playbook: Playbook, tool: str) -> Iterator[tuple[Run | None, Any]]:
@@ -96,21 +96,22 @@ def _selected(rule: Rule, data: Any) -> set[Location]:
 
 
 def _lines(
-    value: Any, at: Location, fates: dict[Location, str], notes: dict[Location, str], inherited: str
+    value: Any, at: Location, actions: dict[Location, str], notes: dict[Location, str], inherited: str
 ) -> Iterator[PreviewLine]:
-    indent, fate = "  " * len(at), inherited if inherited == "earlier" else fates.get(at, inherited)
+    indent = "  " * len(at)
+    action = inherited if inherited == "earlier" else actions.get(at, inherited)
     label = f"{_short(at[-1])}: " if at and isinstance(at[-1], str) else ""
     members = paths.members(value)
     if members is None:
-        yield PreviewLine(indent, label + _short(value), fate, notes.get(at, ""))
+        yield PreviewLine(indent, label + _short(value), action, notes.get(at, ""))
         return
     opening, closing = "[]" if isinstance(value, list) else "{}"
-    yield PreviewLine(indent, label + opening, fate)
+    yield PreviewLine(indent, label + opening, action)
     for key, item in islice(members[0], ITEMS if members[1] else None):
-        yield from _lines(item, (*at, key), fates, notes, fate)
+        yield from _lines(item, (*at, key), actions, notes, action)
     if members[1] and len(value) > ITEMS:
-        yield PreviewLine(f"{indent}  ", f"… and {len(value) - ITEMS:,} more", fate)
-    yield PreviewLine(indent, closing, fate)
+        yield PreviewLine(f"{indent}  ", f"… and {len(value) - ITEMS:,} more", action)
+    yield PreviewLine(indent, closing, action)
 
 
 def _short(value: Any) -> str:

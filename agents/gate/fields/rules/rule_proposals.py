@@ -26,7 +26,7 @@ from playbooks.text import plural
 
 RUNS_FOR_NOISE = 3
 RUNS_FOR_VALUES = 20  # A value that varies may matter, so it must go unused for longer.
-HINTED = 0.5  # Half a name in the policy is too little to overrule a person, but enough to hold back.
+HINTED = 0.5  # A field is not proposed if the policy or a tool has this share of the words of its name.
 MISSES = 3
 MISS_SHARE = 0.02  # Of the payloads that a field was dropped from.
 MISS_WINDOW = timedelta(days=30)
@@ -43,9 +43,9 @@ def propose_rules(playbook: Playbook) -> dict[str, int]:
     decided = playbook.deltas.filter(op=Op.FIELD_RULE).aggregate(Max("decision"), Count("decision"))
     with checkpoints.changed(playbook, "field rules", stored.source, decided) as is_due:
         if is_due:
-            setting = FilterState(known, snapshots.current(playbook))
-            drafts = [draft for tool in known.profiles if (draft := _draft_drop(playbook, setting, tool))]
-            if drafts:  # Their premises must be in force before anyone can approve them.
+            state = FilterState(known, snapshots.current(playbook))
+            drafts = [draft for tool in known.profiles if (draft := _draft_drop(playbook, state, tool))]
+            if drafts:  # The filter must know each field's usual value before its rule can be approved.
                 training.save(playbook, known, stored.source, stored.report)
             for draft in drafts:
                 proposals.propose(playbook, draft, UPKEEP, Origin.UPKEEP)
@@ -53,9 +53,9 @@ def propose_rules(playbook: Playbook) -> dict[str, int]:
     return made
 
 
-def _draft_drop(playbook: Playbook, setting: FilterState, tool: str) -> Draft | None:
-    profile, local = setting.known.profiles[tool], setting.scorer(tool, "")
-    about_time = any(map(_TIME_SPAN.search, setting.policy.sentences))
+def _draft_drop(playbook: Playbook, state: FilterState, tool: str) -> Draft | None:
+    profile, local = state.known.profiles[tool], state.scorer(tool, "")
+    about_time = any(map(_TIME_SPAN.search, state.policy.sentences))
     unused = [pattern for pattern, use in profile.items() if _looks_unneeded(pattern, use, local, about_time)]
     settled = _settled(playbook, tool, "drop") + _settled(playbook, tool, "protect", rejected=False)
     unused = [pattern for pattern in unused if not paths.covers(settled, pattern)]
@@ -65,18 +65,14 @@ def _draft_drop(playbook: Playbook, setting: FilterState, tool: str) -> Draft | 
         if use.shape in (Shape.EMPTY, Shape.CONSTANT):
             use.premise = use.usual
     rule = {"tool": tool, "paths": list(map(paths.spell, _gather(unused, local))), "action": "drop"}
-    replayed = comparison.replay(playbook, rule, setting)
+    replayed = comparison.replay(playbook, rule, state)
     if replayed["after"] >= replayed["before"] or replayed["acted_lost"]:
         return None
+    runs = plural(max(profile[pattern].seen for pattern in unused), "run")
+    unnamed = "neither its policy nor its tools name them" if state.policy.sentences else "no tool names them"
     rationale = (
-        f"In {plural(max(profile[pattern].seen for pattern in unused), 'run')} the agent never passed on or "
-        "repeated these fields, and "
-        + (
-            "neither its policy nor its tools name them."
-            if setting.policy.sentences
-            else "no tool names them."
-        )
-        + " It may still read one to make a decision, so check the struck-out fields."
+        f"In {runs} the agent never passed on or repeated these fields, and {unnamed}. "
+        "It may still read one to make a decision, so check the struck-out fields."
     )
     why = {paths.spell(pattern): profile[pattern].shape for pattern in unused}
     detail = {"proposed": rule["paths"], "why": why, "replay": replayed}
@@ -84,7 +80,7 @@ def _draft_drop(playbook: Playbook, setting: FilterState, tool: str) -> Draft | 
 
 
 def _looks_unneeded(pattern: Pattern, use: Use, local: LocalScorer, about_time: bool) -> bool:
-    """Never repeated is not unused: a policy can turn on a field that the agent only reads."""
+    """A field that the agent never repeats may still be needed: a policy can depend on it."""
     if use.used or use.acted or use.protection or use.seen < RUNS_FOR_NOISE or pattern[-1] is None:
         return False
     named = _mention(pattern[-1], local)
@@ -111,12 +107,12 @@ def _gather(unused: list[Pattern], local: LocalScorer) -> list[Pattern]:
     def outermost(pattern: Pattern) -> Pattern:
         while len(pattern) > 1 and pattern[:-1] not in staying:
             parent = pattern[-2]
-            if parent is None or _mention(parent, local) >= IN_PROSE or pattern[:-1] in holding_lists:
+            if parent is None or _mention(parent, local) >= IN_PROSE or pattern[:-1] in with_lists:
                 break
             pattern = pattern[:-1]
         return pattern
 
-    holding_lists = {p[:depth] for p in unused for depth in range(len(p)) if None in p[depth:]}
+    with_lists = {p[:depth] for p in unused for depth in range(len(p)) if None in p[depth:]}
     return sorted(set(map(outermost, unused)), key=paths.spell)
 
 
@@ -160,11 +156,16 @@ def _suspects(omitted: list[str], profile: Profile) -> list[str]:
 
 def _settled(playbook: Playbook, tool: str, action: str, *, rejected: bool = True) -> list[str]:
     """Paths that people have been asked about, including any that they edited out or later removed."""
-    statuses = [Status.PENDING, Status.APPROVED, *([Status.REJECTED] if rejected else [])]
+    statuses = [Status.PENDING, Status.APPROVED]
+    if rejected:
+        statuses.append(Status.REJECTED)
     asked = playbook.deltas.filter(
         op=Op.FIELD_RULE, status__in=statuses, rule__tool=tool, rule__action=action
     )
+    found = [path for rule in rules_for(playbook, tool) if rule["action"] == action for path in rule["paths"]]
     rows: Any = asked.values_list("rule__paths", "detail__proposed")
-    live = [rule["paths"] for rule in rules_for(playbook, tool) if rule["action"] == action]
-    lists = [*live, *(stated for stated, _ in rows), *(proposed or [] for _, proposed in rows if rejected)]
-    return [path for each in lists for path in each]
+    for stated, proposed in rows:
+        found += stated
+        if rejected and proposed:
+            found += proposed
+    return found

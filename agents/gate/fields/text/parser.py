@@ -59,8 +59,8 @@ def _is_shallow(value: Any) -> bool:
     for _ in range(MAX_NESTING):
         level = [
             item
-            for holder in level
-            for item in (holder.values() if isinstance(holder, dict) else holder)
+            for container in level
+            for item in (container.values() if isinstance(container, dict) else container)
             if isinstance(item, (dict, list))
         ]
         if not level:
@@ -106,10 +106,10 @@ def _table(text: str, opening: re.Match[str]) -> tuple[Any, int]:
             if has_keys and index == 0:
                 keys.append(cell)
             elif cell is not _ABSENT:
-                holder = row
+                container = row
                 for name in column[:-1]:
-                    holder = holder.setdefault(name, {})
-                holder[column[-1]] = cell
+                    container = container.setdefault(name, {})
+                container[column[-1]] = cell
         groups[-1].append(row)
     if bracket == "{":
         return dict(zip([row[by] for row in groups[0]] if by else keys, groups[0], strict=True)), at + 2
