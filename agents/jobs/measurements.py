@@ -39,7 +39,7 @@ def summarise(playbook: Playbook) -> dict[str, int]:
     # An upkeep that was under way at an erasure may have stored that run's tags again.
     erased = playbook.runs.filter(erased_at__isnull=False).count()
     with checkpoints.changed(playbook, "summary", verdicts, erased, *_inputs(playbook)) as is_due:
-        if is_due or grouped or not summary.confirm(playbook):
+        if is_due or grouped or not summary.mark_current(playbook):
             summary.refresh(playbook)
     return {"tasks_grouped": grouped}
 

@@ -101,14 +101,14 @@ def sign(verdict: str) -> int:
 
 def look(success: Any, withheld: Any, chosen: list[Any], seen: int) -> Any:
     """Each entry's verdict as -1, 0 or 1, after `seen` runs."""
-    from playbooks.insight.statistics import Draws, judge
+    from playbooks.insight.statistics import Draws, estimate_effects
 
     trials = {}
     for index, runs in enumerate(chosen):
         if len(runs := runs[runs < seen]):
             trials[index] = Draws.of(success[runs], withheld[runs, index], np.full(len(runs), RATE))
     verdicts = np.zeros(len(chosen), int)
-    for index, finding in judge(trials).items():
+    for index, finding in estimate_effects(trials).items():
         verdicts[index] = sign(finding.verdict)
     return verdicts
 

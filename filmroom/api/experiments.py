@@ -74,9 +74,8 @@ def add_tasks(request: HttpRequest, slug: str, name: str, body: NewTasks) -> Jso
 def _plan(request: HttpRequest, slug: str, body: NewExperiment) -> tuple[Experiment, Actor]:
     playbook, actor = enter(request, slug, "review")
     options = Options(**body.model_dump(exclude={"tasks", "mode"}))
-    return lifecycle.plan(
-        playbook, task_sets.get_task_set(playbook, body.tasks), body.mode, options, actor
-    ), actor
+    task_set = task_sets.get_task_set(playbook, body.tasks)
+    return lifecycle.plan(playbook, task_set, body.mode, options, actor), actor
 
 
 def _find(request: HttpRequest, slug: str, pk: int, ability: Ability) -> tuple[Experiment, Actor]:

@@ -34,7 +34,7 @@ WHERE pronamespace = current_schema()::regnamespace AND pg_has_role(proowner, 'U
 AND oid NOT IN (SELECT objid FROM pg_depend WHERE classid = 'pg_proc'::regclass AND deptype = 'e') \\gexec
 """
 # Running processes then drop what they hold in memory. An older backup gets the column from its migration.
-REINCARNATE = f"""
+RENEW_CACHE_IDS = f"""
 RESET search_path;
 DO $$ BEGIN UPDATE {MARKER_TABLE} SET incarnation = gen_random_uuid();
 EXCEPTION WHEN undefined_column THEN END $$;
@@ -167,7 +167,7 @@ def restore(path: Path) -> Path | None:
             # Servers before PostgreSQL 17 do not know this setting, which is in the script's first lines.
             psql.stdin.write(script.read(4096).replace(b"SET transaction_timeout = 0;", b"", 1))
             shutil.copyfileobj(script, psql.stdin)
-            psql.stdin.write(f"{REINCARNATE}COMMIT;\n".encode())
+            psql.stdin.write(f"{RENEW_CACHE_IDS}COMMIT;\n".encode())
         if psql.wait():
             errors.seek(0)
             raise SetupError(f"The restore failed, and nothing was changed: {_text(errors.read(1000))}")

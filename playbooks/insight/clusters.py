@@ -40,7 +40,7 @@ def find_centres(vectors: Vector) -> Vector:
 
 
 def nearest(vectors: Vector, centres: Vector) -> Any:
-    """Each vector's centre, or -1."""
+    """The index of each vector's nearest centre, or -1 if none is near."""
     if not len(centres):
         return np.full(len(vectors), -1)
     closeness = vectors @ centres.T
@@ -64,7 +64,7 @@ def name_groups(tasks: Sequence[str], groups: Sequence[int], count: int) -> list
 
 
 def _silhouette(vectors: Vector, cut: Any) -> float:
-    """By cosine distance, whose mean over a cluster needs only the sum of its unit vectors."""
+    """Uses cosine distance, because its mean over a cluster needs only the sum of the unit vectors."""
     _, own, sizes = np.unique(cut, return_inverse=True, return_counts=True)
     if len(sizes) == 1:
         return 0.0

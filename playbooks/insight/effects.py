@@ -9,19 +9,19 @@ from django.contrib.postgres.aggregates import ArrayAgg
 from django.db import transaction
 from django.db.models import F, Q
 
-from playbooks.insight.statistics import Draws, Effect, judge
+from playbooks.insight.statistics import Draws, Effect, estimate_effects
 from playbooks.models import VERIFIED, Entry, Evidence, Playbook
 
 
 def measure(playbook: Playbook) -> dict[str, int]:
     """Write every live entry's effect afresh. Returns how many have each verdict."""
-    wordings = dict(playbook.entries.live().values_list("pk", "revision__digest"))
-    findings = judge(dict(_trials(playbook)), playbook.withhold_rate)
-    _store(playbook, findings, wordings)
-    return dict(Counter(finding.verdict for finding in findings.values()))
+    digests = dict(playbook.entries.live().values_list("pk", "revision__digest"))
+    effects = estimate_effects(dict(_draws_by_entry(playbook)), playbook.withhold_rate)
+    _store(playbook, effects, digests)
+    return dict(Counter(effect.verdict for effect in effects.values()))
 
 
-def _trials(playbook: Playbook) -> Iterator[tuple[int, Draws]]:
+def _draws_by_entry(playbook: Playbook) -> Iterator[tuple[int, Draws]]:
     randomised = Evidence.objects.filter(
         Q(served=True) | Q(withheld=True),
         entry__playbook=playbook,
@@ -56,13 +56,13 @@ def _draws(playbook: Playbook) -> tuple[Any, Any]:
 
 
 @transaction.atomic
-def _store(playbook: Playbook, findings: dict[int, Effect], wordings: dict[int, str]) -> None:
+def _store(playbook: Playbook, effects: dict[int, Effect], digests: dict[int, str]) -> None:
     playbook.lock()
     changed = []
     for entry in playbook.entries.live().annotate(digest=F("revision__digest")):
         # An entry that was reworded while this was being worked out starts again.
-        finding = findings.get(entry.pk) if wordings.get(entry.pk) == entry.digest else None
-        measured = (finding.figures(), finding.verdict) if finding else ({}, "unmeasured")
+        effect = effects.get(entry.pk) if digests.get(entry.pk) == entry.digest else None
+        measured = (effect.figures(), effect.verdict) if effect else ({}, "unmeasured")
         if measured != (entry.effect, entry.effect_verdict):
             entry.effect, entry.effect_verdict = measured
             changed.append(entry)

@@ -26,4 +26,6 @@ def narrow(runs: QuerySet[Run], key: str) -> QuerySet[Run]:
         # A union can use an index for each half, and an OR across two tables cannot.
         unlike, erased = Placement.objects.filter(group=None), Run.objects.filter(erased_at__isnull=False)
         return runs.filter(pk__in=unlike.values("pk").union(erased.values("pk"), all=True))
-    return runs.filter(tags=[], placement=None, erased_at=None) if key == "waiting" else runs.none()
+    if key == "waiting":
+        return runs.filter(tags=[], placement=None, erased_at=None)
+    return runs.none()

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.db.models import Count, Min, Q
@@ -33,7 +33,7 @@ class Outcomes:
     verified: int
     successes: int
     unverified: int
-    claimed: int  # Successes among the unverified.
+    claimed: int  # The unverified runs that a model called a success.
 
     @property
     def missing(self) -> int:
@@ -41,14 +41,14 @@ class Outcomes:
 
 
 @dataclass(frozen=True)
-class Course:
+class OutcomeHistory:
     period: Period
     steps: list[Outcomes]
     total: Outcomes
-    stored_until: datetime | None  # As in playbooks.insight.totals.
+    stored_until: datetime | None  # Runs before this count as upkeep last found them.
 
 
-def outcomes(playbook: Playbook, since: datetime) -> Course:
+def outcomes(playbook: Playbook, since: datetime) -> OutcomeHistory:
     runs = playbook.runs.filter(created_at__gte=since)
     period, stored_until = Period.covering(runs), None
     counts: defaultdict[datetime, Counter[str]] = defaultdict(Counter)
@@ -58,11 +58,12 @@ def outcomes(playbook: Playbook, since: datetime) -> Course:
     else:
         summed = BY_HOUR.read(playbook, since)
         stored_until = summed.stored_until
+        starts = period.starts_of(summed.by_key)
         for hour, figures in summed.by_key.items():
-            counts[period.holding(datetime.fromisoformat(hour).replace(tzinfo=UTC))].update(figures)
+            counts[starts[hour]].update(figures)
     steps = [Outcomes(start, *(counts[start][name] for name in _COUNTS)) for start in sorted(counts)]
     total = Outcomes(since, *(sum(step[name] for step in counts.values()) for name in _COUNTS))
-    return Course(period, steps, total, stored_until)
+    return OutcomeHistory(period, steps, total, stored_until)
 
 
 def recent_releases(playbook: Playbook) -> list[Release]:

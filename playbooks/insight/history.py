@@ -21,26 +21,26 @@ class TrendPoint:
     harmful: int
 
 
-def judged(lineage: Sequence[int]) -> dict[str, int]:
-    rows = Evidence.objects.filter(entry__in=lineage).exclude(verdict="")
+def judged(entry_ids: Sequence[int]) -> dict[str, int]:
+    rows = Evidence.objects.filter(entry__in=entry_ids).exclude(verdict="")
     return dict.fromkeys(Verdict.values, 0) | dict(rows.values_list("verdict").annotate(n=Count("*")))
 
 
-def with_verdict(lineage: Sequence[int], verdict: str | None) -> QuerySet[Evidence]:
+def with_verdict(entry_ids: Sequence[int], verdict: str | None) -> QuerySet[Evidence]:
     """Newest first. An empty verdict asks for the runs that nobody has judged, and None for all."""
-    rows = _used(lineage) if verdict is None else _used(lineage).filter(verdict=verdict)
+    rows = _used(entry_ids) if verdict is None else _used(entry_ids).filter(verdict=verdict)
     unread = ["run__feedback", "run__expected"]
     unread += ["revision__content", "revision__embedding", "revision__summary_embedding"]
     return rows.select_related("run", "entry", "revision").defer(*unread).order_by("-run_id", "pk")
 
 
-def trend(lineage: Sequence[int]) -> tuple[Period, list[TrendPoint]] | None:
-    """Of its newest `TREND_ROWS` uses."""
-    newest = list(_used(lineage).order_by("-run_id").values_list("run_id", flat=True)[:TREND_ROWS])
+def trend(entry_ids: Sequence[int]) -> tuple[Period, list[TrendPoint]] | None:
+    """Counts over time, from the newest `TREND_ROWS` uses."""
+    newest = list(_used(entry_ids).order_by("-run_id").values_list("run_id", flat=True)[:TREND_ROWS])
     if not newest:
         return None
     period = Period.covering(Run.objects.filter(pk__in=[newest[0], newest[-1]]))
-    rows = _used(lineage).filter(run__gte=newest[-1], run__id__gte=newest[-1])
+    rows = _used(entry_ids).filter(run__gte=newest[-1], run__id__gte=newest[-1])
     steps = rows.values_list(period.start_of("run__created_at")).annotate(
         uses=Count("*"),
         citations=Count("pk", filter=Q(cited=True)),
@@ -50,5 +50,5 @@ def trend(lineage: Sequence[int]) -> tuple[Period, list[TrendPoint]] | None:
     return period, [TrendPoint(*step) for step in sorted(steps)]
 
 
-def _used(lineage: Sequence[int]) -> QuerySet[Evidence]:
-    return Evidence.objects.filter(Q(served=True) | Q(cited=True), entry__in=lineage)
+def _used(entry_ids: Sequence[int]) -> QuerySet[Evidence]:
+    return Evidence.objects.filter(Q(served=True) | Q(cited=True), entry__in=entry_ids)

@@ -24,7 +24,7 @@ class TaskGroup(models.Model):
 
 
 class Placement(models.Model):
-    """Where an untagged run's task lies. Without a group, it is like none of them."""
+    """The group of an untagged run's task, or no group if the task resembles none of them."""
 
     run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="placement")
     group = models.ForeignKey(TaskGroup, models.SET_NULL, null=True, related_name="placements")
@@ -36,21 +36,21 @@ class Placement(models.Model):
 
 
 class Summary(models.Model):
-    """What upkeep last made of all of a playbook's runs."""
+    """The figures that upkeep last summed from all of a playbook's runs."""
 
     playbook = models.OneToOneField(Playbook, models.CASCADE, primary_key=True, related_name="+")
-    figures = models.JSONField()  # playbooks.insight.summary.Figures, less what `Standing` holds.
+    figures = models.JSONField()  # A `summary.Figures`, without the parts in `EntrySummary`.
     computed_at = models.DateTimeField()
 
     def __str__(self) -> str:
         return f"summary of playbook {self.playbook_id}"
 
 
-class Standing(models.Model):
+class EntrySummary(models.Model):
     """One entry's part of a summary. It is a row, so that a page can sort them all and read a few."""
 
-    entry = models.OneToOneField(Entry, models.CASCADE, primary_key=True, related_name="standing")
-    summary = models.ForeignKey(Summary, models.CASCADE, related_name="standings", db_index=False)
+    entry = models.OneToOneField(Entry, models.CASCADE, primary_key=True, related_name="+")
+    summary = models.ForeignKey(Summary, models.CASCADE, related_name="entry_summaries", db_index=False)
     cells = models.JSONField()
     # The sums of its cells.
     runs = models.BigIntegerField()
@@ -61,6 +61,7 @@ class Standing(models.Model):
     wasted = models.BigIntegerField()  # Tokens served to runs that cited other entries, or none.
 
     class Meta:
+        db_table = "insight_standing"
         indexes = [
             *(
                 models.Index(
@@ -74,7 +75,7 @@ class Standing(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"standing of entry {self.entry_id}"
+        return f"summary of entry {self.entry_id}"
 
 
 class DayTotal(models.Model):

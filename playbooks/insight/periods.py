@@ -1,9 +1,11 @@
 """Cutting time into steps that suit its length."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
+from django.db import connection
 from django.db.models import Max, Min, QuerySet
 from django.db.models.functions import Trunc
 
@@ -26,12 +28,12 @@ class Period:
         return cls(next((unit for unit, longest in _LONGEST.items() if span <= longest), "month"))
 
     def start_of(self, field: str) -> Any:
+        """The start of the step that each row falls in."""
         return Trunc(field, self.unit)
 
-    def holding(self, moment: datetime) -> datetime:
-        """The start of a moment's step: what `start_of` is in the database."""
-        start = moment.replace(second=0, microsecond=0)
-        if self.unit in ("minute", "hour"):
-            return start.replace(minute=0) if self.unit == "hour" else start
-        back = {"day": 0, "week": moment.weekday(), "month": moment.day - 1}[self.unit]
-        return start.replace(hour=0, minute=0) - timedelta(back)
+    def starts_of(self, moments: Iterable[str]) -> dict[str, datetime]:
+        """The same, for moments that were read from the database as text."""
+        query = "SELECT moment, date_trunc(%s, moment::timestamptz) FROM unnest(%s::text[]) moment"
+        with connection.cursor() as cursor:
+            cursor.execute(query, [self.unit, list(moments)])
+            return dict(cursor.fetchall())

@@ -41,7 +41,8 @@ def forget(run: Run) -> None:
     if groups.filter(placements__run=run).update(label="Awaiting a new name"):
         groups.update(fitted_on=2**31 - 1)  # More than there can be, so the next upkeep regroups.
     Placement.objects.filter(run=run).delete()
-    # It repeats labels and tags. Locked first, or standings that upkeep is storing would be left without it.
+    # The summary repeats labels and tags, so it goes too. The lock waits for an upkeep that is storing
+    # it, whose new rows would otherwise be left pointing at a deleted summary.
     for stored in Summary.objects.filter(playbook=run.playbook).select_for_update():
         stored.delete()
 

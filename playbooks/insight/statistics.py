@@ -56,7 +56,7 @@ class Draws:
     def estimate(self) -> float:
         return min(1.0, max(-1.0, self.score / self.weight))
 
-    def against(self, effect: float) -> float:
+    def log_e_value(self, effect: float) -> float:
         """The logarithm of the e-value against this being the true effect."""
         seen, expected = (a + b * effect + c * effect**2 for a, b, c in (self.seen, self.expected))
         # A third of one and two thirds of the other makes an exact supermartingale, however skewed the
@@ -78,47 +78,47 @@ class Effect:
         return {name: value for name, value in vars(self).items() if name != "verdict"}
 
 
-def judge(trials: Mapping[Key, Draws], rate: float = 0) -> dict[Key, Effect]:
-    """Judge a playbook's entries together. `rate` is the one that future runs will be withheld at."""
-    if not trials:
+def estimate_effects(by_entry: Mapping[Key, Draws], rate: float = 0) -> dict[Key, Effect]:
+    """Test a playbook's entries together. `rate` is the one that future runs will be withheld at."""
+    if not by_entry:
         return {}
     # Benjamini-Hochberg on inverse e-values is e-BH, which holds under any dependence between entries.
-    inverse = [math.exp(-max(0.0, trial.against(0))) for trial in trials.values()]
+    inverse = [math.exp(-max(0.0, draws.log_e_value(0))) for draws in by_entry.values()]
     found = int((scipy.stats.false_discovery_control(inverse) <= FALSE_DISCOVERY_RATE).sum())
     # Exactly the discoveries clear this bar. Intervals use it too, so the two always agree.
-    bar = math.log(len(trials) / (FALSE_DISCOVERY_RATE * max(found, 1)))
-    return {key: _finding(trial, bar, rate or trial.rate) for key, trial in trials.items()}
+    bar = math.log(len(by_entry) / (FALSE_DISCOVERY_RATE * max(found, 1)))
+    return {key: _effect(draws, bar, rate or draws.rate) for key, draws in by_entry.items()}
 
 
-def _finding(trial: Draws, bar: float, rate: float) -> Effect:
-    if not (trial.served and trial.withheld):
-        return Effect("unmeasured", trial.served, trial.withheld)
-    estimate = trial.estimate
-    low, high = _edge(trial, bar, -1.0), _edge(trial, bar, 1.0)
-    if trial.against(0) >= bar:
-        return Effect("helps" if estimate > 0 else "hurts", trial.served, trial.withheld, estimate, low, high)
-    needed = _runs_needed(trial, bar, rate, max(abs(estimate), min(SMALL_EFFECT, (high - low) / 4)))
-    return Effect("unclear", trial.served, trial.withheld, estimate, low, high, needed)
+def _effect(draws: Draws, bar: float, rate: float) -> Effect:
+    if not (draws.served and draws.withheld):
+        return Effect("unmeasured", draws.served, draws.withheld)
+    estimate = draws.estimate
+    low, high = _interval_end(draws, bar, -1.0), _interval_end(draws, bar, 1.0)
+    if draws.log_e_value(0) >= bar:
+        return Effect("helps" if estimate > 0 else "hurts", draws.served, draws.withheld, estimate, low, high)
+    needed = _runs_needed(draws, bar, rate, max(abs(estimate), min(SMALL_EFFECT, (high - low) / 4)))
+    return Effect("unclear", draws.served, draws.withheld, estimate, low, high, needed)
 
 
-def _edge(trial: Draws, bar: float, limit: float) -> float:
+def _interval_end(draws: Draws, bar: float, limit: float) -> float:
     """The end of the interval that lies between the estimate and `limit`."""
-    inside, outside = trial.estimate, limit
+    inside, outside = draws.estimate, limit
     if inside * limit < 0:  # Zero is on the way, and the verdict has settled which side it is on.
-        inside, outside = (inside, 0.0) if trial.against(0) >= bar else (0.0, limit)
-    if trial.against(outside) < bar:
+        inside, outside = (inside, 0.0) if draws.log_e_value(0) >= bar else (0.0, limit)
+    if draws.log_e_value(outside) < bar:
         return outside
-    if trial.against(inside) >= bar:  # Only an estimate that was cut off at ±1.
+    if draws.log_e_value(inside) >= bar:  # Only an estimate that was cut off at ±1.
         return inside
-    return float(scipy.optimize.brentq(lambda effect: trial.against(effect) - bar, inside, outside))
+    return float(scipy.optimize.brentq(lambda effect: draws.log_e_value(effect) - bar, inside, outside))
 
 
-def _runs_needed(trial: Draws, bar: float, rate: float, effect: float) -> int:
+def _runs_needed(draws: Draws, bar: float, rate: float, effect: float) -> int:
     """More draws until an effect of this size would be expected to clear the bar, to two digits."""
 
     def margin(more: float) -> float:
-        weight = trial.weight + more * rate * (1 - rate)
-        variance = max(trial.seen[0], trial.expected[0]) + more * rate * (1 - rate) * trial.noise
+        weight = draws.weight + more * rate * (1 - rate)
+        variance = max(draws.seen[0], draws.expected[0]) + more * rate * (1 - rate) * draws.noise
         return _mixture(effect * weight, variance) - bar
 
     most = 1e9

@@ -11,7 +11,7 @@ from django.db.models import Count, Q
 from django.utils import timezone
 
 from playbooks.insight import groups
-from playbooks.insight.models import Standing, Summary
+from playbooks.insight.models import EntrySummary, Summary
 from playbooks.models import VERIFIED, Entry, Evidence, Playbook
 from playbooks.review import counters
 
@@ -30,16 +30,18 @@ WITH grouped AS MATERIALIZED (
 _GROUPS = f"{_GROUPED} SELECT key, count(*), count(*) OVER () FROM grouped GROUP BY 1 ORDER BY 2 DESC, 1"
 # A run that had two entries which were later merged is one run of the entry that survived.
 _CELLS = f"""{_GROUPED},
-heir AS (SELECT * FROM unnest(%(merged)s::bigint[], %(heirs)s::bigint[]) AS h (entry_id, heir_id)),
+survivor AS (
+    SELECT * FROM unnest(%(merged)s::bigint[], %(survivors)s::bigint[]) AS s (entry_id, survivor_id)
+),
 used AS NOT MATERIALIZED (
     SELECT entry_id, run_id, verdict = 'helpful' AS helpful, verdict = 'harmful' AS harmful
     FROM playbooks_evidence WHERE (served OR cited) AND run_id >= %(first)s AND entry_id = ANY(%(entries)s)
 ),
 pair AS (
-    SELECT * FROM used WHERE entry_id NOT IN (SELECT entry_id FROM heir)
+    SELECT * FROM used WHERE entry_id NOT IN (SELECT entry_id FROM survivor)
     UNION ALL
-    SELECT heir_id, run_id, bool_or(helpful), bool_or(harmful)
-    FROM used JOIN heir USING (entry_id) GROUP BY 1, 2
+    SELECT survivor_id, run_id, bool_or(helpful), bool_or(harmful)
+    FROM used JOIN survivor USING (entry_id) GROUP BY 1, 2
 )
 SELECT entry_id, key, count(*), count(*) FILTER (WHERE helpful), count(*) FILTER (WHERE harmful),
     count(*) FILTER (WHERE verified), count(*) FILTER (WHERE verified AND success)
@@ -47,7 +49,7 @@ FROM pair JOIN grouped ON grouped.id = pair.run_id WHERE key = ANY(%(keys)s) GRO
 
 
 class Cell(NamedTuple):
-    runs: int = 0  # That were given the entry, or cited it.
+    runs: int = 0  # The runs that were given the entry, or cited it.
     helpful: int = 0
     harmful: int = 0
     verified: int = 0
@@ -63,10 +65,10 @@ class Figures:
     """Shaped as JSON keeps it, so entries' ids are strings."""
 
     runs: int
-    citing_runs: int  # Those that said what they cited. The others say nothing either way.
+    citing_runs: int  # The runs that reported what they cited, even if that was nothing.
     groups: list[tuple[str, str, int]]  # Key, label and runs; largest first.
     group_count: int
-    # A stored summary keeps the rest apart, in its standings.
+    # When a summary is stored, the next two fields go in its `EntrySummary` rows.
     cells: dict[str, dict[str, list[int]]] = field(default_factory=dict)
     # For entries that nobody cites: the citing runs that were given them.
     passed_over: dict[str, int] = field(default_factory=dict)
@@ -79,34 +81,31 @@ class Figures:
 
 
 @dataclass(frozen=True)
-class Reading:
+class UsageSummary:
     figures: Figures
-    whole: bool  # Otherwise, of the newest runs only.
+    covers_all_runs: bool  # If not, the figures are of the newest runs only.
     stored_at: datetime | None  # None if they were summed just now.
 
 
 def refresh(playbook: Playbook) -> None:
     started = timezone.now()
     figures = add_up(playbook)
-    standings = []
+    rows = []
     for pk, tokens in playbook.entries.live().order_by("pk").values_list("pk", "revision__tokens"):
         total, wasted = figures.total(pk), tokens * figures.passed_over.get(str(pk), 0)
         if total.runs or wasted:
-            sums = {
-                name: getattr(total, name) for name in ("runs", "helpful", "harmful", "judged", "verified")
-            }
+            names = ("runs", "helpful", "harmful", "judged", "verified")
+            sums = {name: getattr(total, name) for name in names}
             cells = figures.cells.get(str(pk), {})
-            standings.append(
-                Standing(entry_id=pk, summary_id=playbook.pk, cells=cells, wasted=wasted, **sums)
-            )
+            rows.append(EntrySummary(entry_id=pk, summary_id=playbook.pk, cells=cells, wasted=wasted, **sums))
     fields = {"figures": vars(replace(figures, cells={}, passed_over={})), "computed_at": started}
     with transaction.atomic():
         summary, _ = Summary.objects.update_or_create(playbook=playbook, defaults=fields)
-        summary.standings.all().delete()
-        Standing.objects.bulk_create(standings, batch_size=1000)
+        summary.entry_summaries.all().delete()
+        EntrySummary.objects.bulk_create(rows, batch_size=1000)
 
 
-def confirm(playbook: Playbook) -> bool:
+def mark_current(playbook: Playbook) -> bool:
     """Note that the stored figures are still current. False if there are none."""
     return bool(Summary.objects.filter(playbook=playbook).update(computed_at=timezone.now()))
 
@@ -115,7 +114,7 @@ def computed_at(playbook: Playbook) -> datetime | None:
     return Summary.objects.filter(playbook=playbook).values_list("computed_at", flat=True).first()
 
 
-def read(playbook: Playbook, entry: Entry | None = None) -> Reading:
+def read(playbook: Playbook, entry: Entry | None = None) -> UsageSummary:
     """The best figures that can be had quickly. Cells other than `entry`'s may need `with_rows`."""
     first, affordable = _window(playbook)
     summaries = Summary.objects.filter(playbook=playbook).values_list("figures", "computed_at")
@@ -124,37 +123,37 @@ def read(playbook: Playbook, entry: Entry | None = None) -> Reading:
     # After a large import, the newest runs say more than a summary of the few that came before.
     if figures and figures["runs"] >= affordable:
         cells = _stored_cells([entry.pk]) if entry else {}
-        return Reading(Figures(**{**figures, "cells": cells}), True, stored_at)
-    return Reading(add_up(playbook, first, entry), not first, None)
+        return UsageSummary(Figures(**{**figures, "cells": cells}), True, stored_at)
+    return UsageSummary(add_up(playbook, first, entry), not first, None)
 
 
-def with_rows(reading: Reading, entry_ids: Iterable[int]) -> Figures:
-    """A reading's figures, with the cells of these entries."""
-    if reading.stored_at is None:
-        return reading.figures
-    return replace(reading.figures, cells=_stored_cells(entry_ids))
+def with_rows(usage: UsageSummary, entry_ids: Iterable[int]) -> Figures:
+    """The figures, with the cells of these entries."""
+    if usage.stored_at is None:
+        return usage.figures
+    return replace(usage.figures, cells=_stored_cells(entry_ids))
 
 
 def _stored_cells(entry_ids: Iterable[int]) -> dict[str, dict[str, list[int]]]:
-    stored = Standing.objects.filter(pk__in=list(entry_ids)).values_list("pk", "cells")
+    stored = EntrySummary.objects.filter(pk__in=list(entry_ids)).values_list("pk", "cells")
     return {str(pk): cells for pk, cells in stored}
 
 
 def add_up(playbook: Playbook, first: int = 0, entry: Entry | None = None) -> Figures:
-    """Of the runs from id `first` on."""
-    heirs = counters.merge_targets(playbook)
+    """Sum the runs whose id is `first` or later."""
+    survivors = counters.merge_targets(playbook)
     live = [entry.pk] if entry else list(playbook.entries.live().values_list("pk", flat=True))
-    if entry:  # It may itself be merged away, and its page still tells its story.
-        lineage = counters.with_merged_parts(entry)
-        heirs = dict.fromkeys(lineage[1:], entry.pk)
-    heirs |= {heir: heir for heir in heirs.values()}
+    if entry:  # An entry that was itself merged into another still has a page with its own runs.
+        entry_ids = counters.with_merged_parts(entry)
+        survivors = dict.fromkeys(entry_ids[1:], entry.pk)
+    survivors |= {pk: pk for pk in survivors.values()}
     given: dict[str, Any] = {
         "playbook": playbook.pk,
         "first": first,
         "verified": list(VERIFIED),
-        "merged": list(heirs),
-        "heirs": list(heirs.values()),
-        "entries": [*live, *heirs],
+        "merged": list(survivors),
+        "survivors": list(survivors.values()),
+        "entries": [*live, *survivors],
     }
     cells: defaultdict[str, dict[str, list[int]]] = defaultdict(dict)
     with connection.cursor() as cursor:
@@ -172,11 +171,11 @@ def add_up(playbook: Playbook, first: int = 0, entry: Entry | None = None) -> Fi
         groups=[(key, names[key], size) for key, size, _ in largest],
         group_count=largest[0][2] if largest else 0,
         cells=dict(cells),
-        passed_over={} if entry else _passed_over(playbook, first, heirs),
+        passed_over={} if entry else _passed_over(playbook, first, survivors),
     )
 
 
-def _passed_over(playbook: Playbook, first: int, heirs: dict[int, int]) -> dict[str, int]:
+def _passed_over(playbook: Playbook, first: int, survivors: dict[int, int]) -> dict[str, int]:
     rows = Evidence.objects.filter(
         entry__playbook=playbook,
         entry__cited=0,
@@ -187,7 +186,7 @@ def _passed_over(playbook: Playbook, first: int, heirs: dict[int, int]) -> dict[
     )
     counts: Counter[str] = Counter()
     for entry_id, count in rows.values_list("entry_id").annotate(Count("pk")):
-        counts[str(heirs.get(entry_id, entry_id))] += count
+        counts[str(survivors.get(entry_id, entry_id))] += count
     return dict(counts)
 
 
@@ -197,4 +196,6 @@ def _window(playbook: Playbook) -> tuple[int, int]:
     sample = newest[:: max(1, len(newest) // 20)]
     rows_a_run = Evidence.objects.filter(run__in=[0, *sample]).count() / max(1, len(sample))
     affordable = min(LIVE_RUNS, max(1, int(LIVE_ROWS / max(1, rows_a_run))))
-    return (newest[affordable - 1] if len(newest) > affordable else 0), affordable
+    if len(newest) <= affordable:
+        return 0, affordable
+    return newest[affordable - 1], affordable

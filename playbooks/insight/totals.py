@@ -18,7 +18,7 @@ from django.utils import timezone
 from playbooks.insight.models import DayTotal
 from playbooks.models import Playbook
 
-LIVE_ROWS = 2000  # No more than these are always summed on the spot.
+LIVE_ROWS = 2000  # With this many rows or fewer, nothing is stored and a page sums them all.
 SETTLING = timedelta(minutes=15)  # Younger rows may be uncommitted, or still waiting for a model's reply.
 
 
@@ -60,7 +60,7 @@ class Totals:
             unread = unread & Q(created_at__lt=first) | Q(created_at__gte=until)
         fresh = {key: self._named(sums) for key, *sums in self._grouped(self.rows(playbook).filter(unread))}
         by_key: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        for part in (*(sums for _, _, sums in stored), fresh):
+        for part in [sums for _, _, sums in stored] + [fresh]:
             for key, figures in part.items():
                 by_key[key].update(figures)
         return Summed(dict(by_key), until if stored else None)

@@ -82,9 +82,8 @@ class Delta(Wording):
     targets = ArrayField(models.CharField(max_length=120), default=list)  # A merge's survivor is first.
     base = ArrayField(models.BigIntegerField(), default=list)  # The targets' revisions, as written against.
     key = models.CharField(max_length=120, blank=True)  # The key that an imported entry asks for.
-    entry = models.ForeignKey(
-        Entry, models.SET_NULL, null=True, related_name="+"
-    )  # Made by approving an add.
+    # The entry that was made by approving an add.
+    entry = models.ForeignKey(Entry, models.SET_NULL, null=True, related_name="+")
     rationale = models.TextField(blank=True)
     detail = models.JSONField(default=dict)  # Evidence that its proposer wants shown.
     original = models.TextField(blank=True)  # The content as proposed, once a reviewer has changed it.
@@ -103,7 +102,7 @@ class Delta(Wording):
     reason = models.TextField(blank=True)
     merged_into = models.ForeignKey("self", models.SET_NULL, null=True, related_name="parts")
 
-    # Derived in playbooks.support.
+    # Derived in playbooks.review.support.
     support = models.PositiveIntegerField(default=0)
     verified = models.PositiveIntegerField(default=0)
     failures = models.PositiveIntegerField(default=0)

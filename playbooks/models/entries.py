@@ -71,7 +71,7 @@ class EntryQuerySet(models.QuerySet["Entry"]):
         return self.live().filter(_MEASURED).order_by(*_CLEAREST)
 
     def worded(self) -> "EntryQuerySet":
-        """With the live revision, less its vectors."""
+        """Fetches each entry's live revision too, without its vectors."""
         return self.select_related("revision").defer("revision__embedding", "revision__summary_embedding")
 
 
@@ -84,7 +84,7 @@ class Entry(models.Model):
     merged_into = models.ForeignKey("self", models.SET_NULL, null=True, related_name="absorbed")
     source = models.CharField(max_length=300, blank=True)  # The file it was imported from.
 
-    # Derived in playbooks.counters: `opening`, plus evidence rows, plus the entries merged into this one.
+    # playbooks.review.counters sums these from `opening`, evidence rows and the entries merged in.
     opening = models.JSONField(default=dict)
     served = models.BigIntegerField(default=0)
     cited = models.BigIntegerField(default=0)

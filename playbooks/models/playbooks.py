@@ -32,14 +32,14 @@ class Playbook(models.Model):
     entry_count = models.PositiveIntegerField(default=0)
     next_key = models.PositiveBigIntegerField(default=1)
 
-    # Set on an experiment's private copy, which no door shows and no agent reads.
+    # Set on an experiment's private copy, which no page lists and no agent reads.
     parent = models.ForeignKey("self", models.CASCADE, null=True, blank=True, related_name="copies")
     is_sample = models.BooleanField(default=False)
     created_at = models.DateTimeField(auto_now_add=True)
-    # Restoring a backup renews it. Ids and release numbers are then given again, so caches key on this.
-    incarnation = models.UUIDField(default=uuid.uuid4, editable=False)
+    # Restoring a backup reuses ids and release numbers. It renews this, which caches include in their keys.
+    cache_id = models.UUIDField(default=uuid.uuid4, editable=False, db_column="incarnation")
 
-    # Role to `provider:name`. Last, because it hides the module of the same name.
+    # The `provider:name` for each role. This field comes last because it hides the module `models`.
     models = models.JSONField(default=dict, blank=True)
 
     def __str__(self) -> str:

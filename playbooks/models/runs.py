@@ -1,4 +1,5 @@
 import uuid
+from collections.abc import Iterable
 from typing import Any
 
 from django.contrib.postgres.fields import ArrayField
@@ -19,11 +20,14 @@ class Verdict(models.TextChoices):
     NEUTRAL = "neutral"
 
 
-class IdArray(ArrayField):
-    """Sent as one literal. Django would prepare each of a context's hundreds of ids by itself."""
+def array_literal(ids: Iterable[int]) -> str:
+    """Many ids as one parameter. Django and psycopg would prepare each by itself, which is slower."""
+    return "{" + ",".join(str(int(pk)) for pk in ids) + "}"
 
+
+class IdArray(ArrayField):
     def get_db_prep_value(self, value: Any, connection: Any, prepared: bool = False) -> Any:
-        return f"{{{','.join(str(int(pk)) for pk in value)}}}" if isinstance(value, list) else value
+        return array_literal(value) if isinstance(value, list) else value
 
 
 class Context(models.Model):

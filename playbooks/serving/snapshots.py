@@ -143,7 +143,7 @@ def current(playbook: Playbook) -> Snapshot:
         return snapshot
 
 
-@cached(LRUCache(KEPT), key=lambda playbook: (playbook.pk, playbook.incarnation), lock=threading.Lock())
+@cached(LRUCache(KEPT), key=lambda playbook: (playbook.pk, playbook.cache_id), lock=threading.Lock())
 def cache_of(playbook: Playbook) -> SnapshotCache:
     return SnapshotCache()
 

@@ -56,7 +56,7 @@ def state_of(playbook: Playbook) -> FilterState:
     trainings = FieldTraining.objects.filter(playbook=owner)
     training = trainings.values_list("pk", flat=True).first()
     newest = None if training else owner.runs.order_by("-pk").values_list("pk", flat=True).first()
-    key, version = (playbook.pk, playbook.incarnation), (training, newest, playbook.release)
+    key, version = (playbook.pk, playbook.cache_id), (training, newest, playbook.release)
     with _lock:
         cached = _recent.get(key)
     if cached is None or cached[0] != version:

@@ -61,15 +61,17 @@ def lines(
         "y": y,
         "x_ticks": across.ticks(),
         "y_ticks": [(round(100 - at, 2), label) for at, label in up.ticks()],
-        "series": [_trace(one, points, index, across, up) for index, (one, points) in enumerate(filled)],
-        "markers": _spaced(markers, across),
+        "series": [
+            _draw_series(one, points, index, across, up) for index, (one, points) in enumerate(filled)
+        ],
+        "markers": _place_markers(markers, across),
         "levels": [(round(100 - up.at(level.at), 2), level.label) for level in levels],
         "table": _table(filled, across, up),
     }
     return render_to_string("charts/lines.html", drawing)
 
 
-def _trace(series: Series, points: list[Point], index: int, across: Scale, up: Scale) -> dict[str, Any]:
+def _draw_series(series: Series, points: list[Point], index: int, across: Scale, up: Scale) -> dict[str, Any]:
     def place(x: Value, y: float) -> tuple[float, float]:
         return across.at(x), round(100 - up.at(y), 2)
 
@@ -82,27 +84,29 @@ def _trace(series: Series, points: list[Point], index: int, across: Scale, up: S
         line = [*corners, places[-1], (100, places[-1][1])]
     upper = [place(point.x, point.high) for point in points if point.high is not None]
     lower = [place(point.x, point.low) for point in points if point.low is not None]
-    dotted = series.style == "dots" or len(points) <= (1 if series.style == "dashed" else MOST_DOTS)
+    most_dots = 1 if series.style == "dashed" else MOST_DOTS
+    dotted = series.style == "dots" or len(points) <= most_dots
     return {
         "name": series.name,
         "classes": f"tone-{series.tone or index % 6} is-{series.style}",
         "line": "" if series.style == "dots" else path(line),
         "band": path(upper + lower[::-1]),
         "dots": [
-            (*at, f"{series.name}, {across.show(point.x)}: {_reading(point, up)}")
+            (*at, f"{series.name}, {across.show(point.x)}: {_describe(point, up)}")
             for at, point in zip(places, points, strict=True)
             if dotted
         ],
     }
 
 
-def _spaced(markers: Sequence[Marker], across: Scale) -> list[dict[str, Any]]:
-    """Every marker has a line. Where labels would collide, the later one has its label."""
+def _place_markers(markers: Sequence[Marker], across: Scale) -> list[dict[str, Any]]:
+    """Every marker has a line. Where labels would collide, only the later one is labelled."""
     spaced, taken = [], 100.0 + LABEL_GAP
     for marker in sorted(markers, key=lambda marker: marker.at, reverse=True):
         at = across.at(marker.at)
         labelled = taken - at >= LABEL_GAP
-        taken = at if labelled else taken
+        if labelled:
+            taken = at
         spaced.append({"at": at, "labelled": labelled, "marker": marker, "where": across.show(marker.at)})
     return spaced[::-1]
 
@@ -111,11 +115,11 @@ def _table(filled: list[tuple[Series, list[Point]]], across: Scale, up: Scale) -
     rows: dict[Any, list[list[str]]] = {}
     for column, (_, points) in enumerate(filled):
         for point in points:
-            rows.setdefault(point.x, [[] for _ in filled])[column].append(_reading(point, up))
+            rows.setdefault(point.x, [[] for _ in filled])[column].append(_describe(point, up))
     return [(across.show(x), ["; ".join(cell) for cell in rows[x]]) for x in sorted(rows)]
 
 
-def _reading(point: Point, up: Scale) -> str:
+def _describe(point: Point, up: Scale) -> str:
     band = "" if point.low is None or point.high is None else f"{up.show(point.low)} to {up.show(point.high)}"
     detail = ", ".join(filter(None, (band, point.note)))
     return up.show(point.y) + (f" ({detail})" if detail else "")

@@ -47,8 +47,11 @@ class Cell:
 
     @property
     def shade(self) -> str:
-        depth = min(SHADES, round(abs(self.heat or 0) * SHADES))
-        return f"heat-{'good' if (self.heat or 0) > 0 else 'bad'}-{depth}" if depth else "heat-plain"
+        heat = self.heat or 0
+        depth = min(SHADES, round(abs(heat) * SHADES))
+        if not depth:
+            return "heat-plain"
+        return f"heat-good-{depth}" if heat > 0 else f"heat-bad-{depth}"
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,7 @@ def forest(title: str, rows: Sequence[Interval], *, x: Axis) -> str:
 
 
 def heat_map(title: str, columns: Sequence[Column], rows: Sequence[HeatRow], *, corner: str) -> str:
-    """A real table with a figure in each cell, so it needs no alternative."""
+    """A real table with a figure in each cell, so screen readers need no second version."""
     drawing = {"title": title, "columns": columns, "rows": rows, "corner": corner}
     return render_to_string("charts/heat_map.html", drawing) if rows and columns else ""
 

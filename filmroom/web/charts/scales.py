@@ -25,8 +25,10 @@ def percent(share: float) -> str:
 
 def points(share: float) -> str:
     """A difference between shares, in signed percentage points."""
-    shown = f"{share * 100:+.{1 if 0 < abs(share) < 0.01 else 0}f}".replace("-", "−")
-    return shown if share else "0"
+    if not share:
+        return "0"
+    decimals = 1 if abs(share) < 0.01 else 0
+    return f"{share * 100:+.{decimals}f}".replace("-", "−")
 
 
 def dollars(amount: float) -> str:
@@ -52,11 +54,13 @@ class Scale:
         low = min(plain) if axis.low is None else axis.low
         high = max(plain) if axis.high is None else axis.high
         if self.is_time:
-            low, high = (low, high) if high - low >= 2 * _MINUTE else (low - _MINUTE, high + _MINUTE)
+            if high - low < 2 * _MINUTE:
+                low, high = low - _MINUTE, high + _MINUTE
             rough = (high - low) / TICKS
             self.step: float = next((step for step in _TIME_STEPS if step >= rough), rough)
         else:
-            high = high if high > low else low + 1
+            if high <= low:
+                high = low + 1
             rough = max((high - low) / TICKS, 1 if axis.whole else 0)
             power = 10 ** math.floor(math.log10(rough))
             steps = (1, 2, 5, 10) if axis.whole else (1, 2, 2.5, 5, 10)
@@ -87,8 +91,9 @@ class Scale:
         if not self.is_time:
             return self.axis.show(value)
         local = timezone.localtime(datetime.fromtimestamp(value, UTC))
-        within_a_day = self.step < _DAY and (local.hour or local.minute)
-        return dateformat.format(local, "H:i" if within_a_day else "j M" if self.step < 91 * _DAY else "M Y")
+        if self.step < _DAY and (local.hour or local.minute):
+            return dateformat.format(local, "H:i")
+        return dateformat.format(local, "j M" if self.step < 91 * _DAY else "M Y")
 
 
 def _plain(value: Value) -> float:

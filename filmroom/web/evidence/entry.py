@@ -23,8 +23,8 @@ SHOWN = 4
 
 def context(request: HttpRequest, entry: Entry) -> dict[str, Any]:
     """For evidence/entry.html."""
-    playbook, lineage = entry.playbook, counters.with_merged_parts(entry)
-    counts = history.judged(lineage)
+    playbook, entry_ids = entry.playbook, counters.with_merged_parts(entry)
+    counts = history.judged(entry_ids)
     groups = [
         {
             "verdict": verdict,
@@ -34,13 +34,13 @@ def context(request: HttpRequest, entry: Entry) -> dict[str, Any]:
             "more": len(rows) > SHOWN,
         }
         for verdict, heading in HEADINGS.items()
-        if (rows := list(history.with_verdict(lineage, verdict)[: SHOWN + 1]))
+        if (rows := list(history.with_verdict(entry_ids, verdict)[: SHOWN + 1]))
     ]
-    reading = summary.read(playbook, entry)
-    cells = reading.figures.row(entry)
+    usage = summary.read(playbook, entry)
+    cells = usage.figures.row(entry)
     by_group = [
         (label, cells[key], url("runs", playbook, entry=entry.key, verdict="used", group=key))
-        for key, label, _ in reading.figures.groups
+        for key, label, _ in usage.figures.groups
         if key in cells
     ]
     revision = entry.revision
@@ -48,10 +48,10 @@ def context(request: HttpRequest, entry: Entry) -> dict[str, Any]:
     shown = {
         "groups": groups,
         "verdicts": Verdict.values,
-        "merged": len(lineage) - 1,
+        "merged": len(entry_ids) - 1,
         "by_group": sorted(by_group, key=lambda row: (-row[1].harmful - row[1].helpful, -row[1].runs)),
-        "reading": reading,
-        "trend": _trend(lineage),
+        "usage": usage,
+        "trend": _trend(entry_ids),
         "trend_rows": history.TREND_ROWS if entry.served > history.TREND_ROWS else 0,
         "plot": effects.plot(playbook, [entry]) if measured else "",
         "exempt": revision and (revision.pinned or revision.kind == Kind.DOCUMENT),
@@ -80,8 +80,8 @@ def overrule(request: HttpRequest, playbook: Playbook, actor: Actor, key: str) -
     return HttpResponseClientRefresh() if is_partial(request) else done(request, url("entry", playbook, key))
 
 
-def _trend(lineage: list[int]) -> str:
-    trend = history.trend(lineage)
+def _trend(entry_ids: list[int]) -> str:
+    trend = history.trend(entry_ids)
     if trend is None:
         return ""
     period, steps = trend

@@ -11,7 +11,7 @@ from filmroom.web.evidence.forms import MEASURES, ORDERS, HeatMapForm
 from filmroom.web.pages import paged, playbook_page, url
 from playbooks.actors import Actor
 from playbooks.insight import rankings, summary
-from playbooks.insight.summary import Cell, Reading
+from playbooks.insight.summary import Cell, UsageSummary
 from playbooks.models import Playbook
 from playbooks.serving import search
 from playbooks.text import excerpt, plural
@@ -22,21 +22,21 @@ NEUTRAL_RUNS = 3
 
 @playbook_page(tab="evidence")
 def page(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
-    reading = summary.read(playbook)
-    heat = draw(request, playbook, reading, rows=40)
-    return render(request, "evidence/map.html", {"reading": reading, "heat": heat, "page": heat["page"]})
+    usage = summary.read(playbook)
+    heat = draw(request, playbook, usage, rows=40)
+    return render(request, "evidence/map.html", {"usage": usage, "heat": heat, "page": heat["page"]})
 
 
-def draw(request: HttpRequest, playbook: Playbook, reading: Reading, rows: int) -> dict[str, Any]:
+def draw(request: HttpRequest, playbook: Playbook, usage: UsageSummary, rows: int) -> dict[str, Any]:
     asked = HeatMapForm.read(request.GET).cleaned_data
     query, order, measure = asked["q"], asked["order"], asked["measure"]
     among = search.search_entries(playbook, query) if query else None
-    used = rankings.used(playbook, reading, order, among)
+    used = rankings.used(playbook, usage, order, among)
     if not measure:
         measure = "success" if used.has_only_outcomes() else "verdicts"
     page = paged(request, used.ids, rows)
     entries = playbook.entries.live().worded().in_bulk(list(page))
-    figures = summary.with_rows(reading, entries)
+    figures = summary.with_rows(usage, entries)
     runs = url("runs", playbook)
     columns = [
         charts.Column(excerpt(label, 40), plural(size, "run"), url("runs", playbook, group=key))

@@ -10,12 +10,12 @@ from playbooks.models import Playbook
 
 @playbook_page(tab="evidence")
 def page(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
-    reading = summary.read(playbook)
+    usage = summary.read(playbook)
     context = {
-        "reading": reading,
+        "usage": usage,
         "upkeep": upkeep.state(playbook),
-        "heat": heat.draw(request, playbook, reading, rows=12),
+        "heat": heat.draw(request, playbook, usage, rows=12),
         "effects": effects.overview(playbook),
-        "rankings": rankings.overview(playbook, reading),
+        "rankings": rankings.overview(playbook, usage),
     }
     return render(request, "evidence/overview.html", context)

@@ -11,7 +11,7 @@ from playbooks.actors import Actor
 from playbooks.errors import NotFound
 from playbooks.insight import rankings, summary
 from playbooks.insight.rankings import Listing
-from playbooks.insight.summary import Reading
+from playbooks.insight.summary import UsageSummary
 from playbooks.models import Playbook
 
 TITLES = {
@@ -23,8 +23,8 @@ TITLES = {
 SHOWN = 5
 
 
-def overview(playbook: Playbook, reading: Reading) -> list[dict[str, Any]]:
-    listings = {name: rankings.listing(playbook, reading, name) for name in TITLES}
+def overview(playbook: Playbook, usage: UsageSummary) -> list[dict[str, Any]]:
+    listings = {name: rankings.listing(playbook, usage, name) for name in TITLES}
     return [
         _present(playbook, name, each, each.rows[: min(SHOWN, each.count)]) for name, each in listings.items()
     ]
@@ -34,10 +34,10 @@ def overview(playbook: Playbook, reading: Reading) -> list[dict[str, Any]]:
 def page(request: HttpRequest, playbook: Playbook, actor: Actor, name: str) -> HttpResponse:
     if name not in TITLES:
         raise NotFound(f"The lists are {', '.join(TITLES)}; there is none named {name!r}.")
-    reading = summary.read(playbook)
-    listing = rankings.listing(playbook, reading, name)
+    usage = summary.read(playbook)
+    listing = rankings.listing(playbook, usage, name)
     rows = paged(request, listing.rows, count=listing.count)
-    context = {"reading": reading, "ranking": _present(playbook, name, listing, rows), "page": rows}
+    context = {"usage": usage, "ranking": _present(playbook, name, listing, rows), "page": rows}
     return render(request, "evidence/list.html", context)
 
 

@@ -68,13 +68,13 @@ def test_new_wording_starts_again_and_a_new_section_does_not(playbook, entry):
 
 def test_an_entry_reworded_during_the_measurement_is_left_unmeasured(playbook, entry, monkeypatch):
     simulate(playbook, 6, bool)
-    judge = effects.judge
+    estimate_effects = effects.estimate_effects
 
     def judge_while_someone_edits(*args):
         revise(playbook, entry, "Check the order twice.")
-        return judge(*args)
+        return estimate_effects(*args)
 
-    monkeypatch.setattr(effects, "judge", judge_while_someone_edits)
+    monkeypatch.setattr(effects, "estimate_effects", judge_while_someone_edits)
     assert effects.measure(playbook) == {"unclear": 1}
     assert fresh(entry).effect == {}
 

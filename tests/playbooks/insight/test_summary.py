@@ -88,14 +88,14 @@ def test_a_large_playbook_shows_its_newest_runs_until_upkeep_has_summed_them_all
     for _ in range(5):
         report(playbook, serve=True, tags=["refunds"])
     before = summary.read(playbook)
-    assert (before.whole, before.stored_at, before.figures.row(entry)) == (
+    assert (before.covers_all_runs, before.stored_at, before.figures.row(entry)) == (
         False,
         None,
         {"tag:refunds": Cell(2)},
     )
     measurements.summarise(playbook)
     after = summary.read(playbook)
-    assert after.whole and after.stored_at
+    assert after.covers_all_runs and after.stored_at
     assert after.figures.cells == {}
     assert summary.with_rows(after, [entry.pk]).row(entry) == {"tag:refunds": Cell(5)}
     assert summary.with_rows(after, []).cells == {}

@@ -4,7 +4,7 @@ import pytest
 from django.db.models import Count, Q
 from django.utils import timezone
 
-from playbooks.insight import totals
+from playbooks.insight import health, totals
 from playbooks.insight.periods import Period
 from playbooks.models import Run
 from tests.fixtures.playbooks import report
@@ -54,8 +54,12 @@ def test_a_change_to_an_old_row_waits_for_upkeep_only_in_a_large_table(
     assert BY_MODEL.read(playbook, ago(200)).by_key["a"]["failures"] == 1
 
 
-@pytest.mark.parametrize("unit", ["minute", "hour", "day", "week", "month"])
-def test_a_moment_falls_in_the_same_step_in_python_as_in_the_database(playbook, unit):
-    moment, period = datetime(2026, 3, 15, 13, 47, 21, 5, UTC), Period(unit)
-    playbook.runs.create(created_at=moment)
-    assert playbook.runs.values_list(period.start_of("created_at")).get() == (period.holding(moment),)
+@pytest.mark.parametrize(
+    ("unit", "start"), [("hour", (3, 15, 13)), ("day", (3, 15)), ("week", (3, 9)), ("month", (3, 1))]
+)
+def test_a_stored_hour_falls_in_the_same_step_as_its_rows(playbook, unit, start):
+    period, start = Period(unit), datetime(2026, *start, tzinfo=UTC)
+    playbook.runs.create(created_at=datetime(2026, 3, 15, 13, 47, 21, 5, UTC))
+    hours = health.BY_HOUR.read(playbook, start).by_key
+    assert list(period.starts_of(hours).values()) == [start]
+    assert playbook.runs.values_list(period.start_of("created_at")).get() == (start,)
