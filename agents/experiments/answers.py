@@ -55,7 +55,7 @@ class ExperimentState:
         self.endpoint = endpoints.endpoint_of(experiment.playbook) if self.options.own_agent else None
         spec = experiment.role_models.get("generator")
         self.model = usable_model(spec) if spec else None
-        self.width = self.options.batch_size or 1
+        self.batch_size = self.options.batch_size or 1
         self._calls = ModelCall.objects.filter(label=experiment.label).count()
         self._counting = threading.Lock()
 
@@ -73,9 +73,12 @@ class ExperimentState:
                 raise llm.CapReached(f"Stopped at the cap of {self.options.max_calls:,} model calls.")
             self._calls += 1
 
-    def each(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        """In parallel, in order. After a failure, calls in flight finish, so that they are kept."""
-        if self.width == 1 or len(items) == 1:
+    def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """Work in parallel, and return the results in order.
+
+        After a failure the calls in flight still finish, so that their answers are stored.
+        """
+        if self.batch_size == 1 or len(items) == 1:
             return [work(item) for item in items]
 
         def in_thread(item: Item) -> Result:
@@ -84,7 +87,7 @@ class ExperimentState:
             finally:
                 connection.close()
 
-        pool = ThreadPoolExecutor(self.width, "experiment")
+        pool = ThreadPoolExecutor(self.batch_size, "experiment")
         try:
             futures = [pool.submit(copy_context().run, in_thread, item) for item in items]
             return [future.result() for future in futures]
@@ -92,9 +95,11 @@ class ExperimentState:
             pool.shutdown(cancel_futures=True)
 
     def answer_all(self, arm: Arm, tasks: Sequence[Task], phase: str, step: int = 0) -> list[Attempt]:
-        known = {a.task_id: a for a in arm.attempts.filter(phase=phase, step=step).defer("messages")}
+        stored = arm.attempts.filter(phase=phase, step=step).defer("messages")
+        known = {attempt.task_id: attempt for attempt in stored}
         missing = [task for task in tasks if task.pk not in known]
-        known |= {a.task_id: a for a in self.each(lambda t: self.answer(arm, t, phase, step), missing)}
+        for attempt in self.map(lambda task: self.answer(arm, task, phase, step), missing):
+            known[attempt.task_id] = attempt
         return [known[task.pk] for task in tasks]
 
     def answer(self, arm: Arm, task: Task, phase: str, step: int, round: int = 0, hints: str = "") -> Attempt:
@@ -112,15 +117,15 @@ class ExperimentState:
             context_tokens=context.record.tokens,
             fingerprint=self._fingerprint(task, context.text, hints),
         )
-        teaches = step > 0 and phase != "val"
+        is_learning = step > 0 and phase != "val"
         # Reuse while learning would make one arm's learning look cheaper than another's.
-        if not teaches and (earlier := self._earlier(attempt)):
+        if not is_learning and (earlier := self._earlier(attempt)):
             attempt.reused = True
             for name in REUSED:
                 setattr(attempt, name, getattr(earlier, name))
         else:
             self._ask(attempt, copy, context, hints)
-        if teaches:  # Its run will name its context.
+        if is_learning:  # The attempt will become a run, which refers to this context.
             context.record.save(force_insert=True)
             attempt.context_id = str(context.record.pk)
         attempt.save()
@@ -142,9 +147,10 @@ class ExperimentState:
             label=self.experiment.label, step=step_of(attempt, attempt.phase), role="generator"
         )
         sums = calls.aggregate(
-            i=Sum("input_tokens", default=0), o=Sum("output_tokens", default=0), c=Sum("cost")
+            read=Sum("input_tokens", default=0), written=Sum("output_tokens", default=0), dollars=Sum("cost")
         )
-        attempt.input_tokens, attempt.output_tokens, attempt.cost = sums["i"], sums["o"], sums["c"]
+        attempt.input_tokens, attempt.output_tokens = sums["read"], sums["written"]
+        attempt.cost = sums["dollars"]
 
     def _work(self, attempt: Attempt, copy: Playbook, context: Prepared, hints: str) -> Work:
         task, instructions = attempt.task, attempt.task.task_set.instructions
@@ -180,7 +186,7 @@ class ExperimentState:
         return digest(json.dumps([str(self.model), asked, graded]))
 
     def _earlier(self, attempt: Attempt) -> Attempt | None:
-        """A stored answer to the very same prompt. Within an experiment it also keeps chance out of pairs."""
+        """A stored answer to the very same prompt. Two arms that ask the same then never differ by chance."""
         same = Attempt.objects.filter(task=attempt.task, fingerprint=attempt.fingerprint, reused=False)
         same = same.filter(arm__experiment__playbook=self.experiment.playbook_id)
         if not self.options.reuse:
@@ -200,7 +206,7 @@ def copy_of(arm: Arm) -> Playbook:
 
 
 def step_of(attempt: Attempt, purpose: str) -> str:
-    """Results sum calls by the first two parts. The rest keeps each task's replays apart."""
+    """Results add up calls by arm and purpose. The other parts keep each task's stored replies apart."""
     return f"{attempt.arm.kind}/{purpose}/{attempt.step}/{attempt.task_id}/{attempt.round}"
 
 

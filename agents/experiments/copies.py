@@ -44,7 +44,7 @@ def make_copy(source: Playbook, number: int, models: dict[str, str]) -> Playbook
 
 
 def _copy_vectors(sources: list[int], copies: list[int]) -> None:
-    """Inside the database: through Python, a large playbook's vectors take longer than all the rest."""
+    """This is SQL because, through Python, the vectors take longer to copy than everything else."""
     table = Revision._meta.db_table
     assignments = ", ".join(f"{name} = source.{name}" for name in Revision.VECTORS)
     with connection.cursor() as cursor:

@@ -25,24 +25,25 @@ from playbooks.serving import snapshots
 from playbooks.traces import Outcome, Trace
 from playbooks.traces.messages import Message
 
-Batch = Sequence[tuple[int, Task]]  # Each with its step.
+Batch = Sequence[tuple[int, Task]]  # Each task comes with its step, which is its place in the order.
 
 
-def learn_from(bench: ExperimentState, arm: Arm, batch: Batch, phase: str) -> None:
+def learn_from(state: ExperimentState, arm: Arm, batch: Batch, phase: str) -> None:
     """The whole batch is answered, and graded, before anything is learned from any of it."""
     if arm.kind == Arm.Kind.EXAMPLES and phase == "train":
-        return _add_examples(bench, arm, [task for _, task in batch])
-    answered = bench.each(lambda item: bench.answer(arm, item[1], phase, item[0]), batch)
+        _add_examples(state, arm, [task for _, task in batch])
+        return
+    answered = state.map(lambda item: state.answer(arm, item[1], phase, item[0]), batch)
     attempts = [attempt for attempt in answered if not attempt.learned]
     usable = [attempt for attempt in attempts if not attempt.error]
     if arm.kind == Arm.Kind.EXAMPLES:
-        _add_examples(bench, arm, [attempt.task for attempt in attempts])
+        _add_examples(state, arm, [attempt.task for attempt in attempts])
     elif arm.kind == Arm.Kind.REWRITE:
-        _rewrite(bench, arm, usable)
+        _rewrite(state, arm, usable)
     else:
-        study = _reflect if arm.kind == Arm.Kind.RESULT else _hand_over
+        study = _reflect if arm.kind == Arm.Kind.RESULT else _skip_reflector
         # Curators take turns, so that each sees what the one before added.
-        for attempt, reflection in zip(usable, bench.each(partial(study, bench), usable), strict=True):
+        for attempt, reflection in zip(usable, state.map(partial(study, state), usable), strict=True):
             if reflection:
                 _curate(attempt, reflection)
     with transaction.atomic():
@@ -51,41 +52,40 @@ def learn_from(bench: ExperimentState, arm: Arm, batch: Batch, phase: str) -> No
         for attempt in attempts:
             attempt.learned, attempt.entries_after, attempt.tokens_after = True, copy.entry_count, copy.tokens
             attempt.save()
-    return None
 
 
-def outcome_for(bench: ExperimentState, attempt: Attempt) -> Outcome | None:
+def outcome_for(state: ExperimentState, attempt: Attempt) -> Outcome | None:
     """All that learning is told. Without labels, that is only the opinion of a judge who saw no label."""
-    if bench.options.labels:
+    if state.options.labels:
         return Outcome(attempt.success, attempt.source, attempt.score, attempt.feedback, attempt.task.target)
     if attempt.source == "model":
         return Outcome(attempt.success, attempt.source, attempt.score, attempt.feedback)
     return None
 
 
-def _run_of(bench: ExperimentState, attempt: Attempt) -> Run:
-    task, frame = attempt.task, bench.frames[attempt.task.task_set_id]
-    standing = "\n".join(filter(None, [task.task_set.instructions, frame.opening, frame.closing])).strip()
-    system: list[Message] = [{"role": "system", "content": standing}] if standing else []
+def _run_of(state: ExperimentState, attempt: Attempt) -> Run:
+    task, frame = attempt.task, state.frames[attempt.task.task_set_id]
+    instructions = "\n".join(filter(None, [task.task_set.instructions, frame.opening, frame.closing])).strip()
+    system: list[Message] = [{"role": "system", "content": instructions}] if instructions else []
     request = frame.inside(task.input)
     trace = Trace(
         id=attempt.run_id,
         task=request,
         messages=[*system, {"role": "user", "content": request}, *attempt.messages],
         tools=task.tools,
-        outcome=outcome_for(bench, attempt),
+        outcome=outcome_for(state, attempt),
         cited=attempt.cited,
         context_id=attempt.context_id,
     )
     return record.record_run(copy_of(attempt.arm), trace, EXPERIMENT, reflect=False)[0]
 
 
-def _reflect(bench: ExperimentState, attempt: Attempt) -> Reflection | None:
+def _reflect(state: ExperimentState, attempt: Attempt) -> Reflection | None:
     """On a failure the agent tries again with the lessons. The Curator gets the last reflection only."""
     kept, latest = None, attempt
-    rounds = bench.options.rounds or 0
+    rounds = state.options.rounds or 0
     for number in range(rounds + 1):
-        run = _run_of(bench, latest)
+        run = _run_of(state, latest)
         if run.status == Run.Status.REFLECTED:
             return None
         try:
@@ -100,15 +100,15 @@ def _reflect(bench: ExperimentState, attempt: Attempt) -> Reflection | None:
         if number == rounds or run.success is not False or not kept.lessons:
             break
         hints = "\n".join(map(in_own_words, kept.lessons))
-        latest = bench.answer(attempt.arm, attempt.task, attempt.phase, attempt.step, number + 1, hints)
+        latest = state.answer(attempt.arm, attempt.task, attempt.phase, attempt.step, number + 1, hints)
         if latest.success or latest.error:
             break
     return kept
 
 
-def _hand_over(bench: ExperimentState, attempt: Attempt) -> Reflection | None:
+def _skip_reflector(state: ExperimentState, attempt: Attempt) -> Reflection | None:
     """With no Reflector, the Curator is given the attempt itself in place of a lesson."""
-    run = _run_of(bench, attempt)
+    run = _run_of(state, attempt)
     lesson = {
         "when": f"the task is like “{cut_to_tokens(run.task, 600)}”",
         "do": _correction(run.expected, run.feedback) or f"answer {attempt.answer}",
@@ -121,7 +121,7 @@ def _hand_over(bench: ExperimentState, attempt: Attempt) -> Reflection | None:
 
 def _curate(attempt: Attempt, reflection: Reflection) -> None:
     copy = reflection.run.playbook = copy_of(attempt.arm)
-    apply_pending(copy)  # Also what a crash left between the Curator and its release.
+    apply_pending(copy)  # This includes deltas that were left pending by a crash.
     try:
         if reflection.run.status != Run.Status.REFLECTED:
             with calls_for(attempt, "learn"):
@@ -130,11 +130,11 @@ def _curate(attempt: Attempt, reflection: Reflection) -> None:
         attempt.learning_error = scrub(copy, str(error))
 
 
-def _add_examples(bench: ExperimentState, arm: Arm, tasks: Sequence[Task]) -> None:
-    """As entries, so that they are chosen and served exactly as lessons are."""
+def _add_examples(state: ExperimentState, arm: Arm, tasks: Sequence[Task]) -> None:
+    """Solved tasks become entries, so that they are chosen and served exactly as lessons are."""
     copy = copy_of(arm)
     for task in tasks:
-        request = bench.frames[task.task_set_id].inside(task.input)
+        request = state.frames[task.task_set_id].inside(task.input)
         text = scrub(copy, f"Task: {request}\nRight answer: {task.target}")[-MAX_ENTRY_CHARS:]
         if not copy.entries.live().filter(revision__content=text).exists():
             proposals.propose(
@@ -147,7 +147,7 @@ class Rewritten(BaseModel):
     playbook: Said
 
 
-def _rewrite(bench: ExperimentState, arm: Arm, attempts: Sequence[Attempt]) -> None:
+def _rewrite(state: ExperimentState, arm: Arm, attempts: Sequence[Attempt]) -> None:
     """A model writes the whole playbook afresh. This is what deltas avoid, and it is here to be compared."""
     copy = copy_of(arm)
     if not attempts or copy.deltas.pending().exists():
@@ -155,7 +155,7 @@ def _rewrite(bench: ExperimentState, arm: Arm, attempts: Sequence[Attempt]) -> N
     entries = snapshots.current(copy).entries
     old = "\n".join(entry.content for entry in entries)
     profile = llm.model_for(copy, "curator").profile
-    accounts = [cut_to_tokens(_account(bench, attempt), profile.rewriter_tokens) for attempt in attempts]
+    accounts = [cut_to_tokens(_account(state, attempt), profile.rewriter_tokens) for attempt in attempts]
     system, user = profile.render("rewriter", playbook=old, attempts="\n\n".join(accounts))
     try:
         with calls_for(attempts[0], "learn"):
@@ -170,9 +170,9 @@ def _rewrite(bench: ExperimentState, arm: Arm, attempts: Sequence[Attempt]) -> N
         proposals.propose(copy, draft, EXPERIMENT, Origin.EXPERIMENT)
 
 
-def _account(bench: ExperimentState, attempt: Attempt) -> str:
-    outcome = outcome_for(bench, attempt)
-    request = bench.frames[attempt.task.task_set_id].inside(attempt.task.input)
+def _account(state: ExperimentState, attempt: Attempt) -> str:
+    outcome = outcome_for(state, attempt)
+    request = state.frames[attempt.task.task_set_id].inside(attempt.task.input)
     account = f"Task: {request}\nThe agent answered: {attempt.answer}\n"
     if outcome:
         account += f"That was {'right' if outcome.success else 'wrong'}. "

@@ -129,7 +129,7 @@ def _task_ids(task_set: TaskSet, mode: str, options: Options) -> dict[str, list[
             raise Invalid(f"{task_set} has no {split} tasks of its own, and this experiment needs some.")
     if mode != Mode.OFFLINE:
         return {"test": ids[options.split]}
-    # Keeping the best on val is a use of labels too.
+    # Choosing the best playbook on val uses labels too, so without labels there is no val.
     return ids if options.labels else {**ids, "val": []}
 
 
@@ -199,7 +199,7 @@ def resume(
     _refuse_cap_without_price(experiment, options)
     if experiment.status == Status.FAILED:
         for arm in experiment.arms.all():
-            _clear_if_fruitless(arm)
+            _clear_unusable_replies(arm)
     experiment.options = options.model_dump()
     experiment.status, experiment.error, experiment.finished_at = Status.QUEUED, "", None
     _enqueue(experiment)
@@ -207,11 +207,12 @@ def resume(
     return experiment
 
 
-def _clear_if_fruitless(arm: Arm) -> None:
-    """An arm that ended with only unusable replies would be handed the same ones, and fail the same way."""
+def _clear_unusable_replies(arm: Arm) -> None:
+    """If all of an arm's replies were unusable, resuming would replay them and fail in the same way."""
     experiment, first = arm.experiment, arm.attempts.filter(round=0)
     test, taught = first.filter(phase="test"), first.filter(learned=True)
-    if not 0 < test.count() >= len(experiment.task_ids.get("test", [])):
+    answered = test.count()
+    if answered == 0 or answered < len(experiment.task_ids.get("test", [])):
         return
     replies = ModelCall.objects.filter(label=experiment.label, step__startswith=f"{arm.kind}/")
     if taught.exists() and not taught.filter(error="", learning_error="").exists():

@@ -10,7 +10,7 @@ Comparison = Literal["none", "examples", "no_reflector", "rewrite"]
 
 
 class Options(BaseModel):
-    """What is None is chosen when the experiment is planned, and stored."""
+    """An option that is None gets its value when the experiment is planned."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from agents.experiments.answers import copy_of
 from agents.experiments.models import Arm, Attempt, Experiment
@@ -19,23 +20,29 @@ from playbooks.text import plural
 WORDING = ("section", "kind", "summary", "content", "pinned")
 
 
-def learned(experiment: Experiment) -> list[tuple[Draft, Revision | None]]:
-    """How the result differs from the release that it started from, with the copy's wording for each."""
+def learned(experiment: Experiment, with_vectors: bool = False) -> list[tuple[Draft, Revision | None]]:
+    """How the result differs from the release that it started from, with the copy's revision for each."""
     arm = experiment.arms.get(kind=Arm.Kind.RESULT)
     if not experiment.learns or arm.copy_id is None:
         return []
-    return list(_differences(experiment, copy_of(arm)))
-
-
-def _differences(experiment: Experiment, copy: Playbook) -> Iterator[tuple[Draft, Revision | None]]:
-    # What no delta of the copy's has touched is as it was, unless a warm-up changed it.
+    copy = copy_of(arm)
+    # Only entries that the copy's deltas touched can differ. After a warm-up, any entry can.
     touched = Change.objects.filter(delta__playbook=copy).values_list("entry__key", flat=True)
     keys = None if experiment.options["warm_from"] else list(touched)
-    before = _wordings(experiment.playbook, experiment.options["release"], keys)
-    after = _wordings(copy, copy.release, keys)
+    before = _revisions(experiment.playbook, experiment.options["release"], keys).defer(*Revision.VECTORS)
+    after = _revisions(copy, copy.release, keys)
+    after = after.select_related("delta") if with_vectors else after.defer(*Revision.VECTORS)
+    return list(_differences(copy, _by_key(before), _by_key(after)))
+
+
+def _differences(
+    copy: Playbook, before: dict[str, Revision], after: dict[str, Revision]
+) -> Iterator[tuple[Draft, Revision | None]]:
     merges = dict(copy.entries.exclude(merged_into=None).values_list("key", "merged_into__key"))
     absorbed = defaultdict(list)
-    for key in (key for key in before if key not in after):
+    for key in before:
+        if key in after:
+            continue
         survivor = key
         while survivor in merges:
             survivor = merges[survivor]
@@ -43,19 +50,22 @@ def _differences(experiment: Experiment, copy: Playbook) -> Iterator[tuple[Draft
             absorbed[survivor].append(key)
         else:
             yield Draft(Op.REMOVE, [key], base=[before[key].pk]), None
-    for key, entry in after.items():
-        targets = [key] * (key in before) + absorbed[key]
-        wording = {name: getattr(entry, name) for name in WORDING}
+    for key, revision in after.items():
+        targets = [key, *absorbed[key]] if key in before else absorbed[key]
+        wording = {name: getattr(revision, name) for name in WORDING}
         if targets != [key] or any(getattr(before[key], name) != wording[name] for name in WORDING):
             base = [before[target].pk for target in targets]
-            yield Draft(proposals.op_for(targets), targets, base=base, **wording), entry
+            yield Draft(proposals.op_for(targets), targets, base=base, **wording), revision
 
 
-def _wordings(playbook: Playbook, number: int, keys: list[str] | None) -> dict[str, Revision]:
+def _revisions(playbook: Playbook, number: int, keys: list[str] | None) -> QuerySet[Revision]:
     only = None if keys is None else playbook.entries.filter(key__in=keys).values("pk")
     ids = [revision for revision, _ in releases.state_at(playbook, number, only=only).values() if revision]
-    found = Revision.objects.filter(pk__in=ids, entry__is_field_rule=False).select_related("entry")
-    return {revision.entry.key: revision for revision in found.defer(*Revision.VECTORS).order_by("entry_id")}
+    return Revision.objects.filter(pk__in=ids, entry__is_field_rule=False).select_related("entry")
+
+
+def _by_key(revisions: QuerySet[Revision]) -> dict[str, Revision]:
+    return {revision.entry.key: revision for revision in revisions.order_by("entry_id")}
 
 
 @transaction.atomic
@@ -70,7 +80,10 @@ def send_to_review(experiment: Experiment, actor: Actor) -> Batch:
         return experiment.batch
     if experiment.is_active:
         raise Conflict(f"{str(experiment).capitalize()} is still running.")
-    deltas = [delta for draft, entry in learned(experiment) if (delta := _delta(experiment, draft, entry))]
+    built = [
+        _delta(experiment, draft, revision) for draft, revision in learned(experiment, with_vectors=True)
+    ]
+    deltas = [delta for delta in built if delta]
     if not deltas:
         raise Invalid(f"{str(experiment).capitalize()} learned nothing that the live playbook lacks.")
     name = f"{str(experiment).capitalize()} on {experiment.task_set}"
@@ -86,21 +99,18 @@ def send_to_review(experiment: Experiment, actor: Actor) -> Batch:
     return batch
 
 
-def _delta(experiment: Experiment, draft: Draft, entry: Revision | None) -> Delta | None:
+def _delta(experiment: Experiment, draft: Draft, revision: Revision | None) -> Delta | None:
     live = experiment.playbook.entries.live()
     alive = set(live.filter(key__in=draft.targets).values_list("key", flat=True))
     kept = [(key, base) for key, base in zip(draft.targets, draft.base or [], strict=True) if key in alive]
     draft.targets, draft.base = [key for key, _ in kept], [base for _, base in kept]
     told = f"From {experiment} ({experiment.mode}; feedback: {feedback_kind(experiment)})."
     draft.rationale, draft.detail = f"{told} Its Curator removed this.", {"experiment": experiment.pk}
-    if entry is None:
+    if revision is None:
         return drafts.build(experiment.playbook, draft) if kept else None
-    if (
-        len(kept) < 2
-        and live.filter(revision__content=entry.content, revision__summary=entry.summary).exists()
-    ):
+    same = live.filter(revision__content=revision.content, revision__summary=revision.summary)
+    if len(kept) < 2 and same.exists():
         return None
-    revision = Revision.objects.select_related("delta", "entry").get(pk=entry.pk)
     counts = (
         f"Verdicts there, by a model: {revision.entry.helpful} helpful, {revision.entry.harmful} harmful."
     )

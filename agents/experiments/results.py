@@ -16,16 +16,8 @@ from playbooks.text.tables import write_csv
 Z = 1.959964  # For 95% intervals.
 CSV_FIELDS = (
     *("phase", "step", "round", "task_id", "task__input", "task__target", "answer", "success", "score"),
-    *(
-        "source",
-        "context_tokens",
-        "input_tokens",
-        "output_tokens",
-        "cost",
-        "reused",
-        "error",
-        "learning_error",
-    ),
+    *("source", "context_tokens", "input_tokens", "output_tokens", "cost", "reused"),
+    *("error", "learning_error"),
 )
 
 
@@ -53,7 +45,9 @@ class Paired:
         # The interval alone would call three tasks out of three decisive. McNemar's exact test does not.
         differing = self.fixed + self.broken
         tail = sum(math.comb(differing, k) for k in range(min(self.fixed, self.broken) + 1)) / 2**differing
-        verdict = "unclear" if tail > 0.025 else "better" if self.fixed > self.broken else "worse"
+        verdict = "unclear"
+        if tail <= 0.025:
+            verdict = "better" if self.fixed > self.broken else "worse"
         return {
             **vars(self),
             "gain": (self.fixed - self.broken) / count,
@@ -64,7 +58,9 @@ class Paired:
 
 
 def change_between(before: bool, after: bool) -> str:
-    return "unchanged" if before == after else "fixed" if after else "broken"
+    if before == after:
+        return "unchanged"
+    return "fixed" if after else "broken"
 
 
 def feedback_kind(experiment: Experiment) -> str:
@@ -128,9 +124,9 @@ def _arm(
     low, high = wilson(right, len(test)) if test else (None, None)
     teaching = [call for call in calls if call["purpose"] in ("train", "learn")]
     if experiment.mode == Mode.ONLINE and taught:
-        each_task = sum(call["calls"] for call in calls)
+        learning_calls = sum(call["calls"] for call in calls)
     else:
-        each_task = sum(call["calls"] for call in teaching)
+        learning_calls = sum(call["calls"] for call in teaching)
     return {
         "kind": arm.kind,
         "title": arm.title,
@@ -153,7 +149,7 @@ def _arm(
         "kept_step": arm.kept_step,
         "learning": {
             **_total([call for call in calls if call["purpose"] != "test"]),
-            "calls_per_task": each_task / len(taught) if taught else None,
+            "calls_per_task": learning_calls / len(taught) if taught else None,
         },
         "per_request": {
             name: _mean(test, name) for name in ("context_tokens", "input_tokens", "output_tokens", "cost")

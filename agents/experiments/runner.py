@@ -18,8 +18,8 @@ from agents.refine import propose_merges
 from playbooks.models import Job, Playbook
 from playbooks.review import releases
 
-# Outages in a row, with no answer between them, before it fails and waits to be resumed.
-PATIENCE = 6
+# After this many outages with no answer between them, an experiment fails and waits to be resumed.
+MOST_OUTAGES = 6
 Status = Experiment.Status
 
 
@@ -38,8 +38,8 @@ def experiment_job(job: Job) -> None:
     except llm.TemporaryFailure as error:
         if answers.count() > before:
             job.attempts = 1
-        if job.attempts >= PATIENCE:
-            raise llm.PermanentFailure(f"Gave up after {PATIENCE} tries. {error}") from error
+        if job.attempts >= MOST_OUTAGES:
+            raise llm.PermanentFailure(f"Gave up after {MOST_OUTAGES} tries. {error}") from error
         raise
     else:
         if _unfinished(job).update(status=Status.DONE, finished_at=timezone.now()):
@@ -57,25 +57,25 @@ def _unfinished(job: Job) -> QuerySet[Experiment]:
     return Experiment.objects.filter(job=job, status__in=[Status.QUEUED, Status.RUNNING])
 
 
-def _run(bench: ExperimentState) -> None:
-    experiment = bench.experiment
+def _run(state: ExperimentState) -> None:
+    experiment = state.experiment
     if experiment.mode == Mode.TRIAL and not experiment.task_ids:
         trials.choose_tasks(experiment)
-        bench = ExperimentState(experiment)
+        state = ExperimentState(experiment)
     arms = list(experiment.arms.all())
-    _make_copies(bench, arms)
-    cap = None if bench.options.cap is None else Decimal(str(bench.options.cap))
-    with llm.scope(label=experiment.label, cap=cap, replay=True, before_call=bench.before_call):
+    _make_copies(state, arms)
+    cap = None if state.options.cap is None else Decimal(str(state.options.cap))
+    with llm.scope(label=experiment.label, cap=cap, replay=True, before_call=state.before_call):
         # The arm that learns goes first: if its curve is flat, one can cancel before the rest is paid for.
         for arm in sorted(arms, key=lambda arm: not (experiment.learns and arm.kind == Arm.Kind.RESULT)):
             if not _learns(arm):
-                bench.answer_all(arm, bench.tasks["test"], "test")
+                state.answer_all(arm, state.tasks["test"], "test")
             elif experiment.mode == Mode.ONLINE:
-                for batch in _batches(bench, bench.tasks["test"], 0):
-                    learn_from(bench, arm, batch, "test")
+                for batch in _batches(state, state.tasks["test"], 0):
+                    learn_from(state, arm, batch, "test")
             else:
-                _train(bench, arm)
-                bench.answer_all(arm, bench.tasks["test"], "test")
+                _train(state, arm)
+                state.answer_all(arm, state.tasks["test"], "test")
             _measure(arm)
             _refuse_empty_success(arm)
     Playbook.objects.filter(pk__in=[arm.copy_id or 0 for arm in arms if not _learns(arm)]).delete()
@@ -86,10 +86,12 @@ def _learns(arm: Arm) -> bool:
 
 
 @transaction.atomic
-def _make_copies(bench: ExperimentState, arms: Sequence[Arm]) -> None:
-    """All at once, so that every arm has the same selection settings whatever is changed later."""
-    experiment, options = bench.experiment, bench.options
-    for arm in (arm for arm in arms if arm.copy_id is None):
+def _make_copies(state: ExperimentState, arms: Sequence[Arm]) -> None:
+    """The copies are made together, so that a later change of settings cannot make the arms differ."""
+    experiment, options = state.experiment, state.options
+    for arm in arms:
+        if arm.copy_id is not None:
+            continue
         source, number = experiment.playbook, options.release or 0
         if arm.kind == Arm.Kind.NONE:
             number = 0
@@ -110,21 +112,21 @@ def _measure(arm: Arm) -> None:
     arm.save()
 
 
-def _batches(bench: ExperimentState, tasks: Sequence[Task], done: int) -> Iterator[Batch]:
+def _batches(state: ExperimentState, tasks: Sequence[Task], done: int) -> Iterator[Batch]:
     numbered = list(enumerate(tasks, done + 1))
-    for start in range(0, len(numbered), bench.width):
-        yield numbered[start : start + bench.width]
+    for start in range(0, len(numbered), state.batch_size):
+        yield numbered[start : start + state.batch_size]
 
 
-def _train(bench: ExperimentState, arm: Arm) -> None:
+def _train(state: ExperimentState, arm: Arm) -> None:
     if arm.kept_step is not None:
         return
-    options, train = bench.options, bench.tasks["train"]
-    val = [] if arm.kind == Arm.Kind.EXAMPLES else bench.tasks["val"]
+    options, train = state.options, state.tasks["train"]
+    val = [] if arm.kind == Arm.Kind.EXAMPLES else state.tasks["val"]
     scores: list[tuple[float, int, int]] = []
 
     def score(step: int) -> None:
-        if attempts := bench.answer_all(arm, val, "val", step):
+        if attempts := state.answer_all(arm, val, "val", step):
             scores.append((sum(attempt.score for attempt in attempts), step, attempts[0].release))
 
     step = 0
@@ -132,8 +134,8 @@ def _train(bench: ExperimentState, arm: Arm) -> None:
     for epoch in range(options.epochs):
         # Files are often sorted by label, and a batch should not hold one kind of task only.
         order = sorted(train, key=lambda task: random.Random(f"{epoch}:{task.digest}").random())
-        for batch in _batches(bench, order, epoch * len(train)):
-            learn_from(bench, arm, batch, "train")
+        for batch in _batches(state, order, epoch * len(train)):
+            learn_from(state, arm, batch, "train")
             step = batch[-1][0]
             if options.refine and arm.kind == Arm.Kind.RESULT and step == (epoch + 1) * len(train):
                 _refine(arm, step)
@@ -143,7 +145,7 @@ def _train(bench: ExperimentState, arm: Arm) -> None:
             score(step)
     with transaction.atomic():
         copy = copy_of(arm)
-        # Of equal scores the later wins: it has seen more.
+        # Among equal scores the later step wins, because it has learned from more tasks.
         _, arm.kept_step, release = max(scores, default=(0, step, copy.release))
         if release != copy.release:
             releases.rollback(copy, release, copies.EXPERIMENT, confirm=True)
@@ -152,7 +154,8 @@ def _train(bench: ExperimentState, arm: Arm) -> None:
 
 def _refine(arm: Arm, step: int) -> None:
     later = arm.attempts.filter(Q(step__gt=step) | Q(phase="val", step=step))
-    if not later.exists():  # Or this is a resumed experiment, passing a point where it has refined already.
+    # Later attempts exist when a resumed experiment passes a point where it has refined already.
+    if not later.exists():
         with llm.scope(step=f"{arm.kind}/learn/{step}/refine"):
             propose_merges(copy_of(arm))
         copies.apply_pending(copy_of(arm))

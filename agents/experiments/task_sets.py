@@ -138,7 +138,7 @@ def split_ids(task_set: TaskSet) -> dict[str, list[int]]:
 
 
 def from_runs(runs: Iterable[Run], grader: Grader, split: str) -> TaskFile:
-    """A verified success gives its answer as the expected one. Other runs need the judge."""
+    """A verified run gives its expected answer or, if it succeeded, its own. Other runs need the judge."""
     if split not in Split.values:
         raise Invalid("The split is train, val or test.")
     reading = TaskFile()

@@ -23,7 +23,7 @@ MOST_RELATED = 24  # For a trial of many deltas.
 
 @transaction.atomic
 def start_trial(playbook: Playbook, ids: Sequence[int], actor: Actor) -> Experiment:
-    """Pressing the key twice starts one trial."""
+    """Asking again while the same trial is unfinished returns that trial."""
     actor.require("review")
     playbook.lock()
     deltas = proposals.get_deltas(playbook, ids)
@@ -111,7 +111,7 @@ def _embed(pool: QuerySet[Task]) -> None:
 
 
 def apply_deltas(trial: Experiment, copy: Playbook) -> None:
-    """Publish twins of the deltas in a private copy, where their targets have the same keys."""
+    """Publish duplicates of the deltas in a private copy, where their targets have the same keys."""
     for delta in trial.deltas.order_by("pk"):
         if trial.versions[str(delta.pk)] != delta.version:
             raise Conflict(f"Delta {delta.pk} was edited before its trial began. Start another.")

@@ -7,21 +7,21 @@ from typing import Annotated, Any, Literal
 from django.db import transaction
 from pydantic import BaseModel, Field
 
-from agents import llm, prompts
-from agents.learning.neighbours import COMPACT, FULL, Neighbours, in_own_words, situation
+from agents import llm
+from agents.learning.neighbours import Neighbours, in_own_words, situation
 from agents.learning.transcripts import cut_to_tokens
 from agents.llm.schemas import ANY_CASE, Schema, one_of, record, some
 from playbooks.actors import CURATOR
 from playbooks.errors import Conflict, Invalid
-from playbooks.models import Delta, Op, Origin, Reflection, Run, Verdict
+from playbooks.models import Delta, Entry, Op, Origin, Reflection, Run, Verdict
 from playbooks.privacy import scrub
 from playbooks.review import drafts, proposals, staleness, support
 from playbooks.review.drafts import Draft
 from playbooks.text import digest, terms
 
-# How near a wording must be before a small model is even offered to treat it as the lesson's subject.
+# A small model may skip a lesson, or revise an entry with it, only for a wording at least this near to it.
 NEAR = 0.75
-# Models copy these from the entries that they are shown.
+# Models tend to copy an entry's key and counters into the wording that they write.
 ECHOED_KEY = re.compile(r"^\s*\[[\w-]+-\d+\]\s*(?:helpful=\d+ harmful=\d+\s*::\s*)?")
 
 
@@ -43,21 +43,22 @@ class Operations(BaseModel):
 def curate(reflection: Reflection) -> list[Delta]:
     """Replace the run's support with what its reflection now warrants, and mark the run reflected.
 
-    Returns the deltas that it stands behind, new or not. With nothing to decide, no model is asked.
+    Returns the deltas that the run supports, new or not. With nothing to decide, no model is asked.
     """
     run = reflection.run
-    compact = llm.model_for(run.playbook, "curator").compact
-    # A small model only places lessons. Without one, a harmful entry is left to upkeep.
-    if not reflection.lessons and (compact or not run.evidence.filter(verdict=Verdict.HARMFUL).exists()):
+    profile = llm.model_for(run.playbook, "curator").profile
+    curation_class = Placement if profile.is_small else Curation
+    if not curation_class.has_work(reflection):
         return _record(reflection, [])
-    limits = COMPACT if compact else FULL
+    limits = profile.curator_limits
     while True:
-        curation = Curation(reflection, Neighbours(run, reflection.lessons, limits), compact)
+        curation = curation_class(reflection, Neighbours(run, reflection.lessons, limits), profile)
         try:
             plan = curation.ask()
             break
         except llm.ContextOverflow:
-            if not (limits := limits.halved()).entries:
+            limits = limits.halved()
+            if not limits.entries:
                 raise
     try:
         return _record(reflection, map(curation.carry_out, plan.operations))
@@ -67,7 +68,7 @@ def curate(reflection: Reflection) -> list[Delta]:
 
 @transaction.atomic
 def _record(reflection: Reflection, outcomes: Iterable[Delta | None]) -> list[Delta]:
-    """`outcomes` is lazy: the operations are carried out in here, all or none."""
+    """`outcomes` is a lazy iterator, so the operations are carried out inside this transaction."""
     run = reflection.run
     run.playbook.lock()
     current = Run.objects.filter(pk=run.pk, version=reflection.version, reflection__pk=reflection.pk)
@@ -81,31 +82,31 @@ def _record(reflection: Reflection, outcomes: Iterable[Delta | None]) -> list[De
 
 
 class Curation:
-    def __init__(self, reflection: Reflection, near: Neighbours, compact: bool) -> None:
-        self.reflection, self.near, self.compact = reflection, near, compact
+    """One reflection's turn with the Curator: what it is asked, and how its reply is checked and applied."""
+
+    def __init__(self, reflection: Reflection, near: Neighbours, profile: llm.Profile) -> None:
+        self.reflection, self.near, self.profile = reflection, near, profile
         self.run, self.playbook = reflection.run, reflection.run.playbook
         self.lessons: dict[int, dict[str, Any]] = dict(enumerate(reflection.lessons, 1))
 
+    @staticmethod
+    def has_work(reflection: Reflection) -> bool:
+        return bool(reflection.lessons) or reflection.run.evidence.filter(verdict=Verdict.HARMFUL).exists()
+
     def ask(self) -> Operations:
-        schema = self._narrow_schema() if self.compact else None
-        if schema and (plan := self._only_plan(schema)):
-            return plan
+        return self._call(schema=None)
+
+    def _call(self, schema: Schema | None) -> Operations:
         room = self.near.limits.tokens_each
-        lessons = [
-            f"{number}. {in_own_words(lesson)}"
-            if self.compact
-            else f"{number}. When: {lesson['when']}\nDo: {lesson['do']}\nWhy: {lesson['why']}"
-            for number, lesson in self.lessons.items()
-        ]
-        system, user = prompts.render(
+        lessons = [f"{number}. {self._show_lesson(lesson)}" for number, lesson in self.lessons.items()]
+        system, user = self.profile.render(
             "curator",
-            self.compact,
             guidance=cut_to_tokens(self.playbook.guidance, 2 * room),
             success=self.run.success,
             verified=self.run.is_verified,
             diagnosis=cut_to_tokens(self.reflection.diagnosis, room),
             lessons="\n".join(cut_to_tokens(lesson, 2 * room) for lesson in lessons),
-            **self.near.as_text(self.compact),
+            **self.near.as_text(self._show_entry),
         )
         return llm.ask(
             "curator",
@@ -118,43 +119,11 @@ class Curation:
             schema=schema,
         )
 
-    def _only_plan(self, schema: Schema) -> Operations | None:
-        """A new lesson and one section leave a small model one possible reply, which is not worth a call."""
-        choices = schema["properties"]["operations"]["items"]["anyOf"]
-        if len(choices) > 1 or len(self.near.sections) > 1:
-            return None
-        plan = Operations(operations=[Operation(lessons=[1], op="add")])
-        self._check(plan)
-        return plan
+    def _show_lesson(self, lesson: dict[str, Any]) -> str:
+        return f"When: {lesson['when']}\nDo: {lesson['do']}\nWhy: {lesson['why']}"
 
-    def _narrow_schema(self) -> Schema:
-        """A small model writes no text of its own here, and is offered only the choices that lose nothing."""
-        near, choices = self.near, []
-        close = {label for label, cosine in near.nearness.items() if cosine >= NEAR}
-        wordings = {key: entry.current.content for key, entry in near.entries.items()}
-        wordings |= {label: delta.content for label, delta in near.proposals.items() if delta.has_text}
-        doubted = [
-            key
-            for key, entry in near.entries.items()
-            if key in close
-            and key in near.harmful
-            and entry.harmful > entry.helpful
-            and near.is_shown_whole(key)
-        ]
-        for number, lesson in self.lessons.items():
-            action = set(terms(lesson["do"]))
-            same = [
-                label for label, said in wordings.items() if label in close and action <= set(terms(said))
-            ]
-            which = some(one_of([number]), 1, 1)
-            section = one_of(near.sections or [drafts.DEFAULT_SECTION])
-            choices.append(record(lessons=which, op=one_of(["add"]), section=section))
-            for op, targets in (("skip", same), ("revise", [key for key in doubted if key not in same])):
-                if targets:
-                    choices.append(
-                        record(lessons=which, op=one_of([op]), targets=some(one_of(targets), 1, 1))
-                    )
-        return record(operations=some({"anyOf": choices}, len(self.lessons), len(self.lessons)))
+    def _show_entry(self, entry: Entry) -> str:
+        return self.near.in_full(entry)
 
     def _check(self, plan: Operations) -> None:
         changed: set[str] = set()
@@ -197,32 +166,28 @@ class Curation:
 
     def _draft(self, operation: Operation) -> Draft:
         said = scrub(self.playbook, operation.model_dump())
-        content, summary, rationale = ECHOED_KEY.sub("", said["content"]), said["summary"], said["rationale"]
-        lessons = self._lessons_of(operation)
-        if self.compact and not content and len(lessons) == 1:
-            content, summary = in_own_words(lessons[0]), cut_to_tokens(situation(lessons[0]), 100)
-            rationale = rationale or f"{self.reflection.diagnosis} Why: {lessons[0]['why']}"
         return Draft(
             op=operation.op,
             targets=operation.targets,
             section=said["section"] or None,
             kind=operation.kind or None,
-            summary=summary or None,
-            content=content,
-            rationale=rationale or self.reflection.diagnosis,
+            summary=said["summary"] or None,
+            content=ECHOED_KEY.sub("", said["content"]),
+            rationale=said["rationale"] or self.reflection.diagnosis,
             base=[self.near.entries[key].current.pk for key in operation.targets],
         )
 
     def carry_out(self, operation: Operation) -> Delta | None:
-        """Each lesson keeps what became of it, so a run that proposed nothing can show why."""
+        """Each lesson records what became of it, so that a run which proposed nothing can show why."""
         lessons = self._lessons_of(operation)
         runs = {self.run: [line for lesson in lessons for line in lesson["lines"]]}
         fate = {"op": operation.op, "note": scrub(self.playbook, operation.rationale)}
         delta = None
         if operation.op in ("skip", "support"):
-            if proposal := next(filter(None, map(self.near.proposals.get, operation.targets)), None):
-                # Read afresh: it may have been merged or decided while the model was thinking.
-                delta = support.add(Delta.objects.get(pk=proposal.pk), runs)
+            named = [self.near.proposals[key] for key in operation.targets if key in self.near.proposals]
+            if named:
+                # Read it again, since it may have been merged or decided while the model was thinking.
+                delta = support.add(Delta.objects.get(pk=named[0].pk), runs)
                 fate["op"] = "support"
         else:
             draft = self._draft(operation)
@@ -231,6 +196,70 @@ class Curation:
                 fate = {"op": "skip", "note": f"{entry.key} says this already."}
             else:
                 delta = proposals.propose(self.playbook, draft, CURATOR, Origin.CURATOR, runs)
-        for lesson in lessons if operation.lessons or operation.op != Op.REMOVE else []:
-            lesson["fate"] = {**fate, "delta": delta.pk if delta else None}
+        # A removal that names no lesson follows from a verdict, so it says nothing about the lessons.
+        if operation.lessons or operation.op != Op.REMOVE:
+            for lesson in lessons:
+                lesson["fate"] = {**fate, "delta": delta.pk if delta else None}
         return delta
+
+
+class Placement(Curation):
+    """A small Curator only says where each lesson goes. The entry's text is the Reflector's lesson."""
+
+    @staticmethod
+    def has_work(reflection: Reflection) -> bool:
+        """Without a lesson there is no text to propose, so a harmful entry is left to upkeep."""
+        return bool(reflection.lessons)
+
+    def ask(self) -> Operations:
+        choices, count = self._choices(), len(self.lessons)
+        if len(choices) > 1 or len(self.near.sections) > 1:
+            return self._call(record(operations=some({"anyOf": choices}, count, count)))
+        # One new lesson and one section leave a single possible reply, which is not worth a call.
+        plan = Operations(operations=[Operation(lessons=[1], op="add")])
+        self._check(plan)
+        return plan
+
+    def _choices(self) -> list[Schema]:
+        """The operations that the model may choose from. None of them can lose what a lesson says."""
+        near, choices = self.near, []
+        close = {label for label, cosine in near.nearness.items() if cosine >= NEAR}
+        wordings = {key: entry.current.content for key, entry in near.entries.items()}
+        wordings |= {label: delta.content for label, delta in near.proposals.items() if delta.has_text}
+        doubted = [
+            key
+            for key, entry in near.entries.items()
+            if key in close
+            and key in near.harmful
+            and entry.harmful > entry.helpful
+            and near.is_shown_whole(key)
+        ]
+        for number, lesson in self.lessons.items():
+            action = set(terms(lesson["do"]))
+            same = [
+                label for label, said in wordings.items() if label in close and action <= set(terms(said))
+            ]
+            which = some(one_of([number]), 1, 1)
+            section = one_of(near.sections or [drafts.DEFAULT_SECTION])
+            choices.append(record(lessons=which, op=one_of(["add"]), section=section))
+            for op, targets in (("skip", same), ("revise", [key for key in doubted if key not in same])):
+                if targets:
+                    choices.append(
+                        record(lessons=which, op=one_of([op]), targets=some(one_of(targets), 1, 1))
+                    )
+        return choices
+
+    def _show_lesson(self, lesson: dict[str, Any]) -> str:
+        return in_own_words(lesson)
+
+    def _show_entry(self, entry: Entry) -> str:
+        return self.near.in_brief(entry)
+
+    def _draft(self, operation: Operation) -> Draft:
+        draft, lessons = super()._draft(operation), self._lessons_of(operation)
+        if not draft.content and len(lessons) == 1:
+            draft.content = in_own_words(lessons[0])
+            draft.summary = cut_to_tokens(situation(lessons[0]), 100)
+            if not operation.rationale:
+                draft.rationale = f"{self.reflection.diagnosis} Why: {lessons[0]['why']}"
+        return draft

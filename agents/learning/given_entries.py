@@ -15,12 +15,16 @@ from playbooks.traces.messages import Message
 SHORTEST_RECOGNISED = 20  # Characters. A shorter entry could stand in a prompt by chance.
 LONGEST_SEARCHED = 200_000
 MARK = "[… playbook entries omitted …]\n"
-# Entries already replaced by NUL, which stored text never holds, with their headings, keys and counters.
+# Each entry's text is first replaced by NUL, which stored text never holds. This pattern then matches a
+# row of those NULs, with the headings, keys and counters around them.
 _BLANKED = re.compile(r"(?:(?:^#+ .*\n\s*)?(?:^(?:- )?\[[^\]\n]{1,120}\][^\n\0]{0,60})?\0\s*)+", re.MULTILINE)
 
 
 def entries_given(run: Run, messages: Sequence[Message]) -> list[Revision]:
-    """Served, cited or found in the prompt, as worded then: first the cited, then the nearest."""
+    """The entries that were served, cited or found in the prompt, as they were worded then.
+
+    The cited ones come first, then those nearest to the task.
+    """
     rows = run.evidence.filter(Q(served=True) | Q(cited=True), revision__isnull=False)
     recorded = dict(rows.values_list("entry_id", "revision_id"))
     prompt = "\n".join(messages[index]["content"] for index in _prompt_indexes(messages))[:LONGEST_SEARCHED]

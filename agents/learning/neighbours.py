@@ -1,32 +1,17 @@
 """The part of a playbook that the Curator sees. Its size is fixed, however large the playbook grows."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from functools import partial
 from itertools import zip_longest
 from typing import Any, TypeVar
 
 from agents.learning.transcripts import cut_to_tokens
+from agents.llm.profiles import CuratorLimits
 from playbooks.models import Delta, Entry, Op, Run, Status, Verdict
 from playbooks.review import similarity
 from playbooks.text import embeddings
 
 Item = TypeVar("Item", Entry, Delta)
-
-
-@dataclass(frozen=True)
-class Limits:
-    entries: int
-    deltas: int  # Pending ones, and as many rejected.
-    edits: int
-    sections: int
-    tokens_each: int
-
-    def halved(self) -> "Limits":
-        return Limits(*(number // 2 for number in vars(self).values()))
-
-
-FULL = Limits(entries=12, deltas=6, edits=3, sections=60, tokens_each=1500)
-COMPACT = Limits(entries=2, deltas=2, edits=0, sections=12, tokens_each=120)
 
 
 def in_own_words(lesson: dict[str, Any]) -> str:
@@ -43,12 +28,13 @@ def situation(lesson: dict[str, Any]) -> str:
 
 
 class Neighbours:
-    def __init__(self, run: Run, lessons: Sequence[dict[str, Any]], limits: Limits) -> None:
+    def __init__(self, run: Run, lessons: Sequence[dict[str, Any]], limits: CuratorLimits) -> None:
         playbook = self.playbook = run.playbook
         self.limits = limits
-        similarity.embed_missing(playbook)  # Or an import that is still being embedded would be invisible.
+        # Entries that were just imported may have no vectors yet, and the search would miss them.
+        similarity.embed_missing(playbook)
         vectors = [embeddings.embed(in_own_words(lesson)) for lesson in lessons]
-        # By label, the cosine to the nearest lesson.
+        # For each entry's key or proposal's label, its cosine to the nearest lesson.
         self.nearness: dict[str, float] = {}
 
         def gather(
@@ -68,19 +54,22 @@ class Neighbours:
 
         def deltas(status: str, letter: str) -> dict[str, Delta]:
             return gather(
-                lambda v, n: similarity.nearest_deltas(playbook, v, status, n), limits.deltas, letter
+                lambda vector, most: similarity.nearest_deltas(playbook, vector, status, most),
+                limits.deltas,
+                letter,
             )
 
         judged = run.evidence.filter(verdict__in=[Verdict.HELPFUL, Verdict.HARMFUL])
         self.verdicts = {
-            key: (v, why) for key, v, why in judged.values_list("entry__key", "verdict", "reason")
+            key: (verdict, reason)
+            for key, verdict, reason in judged.values_list("entry__key", "verdict", "reason")
         }
         self.harmful = [key for key, (verdict, _) in self.verdicts.items() if verdict == Verdict.HARMFUL]
         blamed = (
             playbook.entries.live().worded().filter(key__in=self.harmful).order_by("pk")[: limits.entries]
         )
         self.entries: dict[str, Entry] = {entry.key: entry for entry in blamed}
-        self.entries |= gather(lambda v, n: similarity.nearest_entries(playbook, v, n), limits.entries)
+        self.entries |= gather(partial(similarity.nearest_entries, playbook), limits.entries)
         self.pending = deltas(Status.PENDING, "P")
         self.rejected = deltas(Status.REJECTED, "R")
         self.sections: list[str] = playbook.sections[: limits.sections]
@@ -93,12 +82,12 @@ class Neighbours:
         content = self.entries[key].current.content
         return self._short(content) == content
 
-    def as_text(self, compact: bool) -> dict[str, str]:
+    def as_text(self, show_entry: Callable[[Entry], str]) -> dict[str, str]:
         edited = self.playbook.deltas.light().filter(status=Status.APPROVED).exclude(original="")
         edits = edited.order_by("-decision_id")[: self.limits.edits]
         return {
             "sections": "\n".join(self.sections),
-            "entries": "\n".join(self._entry(entry, compact) for entry in self.entries.values()),
+            "entries": "\n".join(show_entry(entry) for entry in self.entries.values()),
             "pending": "\n".join(self._proposal(*item) for item in self.pending.items()),
             "rejected": "\n".join(self._proposal(*item) for item in self.rejected.items()),
             "edits": "\n".join(
@@ -110,12 +99,16 @@ class Neighbours:
     def _short(self, text: str, divisor: int = 1) -> str:
         return cut_to_tokens(text, self.limits.tokens_each // divisor)
 
-    def _entry(self, entry: Entry, compact: bool) -> str:
+    def in_brief(self, entry: Entry) -> str:
+        mark = " (harmful)" if entry.key in self.harmful else ""
+        return f"[{entry.key}]{mark} {self._short(entry.current.content)}"
+
+    def in_full(self, entry: Entry) -> str:
         wording = entry.current
-        if compact:
-            return f"[{entry.key}]{' (harmful)' * (entry.key in self.harmful)} {self._short(wording.content)}"
         facts = [wording.section, wording.kind, f"helpful {entry.helpful}", f"harmful {entry.harmful}"]
-        lines = [f"[{entry.key}] ({', '.join(facts + ['pinned'] * wording.pinned)})"]
+        if wording.pinned:
+            facts.append("pinned")
+        lines = [f"[{entry.key}] ({', '.join(facts)})"]
         if wording.summary:
             lines.append(f"Summary: {wording.summary}")
         if entry.key in self.verdicts:

@@ -25,14 +25,14 @@ def call(
     model: Model, request: Request, playbook: Playbook | None, run: Run | None
 ) -> tuple[Reply, ModelCall]:
     """Keep this out of transactions: it is slow, and a rollback would erase the record of money spent."""
-    terms = current_scope()
-    if terms.before_call:
-        terms.before_call()
+    scope = current_scope()
+    if scope.before_call:
+        scope.before_call()
     request = _redacted(request, playbook or Playbook())
-    wording = json.dumps([str(model), terms.step, asdict(request)], sort_keys=True)
-    fingerprint = hashlib.sha256(wording.encode()).hexdigest() if terms.replay else ""
+    wording = json.dumps([str(model), scope.step, asdict(request)], sort_keys=True)
+    fingerprint = hashlib.sha256(wording.encode()).hexdigest() if scope.replay else ""
     if fingerprint:
-        earlier = ModelCall.objects.filter(label=terms.label, fingerprint=fingerprint).exclude(reply="")
+        earlier = ModelCall.objects.filter(label=scope.label, fingerprint=fingerprint).exclude(reply="")
         if record := earlier.order_by("pk").first():
             return Reply.from_dict(json.loads(record.reply)), record
 
@@ -42,10 +42,10 @@ def call(
     with wait_for_lock("local-model", slots) if slots else nullcontext():
         if notice := daily_cap_notice(playbook):
             raise Paused(notice)
-        # What an experiment's private copy spends, its playbook spends.
+        # What an experiment's private copy spends is charged to its playbook.
         payer = playbook and (playbook.parent or playbook)
         record = ModelCall(playbook=payer, run=run, role=request.role, fingerprint=fingerprint)
-        _open(record, model, terms, Usage(estimate_tokens(wording), request.max_tokens))
+        _open(record, model, scope, Usage(estimate_tokens(wording), request.max_tokens))
         started = time.monotonic()
         try:
             reply: Reply = send(model, request)
@@ -65,16 +65,16 @@ def _redacted(request: Request, playbook: Playbook) -> Request:
     )
 
 
-def _open(record: ModelCall, model: Model, terms: Scope, worst: Usage) -> None:
+def _open(record: ModelCall, model: Model, scope: Scope, worst: Usage) -> None:
     """The row comes first, so that a call cut short by a crash still shows."""
-    record.model, record.label, record.step = str(model), terms.label, terms.step
-    if terms.cap is None:
+    record.model, record.label, record.step = str(model), scope.label, scope.step
+    if scope.cap is None:
         record.save()
         return
     record.reserved = cost_of(model, replace(worst, cache_write_tokens=worst.input_tokens))
-    with wait_for_lock(f"cap:{terms.label}"):
+    with wait_for_lock(f"cap:{scope.label}"):
         if record.reserved is not None:
-            check_hard_cap(terms.label, terms.cap, record.reserved)
+            check_hard_cap(scope.label, scope.cap, record.reserved)
         record.save()
 
 

@@ -62,8 +62,8 @@ def usable_model(spec: str) -> Model:
 def model_for(playbook: Playbook | None, role: str) -> Model:
     """The playbook's choice for the role, else the site's. Raises `Paused`, saying what to set."""
     owners = [playbook, playbook.parent] if playbook else []
-    chosen = (owner.models.get(role) for owner in owners if owner)
-    spec = next(filter(None, chosen), settings.FILMROOM_MODEL)
+    chosen = [owner.models[role] for owner in owners if owner and owner.models.get(role)]
+    spec = chosen[0] if chosen else settings.FILMROOM_MODEL
     if spec or settings.ANTHROPIC_API_KEY:
         return usable_model(spec or DEFAULT_MODEL)
     if settings.OPENAI_BASE_URL:

@@ -46,7 +46,7 @@ def _parameters(model: Model, request: Request) -> dict[str, Any]:
     system = [{"role": "system", "content": "\n\n".join(request.system)}] if request.system else []
     parameters: dict[str, Any] = {"model": model.name, "messages": [*system, *map(_message, request.turns)]}
     if model.profile.dialect == "local":
-        # Greedy at first, so that results repeat; warmer afterwards, or the same mistake would too.
+        # The first try is greedy, so that results repeat. A retry is not, or it would repeat the mistake.
         parameters |= {"max_tokens": request.max_tokens, "temperature": 0.5 if request.attempt else 0}
     else:
         parameters["max_completion_tokens"] = request.max_tokens

@@ -53,7 +53,7 @@ def why_waiting(playbook: Playbook | None = None, *roles: str) -> str:
 
 def check_hard_cap(label: str, cap: Decimal, next_call: Decimal) -> None:
     """Calls in flight count at their worst case, so parallel calls cannot overshoot together."""
-    # One statement, or a call that ended between two would be in neither sum.
+    # Both sums come from one query, because a call that ended between two queries would be in neither.
     sums = ModelCall.objects.filter(label=label).aggregate(
         spent=Sum("cost", default=0), in_flight=Sum("reserved", default=0)
     )

@@ -45,7 +45,8 @@ def report_customer(playbook, entry, name=NAME):
         {"role": "assistant", "content": f'I can call {FETCH_TOOL}(ref="{ref}") for {name}.'},
     ]
     run = report(playbook, task, serve=True, messages=messages, id=str(len(name)), cited=[entry.key, name])
-    return record.set_outcome(run, Outcome(False, "human", feedback=f"{name} was upset."), ADMIN)
+    outcome = Outcome(False, "human", feedback=f"{name} was upset.", expected=f"Sorry, {name}.")
+    return record.set_outcome(run, outcome, ADMIN)
 
 
 def teach(model, entry, content=ADVICE):

@@ -43,7 +43,8 @@ def test_over_stdio_even_an_admins_token_only_reads_proposes_and_reports_as_a_mo
         assert "THE END" in await call("fetch_document", key=document)
         report = {"task": "Refund 12", "account": "Refunded.", "context_id": context.split()[-1]}
         await call("report_outcome", **report, success=True, source="human")
-        run_id = (await call("report_outcome", **report, success=False, feedback="Wrong order.")).split()[-1]
+        report |= {"feedback": "Wrong order.", "expected": "Refunded 12."}
+        run_id = (await call("report_outcome", **report, success=False)).split()[-1]
         lesson = {"lesson": "Repeat the number back.", "applies_when": "Refunds", "evidence": "Misheard."}
         assert "waits for a person" in await call("propose_lesson", **lesson, run_id=run_id)
         return report["context_id"]
@@ -56,7 +57,7 @@ def test_over_stdio_even_an_admins_token_only_reads_proposes_and_reports_as_a_mo
         "source": "model",
         "score": None,
         "feedback": "Wrong order.",
-        "expected": "",
+        "expected": "Refunded 12.",
     }
     [delta] = served.ask("GET", "/deltas?status=pending")["items"]
     assert (delta["content"], delta["support"], served.ask("GET", "")["release"]) == (

@@ -24,7 +24,9 @@ def filter_requests(line):
 def test_five_lines_fetch_the_context_and_report_the_run(served, connect):
     [key] = served.approve("Look the order up first.")
     with connect().run("Refund 12") as run:
-        receipt = run.report(TALK, success=np.float64(0.2) > 0.5, feedback="No look-up.", cited=[key])
+        receipt = run.report(
+            TALK, success=np.float64(0.2) > 0.5, feedback="No look-up.", expected=np.int64(14), cited=[key]
+        )
 
     assert f"[{key}] Look the order up first." in f"{run.context}"
     assert (run.context.keys, run.context.release, run.context.fallback) == ((key,), 1, None)
@@ -35,7 +37,7 @@ def test_five_lines_fetch_the_context_and_report_the_run(served, connect):
         "source": "check",
         "score": None,
         "feedback": "No look-up.",
-        "expected": "",
+        "expected": "14",
     }
     assert (stored["messages"], stored["cited"]) == (TALK, [key])
 

@@ -70,6 +70,17 @@ def test_without_labels_no_prompt_holds_an_answer(playbook, model, mode, grader)
     assert (run.success, run.source) == ((False, "model") if grader == "judge" else (None, ""))
 
 
+@pytest.mark.parametrize("grader", ["exact", "judge"])
+def test_with_labels_a_run_holds_the_answer_as_expected(playbook, model, grader):
+    play_desk(model)
+    model.always("judge", {"reason": "It looks off.", "correct": False})
+    for split in ("train", "test"):
+        desk = add_tasks([(f"{split} my parcel", "LABEL")], split, grader=grader, feedback="NOTE")
+    run = conduct(playbook, desk).arms.get(kind="result").copy.runs.get()
+    assert run.expected == "LABEL"
+    assert run.feedback == ("It looks off.\nNOTE" if grader == "judge" else "NOTE")
+
+
 def test_online_scores_a_task_before_learning_from_it(playbook, desk, model):
     add_tasks(tickets("Again"), "test")
     experiment = conduct(playbook, desk, "online", rounds=1)

@@ -111,8 +111,9 @@ def test_openinference_lists_are_unflattened():
 
 def test_filmroom_attributes_carry_what_the_conventions_lack():
     root = {"filmroom.context_id": "ctx", "filmroom.cited": ["a-1"], "filmroom.outcome.success": False}
-    trace = assemble(record(LAST, root=root))
-    assert (trace.context_id, trace.cited, trace.outcome) == ("ctx", ["a-1"], Outcome(False))
+    trace = assemble(record(LAST, root={**root, "filmroom.outcome.expected": "Sunny"}))
+    assert (trace.context_id, trace.cited) == ("ctx", ["a-1"])
+    assert trace.outcome == Outcome(False, expected="Sunny")
 
 
 def test_spans_without_content_make_no_run():
