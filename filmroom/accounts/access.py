@@ -1,4 +1,4 @@
-"""Which playbooks a person or token reaches, and in what role. Every door asks here."""
+"""Which playbooks a person or token reaches, and in what role. Pages and the API both ask here."""
 
 from dataclasses import dataclass, replace
 
@@ -17,13 +17,13 @@ class Access:
     name: str
     site_role: str | None  # Held in every playbook.
     roles: dict[int, str]  # By playbook.
-    maker: str = ""  # Of a token.
+    maker: str = ""  # For a token, the name of whoever made it.
 
     @classmethod
     def of_user(cls, user: User) -> "Access":
-        held: dict[int | None, str] = dict(user.memberships.values_list("playbook_id", "role"))
-        site_role = "admin" if user.is_superuser else held.get(None)
-        return cls(user.username, site_role, {pk: role for pk, role in held.items() if pk})
+        roles: dict[int | None, str] = dict(user.memberships.values_list("playbook_id", "role"))
+        site_role = "admin" if user.is_superuser else roles.get(None)
+        return cls(user.username, site_role, {pk: role for pk, role in roles.items() if pk})
 
     @classmethod
     def of_token(cls, token: Token) -> "Access":
@@ -41,13 +41,17 @@ class Access:
         return shown if self.site_role else shown.filter(pk__in=self.roles)
 
     def actor(self, playbook: Playbook) -> Actor:
-        held = [role for role in (self.site_role, self.roles.get(playbook.parent_id or playbook.pk)) if role]
-        if not held:  # Outsiders are not told that it exists.
+        own_role = self.roles.get(playbook.parent_id or playbook.pk)
+        role = self.site_role or own_role
+        if role is None:  # Outsiders are not told that the playbook exists.
             raise NotFound(f"There is no playbook named {playbook.slug!r}.")
-        actor = Actor(self.name, held[0] if len(held) == 1 else max(held, key=PERSON_ROLES.index))
-        # Only approval asks, so agents and most playbooks are spared the query.
-        asks = playbook.forbid_self_approval and actor.can("review")
-        return replace(actor, aliases=self._aliases()) if asks else actor
+        if own_role and own_role != role:
+            role = max(role, own_role, key=PERSON_ROLES.index)
+        actor = Actor(self.name, role)
+        # Aliases cost a query, and matter only where people may not approve their own deltas.
+        if playbook.forbid_self_approval and actor.can("review"):
+            return replace(actor, aliases=self._aliases())
+        return actor
 
     def enter(self, slug: str, ability: Ability) -> tuple[Playbook, Actor]:
         playbook = catalog.get_playbook(slug)
@@ -61,7 +65,7 @@ class Access:
         return Actor(self.name, "admin")
 
     def _aliases(self) -> frozenset[str]:
-        """A token is the person who made it. One made on the command line is nobody but itself."""
+        """A person and the tokens that they made count as one. A token from the command line stands alone."""
         person = self.maker or self.name
         if person == OPERATOR.name:
             return frozenset()

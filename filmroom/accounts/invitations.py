@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from filmroom.accounts import people
@@ -22,7 +22,7 @@ DAYS = 7
 
 @transaction.atomic
 def invite(role: str, actor: Actor, playbook: Playbook | None = None, note: str = "") -> str:
-    """The link's path. It cannot be read again."""
+    """Returns the link's path. Only a hash is stored, so it cannot be read again."""
     actor.require("manage")
     people.check_role(role)
     invitation = Invitation(role=role, playbook=playbook, note=excerpt(clean(note), 100), author=actor.name)
@@ -31,7 +31,7 @@ def invite(role: str, actor: Actor, playbook: Playbook | None = None, note: str 
 
 
 def first_admin_path() -> str | None:
-    """A link that creates the first admin. All such links die once there is one."""
+    """A link that creates the first admin. All such links stop working once an admin exists."""
     if people.admins().exists():
         return None
     return _issue(Invitation(role="admin", is_first_admin=True, author=OPERATOR.name))
@@ -69,17 +69,17 @@ def join(secret: str, name: str, password: str) -> User:
 
 @transaction.atomic
 def accept(secret: str, user: User) -> None:
-    """Use an invitation as someone with an account. If it adds nothing, it is kept for its real addressee."""
+    """Use an invitation as someone with an account. If they have the role already, it is left unused."""
     invitation = _spend(secret)
-    if role := as_good_a_role(user, invitation):
+    if role := equal_or_higher_role(user, invitation):
         raise Conflict(f"You are {role} there already, so the link is left unused.")
     people.set_role(user, invitation.role, Actor(invitation.author, "admin"), invitation.playbook)
 
 
-def as_good_a_role(user: User, invitation: Invitation) -> str | None:
+def equal_or_higher_role(user: User, invitation: Invitation) -> str | None:
     enough = PERSON_ROLES[PERSON_ROLES.index(invitation.role) :]
-    held = user.memberships.filter(role__in=enough)
-    return next((each.role for each in held if each.playbook_id in (None, invitation.playbook_id)), None)
+    there = Q(playbook=None) | Q(playbook=invitation.playbook)
+    return user.memberships.filter(there, role__in=enough).values_list("role", flat=True).first()
 
 
 def _issue(invitation: Invitation) -> str:
@@ -97,4 +97,4 @@ def _spend(secret: str) -> Invitation:
 
 
 def _describe(invitation: Invitation) -> str:
-    return f"{invitation}" + (f" for {invitation.note}" if invitation.note else "")
+    return f"{invitation} for {invitation.note}" if invitation.note else str(invitation)

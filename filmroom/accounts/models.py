@@ -36,7 +36,7 @@ class Token(models.Model):
     role = models.CharField(max_length=8)
     digest = models.CharField(max_length=64, unique=True)
     hint = models.CharField(max_length=12)  # Its first characters, to tell tokens apart.
-    # Apart from the list, so that deleting a token's only playbook does not widen it to all.
+    # This is stored apart from the list, so that deleting a token's only playbook does not widen it.
     narrowed = models.BooleanField(default=False)
     playbooks = models.ManyToManyField(Playbook, related_name="api_tokens")
     author = models.CharField(max_length=200)
@@ -50,12 +50,15 @@ class Token(models.Model):
 
     @property
     def state(self) -> str:
-        expired = self.expires_at and self.expires_at <= timezone.now()
-        return "revoked" if self.revoked_at else "expired" if expired else "active"
+        if self.revoked_at:
+            return "revoked"
+        if self.expires_at and self.expires_at <= timezone.now():
+            return "expired"
+        return "active"
 
 
 class Invitation(models.Model):
-    """A link that works once. The first admin's is one too."""
+    """A link that works once. The link that creates the first admin is an invitation too."""
 
     digest = models.CharField(max_length=64, unique=True)
     role = models.CharField(max_length=8)
@@ -70,7 +73,7 @@ class Invitation(models.Model):
 
 
 class SignInAttempt(models.Model):
-    """A recent try that failed or is still being checked, once for each limit that it counts towards."""
+    """A recent sign-in that failed or is still being checked. It has a row for each limit that applies."""
 
     key = models.CharField(max_length=64, db_index=True)  # A hash: people type passwords as usernames.
     created_at = models.DateTimeField(default=timezone.now, db_index=True)

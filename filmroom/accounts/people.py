@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
-from django.db.models import Q, QuerySet
+from django.db.models import OuterRef, Q, QuerySet, Subquery
 
 from filmroom.accounts import tokens
 from filmroom.accounts.models import PERSON_ROLES, Invitation, Membership, Token
@@ -26,14 +26,33 @@ def get_user(name: str) -> User:
     return user
 
 
+def get_member(name: str, playbook: Playbook | None) -> User:
+    """A playbook's admin finds only people with a role there, and so cannot probe for other usernames."""
+    roles = Membership.objects.filter(Q(playbook=playbook) | Q(playbook=None), user__username=name)
+    if playbook and not roles.exists():
+        raise NotFound(f"{name} has no role in {playbook.name}. Send them an invitation.")
+    return get_user(name)
+
+
 def listed() -> QuerySet[User]:
     return User.objects.order_by("-is_active", "username").prefetch_related("memberships__playbook")
 
 
+def listed_for(playbook: Playbook | None) -> QuerySet[User]:
+    """The people who reach this playbook or, with none, everyone. Each has a `role` and a `site_role`."""
+    roles = Membership.objects.filter(user=OuterRef("pk")).values("role")
+    found = listed().annotate(
+        role=Subquery(roles.filter(playbook=playbook)), site_role=Subquery(roles.filter(playbook=None))
+    )
+    if playbook:
+        return found.filter(Q(role__isnull=False) | Q(site_role__isnull=False), is_active=True)
+    return found
+
+
 def admins(playbook: Playbook | None = None) -> QuerySet[User]:
     """Who can manage this playbook or, with none, the site."""
-    held = Membership.objects.filter(Q(playbook=None) | Q(playbook=playbook), role="admin")
-    return User.objects.filter(Q(pk__in=held.values("user")) | Q(is_superuser=True), is_active=True)
+    roles = Membership.objects.filter(Q(playbook=None) | Q(playbook=playbook), role="admin")
+    return User.objects.filter(Q(pk__in=roles.values("user")) | Q(is_superuser=True), is_active=True)
 
 
 def check_role(role: str) -> None:
@@ -60,7 +79,7 @@ def create_user(name: str, password: str, role: str, actor: Actor, playbook: Pla
 
 @transaction.atomic
 def set_password(user: User, password: str, actor: Actor) -> None:
-    """It ends their sessions, which are tied to the password's hash."""
+    """This signs the person out everywhere, because sessions are tied to the password's hash."""
     actor.require("manage")
     _assign_password(user, password)
     user.save(update_fields=["password"])
@@ -94,12 +113,12 @@ def deactivate(user: User, actor: Actor) -> str:
         revoked = [token for token in made if token.role != "agent"]
         for token in revoked:
             tokens.revoke(token, actor)
-    said = f"Deactivated {user.username}."
+    message = f"Deactivated {user.username}."
     if revoked:
-        said += f" Revoked {plural(len(revoked), 'token')} that they made."
+        message += f" Revoked {plural(len(revoked), 'token')} that they made."
     if left := len(made) - len(revoked):
-        said += f" Still working, and best replaced: {plural(left, 'agent token')} that they made."
-    return said
+        message += f" Still working, and best replaced: {plural(left, 'agent token')} that they made."
+    return message
 
 
 @transaction.atomic
@@ -120,7 +139,7 @@ def _keeping_an_admin(user: User, playbook: Playbook | None) -> Iterator[None]:
         if had_one and not admins(playbook).exists():
             where = playbook.name if playbook else "the site"
             raise Conflict(f"{user.username} is the last admin of {where}. Make someone else admin first.")
-        # Or a former admin could let themselves back in by a link that they had kept.
+        # A former admin's invitations are deleted, or they could use one to let themselves back in.
         for invitation in Invitation.objects.filter(author=user.username):
             if not admins(invitation.playbook).filter(pk=user.pk).exists():
                 invitation.delete()

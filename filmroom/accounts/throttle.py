@@ -34,7 +34,7 @@ def client_address(request: HttpRequest) -> str:
         address = ipaddress.IPv6Address(stated)
     except ValueError:
         return stated
-    # One subscriber has a whole /64.
+    # One subscriber has a whole /64 network, so it counts as one address.
     return str(address.ipv4_mapped or ipaddress.IPv6Network((int(address), 64), strict=False))
 
 
@@ -67,7 +67,7 @@ def begin(limits: dict[str, int]) -> list[int]:
 
 
 def succeed(limits: dict[str, int], ids: Collection[int]) -> None:
-    """Forgive this place its slips. The wider counts stay, or one good account would renew a guesser's."""
+    """Clear only the narrowest count, or a guesser could reset the others by signing in as themselves."""
     SignInAttempt.objects.filter(pk__in=ids).delete()
     SignInAttempt.objects.filter(key=next(iter(limits))).delete()
 

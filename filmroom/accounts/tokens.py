@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from filmroom.accounts.access import Access
 from filmroom.accounts.models import Token, hash_secret
 from playbooks import audit
 from playbooks.actors import ROLES, Actor
@@ -24,7 +25,7 @@ class Unauthenticated(Refused):
 def create_token(
     name: str, role: str, actor: Actor, playbooks: Sequence[Playbook] = (), days: int | None = None
 ) -> str:
-    """Returns the secret, which cannot be read again. With no playbooks, it reaches all."""
+    """Returns the secret, which cannot be read again. With no playbooks, the token reaches all."""
     actor.require("manage")
     name = " ".join(clean(name).split())
     if not 0 < len(name) <= 100:
@@ -48,11 +49,30 @@ def create_token(
     return secret
 
 
+def create_from_playbook(
+    playbook: Playbook, access: Access, name: str, role: str, days: int | None, *, everywhere: bool
+) -> str:
+    """Only an admin of the whole site may make a token that reaches beyond this playbook."""
+    if everywhere:
+        return create_token(name, role, access.site_admin(), [], days)
+    return create_token(name, role, access.actor(playbook), [playbook], days)
+
+
 @transaction.atomic
 def revoke(token: Token, actor: Actor) -> None:
     actor.require("manage")
     if Token.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now()):
         _record(token, actor, f"Revoked the {token}")
+
+
+def revoke_from_playbook(playbook: Playbook, access: Access, token_id: int) -> Token:
+    """Only an admin of the whole site may revoke a token that reaches beyond this playbook."""
+    token = listed_for(playbook, access).filter(pk=token_id).first()
+    if token is None:
+        raise NotFound("This playbook has no such token.")
+    reaches_others = not token.narrowed or token.playbooks.exclude(pk=playbook.pk).exists()
+    revoke(token, access.site_admin() if reaches_others else access.actor(playbook))
+    return token
 
 
 def get_token(token_id: int) -> Token:
@@ -67,6 +87,14 @@ def listed() -> QuerySet[Token]:
     return Token.objects.order_by("-revoked_at", "-pk").prefetch_related("playbooks")
 
 
+def listed_for(playbook: Playbook, access: Access) -> QuerySet[Token]:
+    """The tokens that name this playbook. An admin of the whole site also sees those that reach all."""
+    shown = Q(pk__in=playbook.api_tokens.values("pk"))
+    if access.is_site_admin:
+        shown |= Q(narrowed=False)
+    return listed().filter(shown)
+
+
 def authenticate(secret: str) -> Token:
     token = Token.objects.filter(digest=hash_secret(secret)).first()
     now = timezone.now()
@@ -76,7 +104,8 @@ def authenticate(secret: str) -> Token:
         raise Unauthenticated("This token was revoked.")
     if token.expires_at and token.expires_at <= now:
         raise Unauthenticated(f"This token expired on {token.expires_at:%Y-%m-%d}.")
-    if token.used_at is None or now - token.used_at > timedelta(minutes=5):  # Not a write for every call.
+    # The time of last use is approximate, so that most requests write nothing.
+    if token.used_at is None or now - token.used_at > timedelta(minutes=5):
         Token.objects.filter(pk=token.pk).update(used_at=now)
     return token
 

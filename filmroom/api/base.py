@@ -88,6 +88,9 @@ def answer_outage(request: HttpRequest, error: Any) -> HttpResponse:
 
 
 def _fault(fault: dict[str, Any]) -> str:
-    # A place reads ("body", the view's argument, field, ...) or ("query", field).
+    # The location is ("body", the view's argument, field, ...) or ("query", field).
     where, *path = fault["loc"]
-    return f"{'.'.join(map(str, path[1:] if where == 'body' else path)) or where}: {fault['msg']}"
+    if where == "body":
+        path = path[1:]
+    field = ".".join(map(str, path)) or where
+    return f"{field}: {fault['msg']}"

@@ -45,7 +45,7 @@ def list_evidence(
 
 @router.put(P + "/runs/{path:run_id}/verdicts/{key}", response=EvidenceOut)
 def overrule(request: HttpRequest, slug: str, run_id: str, key: str, body: VerdictIn) -> dict[str, Any]:
-    """Overrule the Reflector on one entry in one run. `null` hands the say back to it."""
+    """Overrule the Reflector on one entry in one run. `null` brings back the Reflector's verdict."""
     playbook, actor = enter(request, slug, "review")
     run, entry = record.get_run(playbook, run_id), evidence.get_entry(playbook, key)
     return _present(evidence.overrule(run, entry, body.verdict or "", actor))

@@ -1,4 +1,3 @@
-import hashlib
 from typing import Any, Literal
 
 from django.http import HttpRequest, HttpResponse
@@ -53,15 +52,14 @@ def import_playbook(
     if request.content_type == "multipart/form-data":
         raise Invalid("Send the file itself as the body, as `curl --data-binary @FILE` does.")
     outline = formats.read_playbook(request.body, clean(name))
-    # Unnamed files must not pass for later versions of each other, which would propose removals.
-    source = name or f"file {hashlib.sha256(request.body).hexdigest()[:8]}"
+    source = imports.name_source(name, request.body)
     imported = imports.import_outline(playbook, outline, source, actor, approve=approve, confirm=confirm)
     return {
         "format": outline.format,
         "entries": len(outline.items),
         "summary": str(imported),
-        "deltas": [delta.pk for delta in (*imported.plan.waiting, *imported.plan.deltas)],
+        "deltas": imported.plan.delta_ids,
         "restored": imported.restored,
-        "release": imported.release and imported.release.number,
-        "warnings": [*outline.warnings, *filter(None, [imported.note])],
+        "release": imported.release.number if imported.release else None,
+        "warnings": [*outline.warnings, imported.note] if imported.note else outline.warnings,
     }

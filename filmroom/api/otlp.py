@@ -43,7 +43,7 @@ def receive_logs(request: HttpRequest, slug: str) -> HttpResponse:
 
 
 def _body(request: HttpRequest) -> bytes:
-    """The decoders know gzip by its first bytes."""
+    """Gzip is left packed, because the decoders recognise it by its first bytes."""
     encoding = request.headers.get("Content-Encoding", "").lower()
     if encoding in ("", "identity", "gzip"):
         return request.body

@@ -6,9 +6,9 @@ from ninja import Field, Query, Router, Schema
 
 from agents import erase
 from filmroom.api.base import P, Window, enter
-from playbooks.errors import Conflict
 from playbooks.models import Reflection, Run, Transcript
 from playbooks.runs import record
+from playbooks.runs.filters import filter_runs
 from playbooks.traces import Outcome, Trace
 from playbooks.traces.content import as_text
 from playbooks.traces.messages import normalise_messages, normalise_tools
@@ -87,8 +87,7 @@ def report_run(request: HttpRequest, slug: str, body: RunIn) -> dict[str, Any]:
 @router.get(P + "/runs", response=Runs)
 def list_runs(request: HttpRequest, slug: str, window: Query[Window], status: RunStatus | None = None) -> Any:
     """Newest first."""
-    found = enter(request, slug, "read")[0].runs.order_by("-pk")
-    return window.of(found.filter(status=status) if status else found, _present)
+    return window.of(filter_runs(enter(request, slug, "read")[0], status=status or ""), _present)
 
 
 @router.put(P + "/runs/{path:run_id}/outcome", response=RunOut)
@@ -103,12 +102,8 @@ def retry_run(request: HttpRequest, slug: str, run_id: str) -> dict[str, Any]:
     """Reflect on a failed, skipped or reflected run again."""
     playbook, actor = enter(request, slug, "review")
     run = record.get_run(playbook, run_id)
-    if (
-        not record.request_reflection(playbook, [run], actor)
-        and not Transcript.objects.filter(run=run).exists()
-    ):
-        raise Conflict(f"The messages of run {run} have been deleted, so it cannot be reflected on.")
-    return _present(record.get_run(playbook, run_id))
+    record.retry(run, actor)
+    return _present(run)
 
 
 @router.get(P + "/runs/{path:run_id}", response=RunWhole)
@@ -136,7 +131,7 @@ def _present(run: Run) -> dict[str, Any]:
         "outcome": record.outcome_of(run),
         "status": run.status,
         "error": run.error or None,
-        "context_id": run.context_id and str(run.context_id),
+        "context_id": str(run.context_id) if run.context_id else None,
         "cited": run.cited,
         "tags": run.tags,
         "created_at": run.created_at,

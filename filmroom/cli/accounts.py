@@ -33,7 +33,7 @@ def create_user(name: str, role: str, slug: str | None) -> None:
 def list_users() -> None:
     """Print each person's name, state and roles, separated by tabs."""
     for person in people.listed():
-        roles = ", ".join(f"{held.role} of {held.playbook or 'all'}" for held in person.memberships.all())
+        roles = ", ".join(f"{each.role} of {each.playbook or 'all'}" for each in person.memberships.all())
         click.echo("\t".join([person.username, "active" if person.is_active else "deactivated", roles]))
 
 

@@ -92,7 +92,7 @@ def _load(
         for file in sorted(_expanded(files), key=lambda file: is_table(file.name)):
             if limit is not None and total.read >= limit:
                 break
-            tally = _read(open_playbook, file, outcomes, limit and limit - total.read)
+            tally = _read(open_playbook, file, outcomes, limit - total.read if limit else None)
             total.add(tally)
             if cause := tally.failure:
                 failures.append(cause if file.name in cause else f"{file}: {cause}")
@@ -140,9 +140,10 @@ def _read(open_playbook: Callable[[], Playbook], file: Path, outcomes: bool, lim
 
         def tell(tally: Tally, problem: Problem | None) -> None:
             if problem:
-                click.echo(f"{file.name}, {problem}", file=sys.stderr)  # The one that the bar redirects.
+                # The bar replaces sys.stderr so as to print above itself, and `err=True` would miss that.
+                click.echo(f"{file.name}, {problem}", file=sys.stderr)
             elif sys.stderr.isatty():
-                # A JSON document is read whole before its first run is stored, so its bytes say nothing.
+                # A JSON document is read whole at the start, so its bytes are no measure of progress.
                 done = stream.tell() if size else 0
                 advance(done, size if done < size else None, f"{file.name}: {tally}")
             elif tally.read % 1000 == 0:
@@ -161,12 +162,14 @@ def _reflect(playbook: Playbook, total: Tally, choice: str | None, sample: int) 
         click.echo("This playbook does not reflect on incoming runs; --reflect all overrides that.", err=True)
         return
     asks = choice is None and len(options["all"]) > backlog.LARGE and _on_a_terminal()
-    # With none, the estimate for all makes this a way to see the cost before deciding.
-    for name in ("all", "failures", "sample") if asks or choice == "none" else (choice or "all",):
-        if options[name] and (name in ("all", choice) or options[name] != options["all"]):
+    shown = [choice or "all"]
+    if asks or choice == "none":  # `--reflect none` is thus a way to see the costs before deciding.
+        shown = ["all", *(name for name in ("failures", "sample") if options[name] != options["all"])]
+    for name in shown:
+        if options[name]:
             cost = estimates.estimate(playbook, options[name])
-            told = f"Estimate for --reflect {name}: {plural(cost.runs, 'run')}, {cost} ({cost.models})."
-            click.echo(told, err=True)
+            line = f"Estimate for --reflect {name}: {plural(cost.runs, 'run')}, {cost} ({cost.models})."
+            click.echo(line, err=True)
     if asks:
         choice = click.prompt("Reflect on", type=click.Choice(backlog.CHOICES), default="all", err=True)
     if choice != "none":

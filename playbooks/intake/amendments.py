@@ -8,7 +8,7 @@ from playbooks.review import counters
 from playbooks.runs import evidence, record
 from playbooks.traces import Outcome, Trace
 
-_TOLD = ("task", "model", "message_count")
+_DETAILS = ("task", "model", "message_count")
 _LINKS = ("context_id", "draw", "release", "cited")
 
 
@@ -24,12 +24,12 @@ def amend(run: Run, trace: Trace, actor: Actor) -> None:
         return
     changed = before != (transcript.messages, transcript.tools) or run.task != whole.task
     kept.update(messages=transcript.messages, tools=transcript.tools, search=transcript.search)
-    for name in _TOLD:
+    for name in _DETAILS:
         setattr(run, name, getattr(whole, name))
     # The root span comes last, and is where the caller's own id and the context are usually stated.
     if not playbook.runs.filter(public_id=whole.public_id).exists():
         run.public_id = whole.public_id
-    run.save(update_fields=[*_TOLD, "public_id"])
+    run.save(update_fields=[*_DETAILS, "public_id"])
     changed |= _relink(run, whole)
     version = run.version
     offer_outcome(run, trace.outcome, actor)

@@ -28,7 +28,7 @@ class Upload(models.Model):
     size = models.BigIntegerField()
     bytes_read = models.BigIntegerField(default=0)
     reports = models.JSONField(default=list)  # One for each file begun: see uploads.report_of.
-    runs = ArrayField(models.BigIntegerField(), default=list)  # All that the files hold or judge.
+    runs = ArrayField(models.BigIntegerField(), default=list)  # The runs that the files hold or judge.
     choice = models.CharField(max_length=8, blank=True)  # Which of them to reflect on, once decided.
     error = models.TextField(blank=True)
     created_at = models.DateTimeField(default=timezone.now)
@@ -63,7 +63,7 @@ class OpenTrace(models.Model):
     trace_id = models.CharField(max_length=32)
     author = models.CharField(max_length=200)
     role = models.CharField(max_length=12)
-    is_closed = models.BooleanField(default=False)  # Its parts were deleted, so later ones are not all.
+    is_closed = models.BooleanField(default=False)  # Its parts were deleted, so it cannot be rebuilt.
     size = models.BigIntegerField(default=0)  # Of its parts, as JSON.
     due_at = models.DateTimeField(null=True)  # When to make its run. None while nothing new has come.
     run = models.ForeignKey("playbooks.Run", models.CASCADE, null=True, related_name="+")

@@ -50,10 +50,10 @@ def receive_spans(playbook: Playbook, spans: Iterable[Span], actor: Actor) -> in
     actor.require("report")
     parts = defaultdict(list)
     for span in map(meaningful, spans):
-        # Not its ids: sixteen hex digits can pass for a card number.
-        told = scrub(playbook, {name: span[name] for name in ("name", "attributes", "events", "error")})
-        told["attributes"] |= {name: span["attributes"][name] for name in _IDS if name in span["attributes"]}
-        body = json.dumps({**span, **told}, ensure_ascii=False)
+        # Its ids are not redacted, because sixteen hex digits can pass for a card number.
+        safe = scrub(playbook, {name: span[name] for name in ("name", "attributes", "events", "error")})
+        safe["attributes"] |= {name: span["attributes"][name] for name in _IDS if name in span["attributes"]}
+        body = json.dumps({**span, **safe}, ensure_ascii=False)
         parts[span["trace_id"]].append(TracePart(key=span["span_id"], parent=span["parent_id"], body=body))
     return sum(_keep(playbook, trace_id, found, actor) for trace_id, found in parts.items())
 
@@ -145,7 +145,12 @@ def _settle(row: OpenTrace) -> None:
     parents = dict(row.parts.filter(is_event=False).values_list("key", "parent"))
     known = row.run or row.playbook.runs.filter(public_id=row.trace_id).first()
     missing = set(parents.values()) - parents.keys()  # A root's parent is "".
-    patience = SETTLE if known or missing == {""} else GAPS if "" in missing else ROOTLESS
+    if known or missing == {""}:
+        patience = SETTLE
+    elif "" in missing:
+        patience = GAPS
+    else:
+        patience = ROOTLESS
     if known and known.erased_at:  # An exporter sent it again.
         row.parts.all().delete()
         row.due_at, row.size, row.is_closed = None, 0, True
@@ -158,7 +163,8 @@ def _settle(row: OpenTrace) -> None:
                 problem = _make_run(row, known)
         except (Invalid, TooLarge) as error:
             problem = str(error)
-        row.problem = TOO_BIG if row.problem == TOO_BIG else problem
+        if row.problem != TOO_BIG:
+            row.problem = problem
     row.save()
 
 
@@ -203,4 +209,5 @@ def _read(row: OpenTrace) -> tuple[Trace | None, Outcome | None]:
             owner = next(iter(spans.values()), None)
         if owner:
             owner["events"].append(event)
-    return assemble(spans.values()) if spans else None, evaluation_outcome(events)
+    trace = assemble(spans.values()) if spans else None
+    return trace, evaluation_outcome(events)

@@ -10,7 +10,7 @@ from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
 from django.utils import timezone
 
-from playbooks import audit, jobs
+from playbooks import audit, formats, jobs
 from playbooks.actors import Actor
 from playbooks.errors import Conflict, Invalid, NotFound, TooLarge
 from playbooks.intake.models import Piece, Upload
@@ -18,17 +18,22 @@ from playbooks.limits import MAX_UNPACKED_BYTES, MEGABYTE, clean, megabytes
 from playbooks.models import Job, Playbook
 from playbooks.privacy import scrub
 from playbooks.runs import backlog, ingest
+from playbooks.transfer import imports
 
 MAX_BYTES = {Upload.Kind.PLAYBOOK: MAX_UNPACKED_BYTES, Upload.Kind.TRACES: 1024 * MEGABYTE}
 PIECE_BYTES = MEGABYTE
 KEPT = timedelta(days=1)
+GONE = "This upload is gone: it was used or discarded, or is over a day old."
 
 
 @transaction.atomic
 def receive(playbook: Playbook, kind: Upload.Kind, files: Sequence[UploadedFile], actor: Actor) -> Upload:
     actor.require("review")
-    check_size(kind, files)
-    # Outcomes last, so that they find the runs that come with them.
+    _check_size(kind, files)
+    if kind == Upload.Kind.PLAYBOOK:  # A file that cannot be imported is refused at once, and never stored.
+        name = files[0].name or ""
+        imports.plan_import(playbook, formats.read_playbook(files[0].read(), name), name)
+    # Tables of outcomes are read last, so that they find the runs that were uploaded with them.
     files = sorted(files, key=lambda file: ingest.is_table(file.name or ""))
     upload = Upload.objects.create(
         playbook=playbook,
@@ -47,7 +52,7 @@ def receive(playbook: Playbook, kind: Upload.Kind, files: Sequence[UploadedFile]
     return upload
 
 
-def check_size(kind: Upload.Kind, files: Sequence[UploadedFile]) -> None:
+def _check_size(kind: Upload.Kind, files: Sequence[UploadedFile]) -> None:
     if not files:
         raise Invalid("Choose a file.")
     if (size := sum(file.size or 0 for file in files)) > MAX_BYTES[kind]:
@@ -60,7 +65,7 @@ def check_size(kind: Upload.Kind, files: Sequence[UploadedFile]) -> None:
 def get_upload(playbook: Playbook, upload_id: int, kind: Upload.Kind | None = None) -> Upload:
     upload = recent(playbook).filter(pk=upload_id).first()
     if upload is None or kind not in (None, upload.kind):
-        raise NotFound("This upload is gone: it was used or discarded, or is over a day old.")
+        raise NotFound(GONE)
     return upload
 
 
@@ -68,8 +73,19 @@ def recent(playbook: Playbook) -> Any:
     return playbook.uploads.filter(created_at__gte=timezone.now() - KEPT).defer("runs").order_by("-pk")
 
 
-def content(upload: Upload) -> bytes:
-    return _Pieces(upload, 0).readall()
+def read_outline(upload: Upload) -> formats.Outline:
+    return formats.read_playbook(_Pieces(upload, 0).readall(), upload.names[0])
+
+
+@transaction.atomic
+def import_playbook(upload: Upload, actor: Actor, *, whole: bool = False) -> imports.Imported:
+    """Import an uploaded playbook file and delete it. The second of two clicks finds it gone."""
+    upload.playbook.lock()
+    if not Upload.objects.filter(pk=upload.pk).exists():
+        raise NotFound(GONE)
+    outline = read_outline(upload)
+    upload.delete()
+    return imports.import_outline(upload.playbook, outline, upload.names[0], actor, whole=whole)
 
 
 def expire(playbook: Playbook) -> int:
@@ -79,12 +95,12 @@ def expire(playbook: Playbook) -> int:
 
 def read_job(job: Job) -> dict[str, Any]:
     """Store the runs, redacted, then delete the files. Only after that is anyone asked about reflecting."""
-    unread = [Upload.Status.WAITING, Upload.Status.READING]
-    mine = Upload.objects.filter(pk=job.args["upload"], status__in=unread)
-    upload = mine.first()
+    statuses = [Upload.Status.WAITING, Upload.Status.READING]
+    unfinished = Upload.objects.filter(pk=job.args["upload"], status__in=statuses)
+    upload = unfinished.first()
     if upload is None:
         return {}
-    mine.update(status=Upload.Status.READING)
+    unfinished.update(status=Upload.Status.READING)
     upload.reports, upload.bytes_read = [], 0
     total = ingest.Tally()
     try:
@@ -95,11 +111,11 @@ def read_job(job: Job) -> dict[str, Any]:
     failed = not total.read and any(report["error"] for report in upload.reports)
     status = Upload.Status.FAILED if failed else Upload.Status.DONE
     with transaction.atomic():
-        if mine.update(status=status, reports=upload.reports, runs=sorted(total.runs)):
+        if unfinished.update(status=status, reports=upload.reports, runs=sorted(total.runs)):
             upload.pieces.all().delete()
             if total.fresh:
                 audit.record(job.playbook, upload.actor, "ingest", f"Uploaded {upload}: {total}")
-            # Runs that an earlier import left skipped were left so on purpose.
+            # A small import is reflected on unasked, unless it holds runs that someone chose to skip before.
             skipped = backlog.options(job.playbook, total.runs)["all"]
             if job.playbook.reflect and 0 < len(skipped) <= backlog.LARGE and total.fresh.issuperset(skipped):
                 choose(upload, "all", backlog.SAMPLE, upload.actor)
@@ -123,7 +139,8 @@ def _read_file(upload: Upload, index: int) -> ingest.Tally:
         io.BufferedReader(stream),
         name,
         upload.actor,
-        since=upload.created_at if upload.status == Upload.Status.READING else None,  # A second try.
+        # An upload that is being read already is on its second try, and the first may have stored runs.
+        since=upload.created_at if upload.status == Upload.Status.READING else None,
         progress=show,
     )
     upload.reports.append(report_of(upload.playbook, name, tally))
@@ -139,14 +156,14 @@ def give_up(job: Job) -> None:
 
 
 def report_of(playbook: Playbook, name: str, tally: ingest.Tally, is_whole: bool = True) -> dict[str, Any]:
-    # A message about a bad line may quote it.
-    told = scrub(playbook, [tally.failure if is_whole else "", *map(str, tally.problems)])
+    # A message about a bad line may quote it, so it is redacted like the runs.
+    error, *problems = scrub(playbook, [tally.failure if is_whole else "", *map(str, tally.problems)])
     return {
         "name": name,
         "formats": tally.formats,
         "summary": str(tally) if tally.read else "",
-        "error": told[0],
-        "problems": told[1:],
+        "error": error,
+        "problems": problems,
         "untold": tally.refused - len(tally.problems),
     }
 

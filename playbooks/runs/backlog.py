@@ -17,13 +17,13 @@ QUEUED_AT_ONCE = 100  # Reviewers and incoming runs get the playbook's lock in b
 def options(playbook: Playbook, run_ids: Collection[int], sample: int = SAMPLE) -> dict[str, list[int]]:
     """For each choice, the runs among these that it would queue: only those never reflected on."""
     rows = playbook.runs.filter(pk__in=run_ids, transcript__isnull=False).order_by("pk")
-    found = list(rows.values_list("pk", "public_id", "success", "status"))
-    # Drawn by digest from all the runs, so that asking twice adds nothing and a larger sample extends it.
-    drawn = sorted(found, key=lambda row: hashlib.sha256(row[1].encode()).digest())[:sample]
-    pools = {"all": found, "failures": [row for row in found if row[2] is False], "sample": drawn, "none": []}
-    return {
-        name: sorted(row[0] for row in pool if row[3] == Run.Status.SKIPPED) for name, pool in pools.items()
-    }
+    runs = list(rows.values_list("pk", "public_id", "success", "status", named=True))
+    # The sample is drawn by digest from all the runs, so asking twice adds none and a larger one extends it.
+    drawn = sorted(runs, key=lambda run: hashlib.sha256(run.public_id.encode()).digest())[:sample]
+    failures = [run for run in runs if run.success is False]
+    pools = {"all": runs, "failures": failures, "sample": drawn, "none": []}
+    skipped = {run.pk for run in runs if run.status == Run.Status.SKIPPED}
+    return {name: sorted(run.pk for run in pool if run.pk in skipped) for name, pool in pools.items()}
 
 
 def check(choice: str) -> str:
@@ -34,9 +34,8 @@ def check(choice: str) -> str:
 
 def queue(playbook: Playbook, run_ids: list[int], actor: Actor) -> int:
     waiting = playbook.runs.filter(status=Run.Status.SKIPPED).only("playbook")
-    return sum(
-        record.request_reflection(
-            playbook, waiting.filter(pk__in=run_ids[start : start + QUEUED_AT_ONCE]), actor
-        )
-        for start in range(0, len(run_ids), QUEUED_AT_ONCE)
-    )
+    queued = 0
+    for start in range(0, len(run_ids), QUEUED_AT_ONCE):
+        batch = waiting.filter(pk__in=run_ids[start : start + QUEUED_AT_ONCE])
+        queued += record.request_reflection(playbook, batch, actor)
+    return queued

@@ -21,7 +21,7 @@ def erase_text(run: Run) -> None:
     run.evidence.exclude(reason="").update(reason="")
     run.supports.update(lines=[])
     playbook.jobs.filter(args__run=run.pk).update(error="")
-    if run.cited:  # An agent may put anything there.
+    if run.cited:  # An agent can send any text as a key, so only real keys are kept.
         run.cited = list(playbook.entries.filter(key__in=run.cited).values_list("key", flat=True))
     run.task = run.feedback = run.expected = run.error = ""
     run.tags, run.message_count = [], 0
@@ -38,7 +38,7 @@ def _erase_from_deltas(run: Run) -> None:
             delta.delete()
         elif delta.own_support.earliest("pk").run_id == run.pk:
             _drop_rationale(delta)
-    # Cleared away by a later reflection, these no longer say which run they came from.
+    # Deltas that a later reflection withdrew no longer name their run, so any of them may quote this one.
     written.filter(status=Status.DELETED, decision=None, support=0, revisions=None, comments=None).delete()
 
 
@@ -48,10 +48,10 @@ def _is_untouched(delta: Delta) -> bool:
 
 
 def _drop_rationale(delta: Delta) -> None:
-    said = delta.rationale
-    holder: Delta | None = delta
-    while holder and said:  # A merge joins the rationales of its parts.
-        holder.rationale = holder.rationale.replace(said, "").strip()
-        holder.search = drafts.searchable(holder)
-        holder.save(update_fields=["rationale", "search"])
-        holder = holder.merged_into
+    rationale = delta.rationale
+    current: Delta | None = delta
+    while current and rationale:  # A merge joins the rationales of its parts.
+        current.rationale = current.rationale.replace(rationale, "").strip()
+        current.search = drafts.searchable(current)
+        current.save(update_fields=["rationale", "search"])
+        current = current.merged_into

@@ -19,7 +19,7 @@ _BARE_KEY = re.compile(r"(?<![\w-])[\w-]{1,100}-\d{1,12}(?![\w-])", re.ASCII)
 
 
 def get_entry(playbook: Playbook, key: str) -> Entry:
-    """Live or not: evidence outlasts its entry."""
+    """This finds removed entries too, because their evidence is kept."""
     entry = playbook.entries.worded().filter(key=clean(key)).first()
     if entry is None:
         raise NotFound(f"{playbook.slug} has no entry {key!r}.")
@@ -85,7 +85,7 @@ def record_verdicts(run: Run, verdicts: Mapping[str, tuple[str, str]]) -> None:
 
 @transaction.atomic
 def overrule(run: Run, entry: Entry, verdict: str, actor: Actor) -> Evidence:
-    """Set a person's verdict. An empty one hands the say back to the Reflector."""
+    """Set a person's verdict. An empty one brings back the Reflector's."""
     actor.require("review")
     if verdict and verdict not in Verdict.values:
         raise Invalid(f"A verdict is one of {', '.join(Verdict.values)}, not {verdict!r}.")

@@ -171,9 +171,11 @@ def _store(
     _recognised(tally, trace.format)
     kept = without_lost_context(playbook, trace)
     run, created = record.record_run(playbook, kept, actor, reflect=reflect)
-    if created or (since and run.created_at >= since and run.pk not in tally.runs):
+    stored_by_earlier_try = since and run.created_at >= since and run.pk not in tally.runs
+    if created or stored_by_earlier_try:
         tally.stored += 1
-        tally.unlinked += kept is not trace
+        if kept.context_id != trace.context_id:
+            tally.unlinked += 1
         tally.fresh.add(run.pk)
     else:
         tally.known += 1

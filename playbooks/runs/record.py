@@ -23,6 +23,7 @@ from playbooks.traces.messages import first_user_text
 from playbooks.traces.trace import SOURCES
 
 SEARCHED_CHARS = 100_000
+UNDER_WAY = (Run.Status.QUEUED, Run.Status.REFLECTING)
 
 
 def get_run(playbook: Playbook, public_id: str) -> Run:
@@ -69,7 +70,7 @@ def record_run(
 
 
 def build_run(playbook: Playbook, trace: Trace, actor: Actor) -> tuple[Run, Transcript]:
-    """Checked and redacted, but not saved."""
+    """The run and its transcript, checked and redacted but not saved."""
     public_id = _checked_id(trace.id)
     if (size := len(json.dumps(clean(trace.messages), ensure_ascii=False).encode())) > MAX_RUN_BYTES:
         raise TooLarge(f"This run's messages take {size:,} bytes; the limit is {MAX_RUN_BYTES:,}.")
@@ -80,7 +81,10 @@ def build_run(playbook: Playbook, trace: Trace, actor: Actor) -> tuple[Run, Tran
     task = scrub(playbook, trace.task) or first_user_text(messages) or (context.task if context else "")
     if not task and not messages:
         raise Invalid("A run needs a task or messages.")
-    cited = evidence.find_citations(playbook, messages) or None if trace.cited is None else clean(trace.cited)
+    if trace.cited is None:
+        cited = evidence.find_citations(playbook, messages) or None
+    else:
+        cited = list(dict.fromkeys(key.strip("[] ") for key in clean(trace.cited)))
     run = Run(
         playbook=playbook,
         public_id=public_id,
@@ -90,7 +94,7 @@ def build_run(playbook: Playbook, trace: Trace, actor: Actor) -> tuple[Run, Tran
         task=task,
         tags=list(dict.fromkeys(tag[:120] for tag in scrub(playbook, trace.tags))),
         model=clean(trace.model)[:200],
-        cited=cited and list(dict.fromkeys(key.strip("[] ") for key in cited)),
+        cited=cited,
         message_count=len(messages),
         **(_outcome_fields(playbook, trace.outcome, actor) if trace.outcome else {}),
     )
@@ -133,8 +137,18 @@ def request_reflection(playbook: Playbook, runs: Iterable[Run], actor: Actor) ->
     """Retry failed runs, or reflect on skipped or reflected ones. Returns how many were queued."""
     actor.require("review")
     playbook.lock()
-    idle = playbook.runs.filter(pk__in=[run.pk for run in runs])
-    return sum(requeue(run) for run in idle.exclude(status__in=[Run.Status.QUEUED, Run.Status.REFLECTING]))
+    idle = playbook.runs.filter(pk__in=[run.pk for run in runs]).exclude(status__in=UNDER_WAY)
+    return sum(requeue(run) for run in idle)
+
+
+@transaction.atomic
+def retry(run: Run, actor: Actor) -> int:
+    """As `request_reflection` for one run, but one whose messages are gone is refused, not passed over."""
+    queued = request_reflection(run.playbook, [run], actor)
+    run.refresh_from_db()
+    if run.status not in UNDER_WAY:
+        raise Conflict(f"The messages of run {run} have been deleted, so it cannot be reflected on.")
+    return queued
 
 
 def outcome_of(run: Run) -> dict[str, Any] | None:

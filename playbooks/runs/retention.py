@@ -18,15 +18,15 @@ UNREAD = "Its transcript expired before it was reflected on."
 
 def expire(playbook: Playbook) -> dict[str, int]:
     """Returns how many of each were deleted."""
-    doomed = [playbook.contexts.filter(created_at__lt=_ago(settings.FILMROOM_CONTEXT_DAYS), runs=None)]
+    expired = [playbook.contexts.filter(created_at__lt=_ago(settings.FILMROOM_CONTEXT_DAYS), runs=None)]
     deleted = {"transcripts": 0, "contexts": 0}
     if playbook.retention_days:
         cutoff = _ago(playbook.retention_days)
-        doomed.append(playbook.contexts.filter(created_at__lt=cutoff))
-        for ids in _until_none(playbook.runs.filter(created_at__lt=cutoff, transcript__isnull=False)):
+        expired.append(playbook.contexts.filter(created_at__lt=cutoff))
+        for ids in _batches(playbook.runs.filter(created_at__lt=cutoff, transcript__isnull=False)):
             deleted["transcripts"] += _drop_transcripts(playbook, ids)
-    for contexts in doomed:
-        for ids in _until_none(contexts):
+    for contexts in expired:
+        for ids in _batches(contexts):
             Context.objects.filter(pk__in=ids).only("pk").delete()
             deleted["contexts"] += len(ids)
     return deleted
@@ -43,7 +43,7 @@ def _drop_transcripts(playbook: Playbook, ids: list[int]) -> int:
     return Transcript.objects.filter(run__in=ids).only("pk").delete()[0]
 
 
-def _until_none(rows: QuerySet[Any]) -> Iterator[list[Any]]:
+def _batches(rows: QuerySet[Any]) -> Iterator[list[Any]]:
     while ids := list(rows.values_list("pk", flat=True)[:AT_ONCE]):
         yield ids
 

@@ -1,6 +1,6 @@
 """Turning a playbook file into a batch of deltas: only what differs from the live playbook."""
 
-import re
+import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -33,17 +33,21 @@ class ImportPlan:
     waiting: list[Delta] = field(default_factory=list)  # Pending from an earlier import, and still wanted.
     superseded: list[Delta] = field(default_factory=list)  # Pending under a key that now has other text.
 
+    @property
+    def delta_ids(self) -> list[int]:
+        """Once the import is saved, all that it leaves to approve."""
+        return [delta.pk for delta in (*self.waiting, *self.deltas)]
+
     def __str__(self) -> str:
         ops = Counter(delta.op for delta in self.deltas)
         parts = [
             f"{plural(count, 'field rule')} to add" if op == Op.FIELD_RULE else f"{count:,} to {op}"
             for op, count in ops.items()
         ]
-        parts += [
-            f"{n:,} {what}"
-            for n, what in ((len(self.waiting), "pending already"), (self.unchanged, "unchanged"))
-            if n
-        ]
+        if self.waiting:
+            parts.append(f"{len(self.waiting):,} pending already")
+        if self.unchanged:
+            parts.append(f"{self.unchanged:,} unchanged")
         return ", ".join(parts) or "no entries"
 
 
@@ -59,6 +63,11 @@ class Imported:
         if self.restored:
             return f"restored whole, with {plural(self.release.number if self.release else 0, 'release')}"
         return str(self.plan)
+
+
+def name_source(name: str, data: bytes) -> str:
+    """Unnamed files must not pass for later versions of each other, which would propose removals."""
+    return name or f"file {hashlib.sha256(data).hexdigest()[:8]}"
 
 
 def plan_import(playbook: Playbook, outline: Outline, source: str) -> ImportPlan:
@@ -98,17 +107,24 @@ def import_outline(
     *,
     approve: bool = False,
     confirm: bool = False,
+    whole: bool = False,
 ) -> Imported:
+    """Propose what differs from the live playbook, and with `approve` publish it.
+
+    With `approve`, an archive is restored with its history where that is allowed. With `whole`, it is
+    restored or refused.
+    """
     actor.require("review")
     source = clean(source)[:300]
     playbook.lock()
     note = ""
     if outline.archive:
-        if refusal := restore.obstacle(playbook, actor):
-            note = f"{refusal} Only the differences from its live entries were taken."
-        elif approve:
+        refusal = restore.obstacle(playbook, actor)
+        if whole or (approve and not refusal):
             restore.restore(playbook, outline.archive, source, actor)
             return Imported(ImportPlan(), None, playbook.releases.order_by("number").last(), restored=True)
+        if refusal:
+            note = f"{refusal} Only the differences from its live entries were taken."
         else:
             note = (
                 "Only the archive's live entries were proposed. Restoring its history and settings makes its "
@@ -117,9 +133,7 @@ def import_outline(
     sections = (" ".join(name.split()) for name in outline.sections)
     playbook.sections = list(dict.fromkeys([*playbook.sections, *filter(None, sections)]))
     plan = plan_import(playbook, outline, source)
-    # Keys made later must never equal one that this file asks for.
-    numbers = (re.search(r"-(\d{1,15})$", delta.key, re.ASCII) for delta in plan.deltas)
-    playbook.next_key = max([playbook.next_key, *(int(match[1]) + 1 for match in numbers if match)])
+    restore.reserve_keys(playbook, [delta.key for delta in plan.deltas])
     playbook.save(update_fields=["sections", "next_key"])
     batch = None
     if plan.deltas:
@@ -133,8 +147,9 @@ def import_outline(
         jobs.enqueue("embed", playbook)
         if not approve:
             jobs.refine_soon(playbook)
-    ids = [delta.pk for delta in (*plan.waiting, *plan.deltas)]
-    release = decisions.approve(playbook, ids, actor, confirm=confirm) if approve and ids else None
+    release = None
+    if approve and plan.delta_ids:
+        release = decisions.approve(playbook, plan.delta_ids, actor, confirm=confirm)
     return Imported(plan, batch, release, note=note)
 
 
@@ -142,8 +157,8 @@ def _concerned(playbook: Playbook, outline: Outline, source: str) -> Iterable[En
     """The entries that an item could match or clash with, and the field rules."""
     named = playbook.entries.filter(key__in=[clean(item.key) for item in outline.items if item.key])
     alike = Revision.objects.filter(digest__in=[digest(item.content) for item in outline.items])
-    kin = playbook.entries.filter(Q(source=source) | Q(is_field_rule=True))
-    ids = named.values("pk").union(alike.values("entry_id"), kin.values("pk"))
+    related = playbook.entries.filter(Q(source=source) | Q(is_field_rule=True))
+    ids = named.values("pk").union(alike.values("entry_id"), related.values("pk"))
     return playbook.entries.filter(pk__in=ids).worded()
 
 
@@ -170,27 +185,29 @@ def _match(
         for index, item in enumerate(items):
             if index not in matches and index not in keys:
                 alike = by_text[digest(item.content)]
-                if found := next(
-                    (e for e in alike if (e.current.section == item.section) is same_section), None
-                ):
+                fitting = (e for e in alike if (e.current.section == item.section) == same_section)
+                if found := next(fitting, None):
                     alike.remove(found)
                     matches[index] = free.pop(found.key)
 
     for index, item in enumerate(items):
         if index not in matches and index not in keys:
-            rivals = [free[key] for key in sorted(from_source & free.keys())]
-            if found := _reworded(item, rivals):
+            candidates = [free[key] for key in sorted(from_source & free.keys())]
+            if found := _reworded(item, candidates):
                 matches[index] = free.pop(found.key)
 
-    # Many files are called AGENTS.md. Only one that has most of what came from that name is a later version.
-    gone = [free[key] for key in sorted(from_source & free.keys())]
-    return matches, keys, gone if len(gone) * 2 <= len(from_source) else []
+    # Many files are called AGENTS.md. This one is a later version of the last, and so can drop entries,
+    # only if it still holds at least half of those that came from that name.
+    dropped = [free[key] for key in sorted(from_source & free.keys())]
+    if len(dropped) * 2 > len(from_source):
+        dropped = []
+    return matches, keys, dropped
 
 
-def _reworded(item: Item, rivals: list[Entry]) -> Entry | None:
+def _reworded(item: Item, candidates: list[Entry]) -> Entry | None:
     best, best_ratio = None, REWORDED
     matcher = SequenceMatcher(None, [], item.content.split(), autojunk=False)
-    for entry in rivals:
+    for entry in candidates:
         if entry.current.section != item.section:
             continue
         if item.summary and item.summary == entry.current.summary:
@@ -204,7 +221,7 @@ def _reworded(item: Item, rivals: list[Entry]) -> Entry | None:
 def _delta(
     playbook: Playbook, item: Item, entry: Entry | None, entries: dict[str, Entry], *, exact: bool
 ) -> Delta | None:
-    # Most formats cannot state a summary, pin or kind, so silence leaves an entry's own alone.
+    # Most formats cannot state a summary, pin or kind, so the entry keeps any that the file leaves out.
     draft = Draft(Op.ADD, section=item.section, content=item.content, summary=item.summary or None)
     draft.pinned = item.pinned or None
     if exact:

@@ -1,7 +1,7 @@
 """Giving a playbook that has no release yet the whole history of an archive."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from django.db import connection, models, transaction
@@ -32,7 +32,7 @@ from playbooks.text import digest, plural
 
 
 def obstacle(playbook: Playbook, actor: Actor) -> Conflict | Forbidden | None:
-    """Why this person cannot restore an archive here. History is append-only, so two never mix."""
+    """Why this person cannot restore an archive here. Two histories cannot be joined."""
     if playbook.release:
         return Conflict(f"{playbook.slug} has releases of its own, so the archive's history stays out.")
     if not actor.can("manage"):
@@ -42,13 +42,20 @@ def obstacle(playbook: Playbook, actor: Actor) -> Conflict | Forbidden | None:
     return None
 
 
+def reserve_keys(playbook: Playbook, keys: Iterable[str]) -> None:
+    """Move the playbook's next number past these keys, so that no key made later equals one of them."""
+    for key in keys:
+        if number := re.search(r"-(\d{1,15})$", key, re.ASCII):
+            playbook.next_key = max(playbook.next_key, int(number[1]) + 1)
+
+
 @transaction.atomic
 def restore(playbook: Playbook, archive: Archive, source: str, actor: Actor) -> None:
     """The archive's newest release goes live, so this is an approval of all of it."""
     playbook.lock()
     if refusal := obstacle(playbook, actor):
         raise refusal
-    _settle_in(playbook, archive, actor)
+    _restore_settings(playbook, archive, actor)
     # Importing it without approval first must not leave every entry proposed a second time.
     earlier = playbook.deltas.undecided().filter(origin=Origin.IMPORT, batch__name=source)
     earlier.update(status=Status.DELETED, reason="The archive was restored whole.")
@@ -59,18 +66,11 @@ def restore(playbook: Playbook, archive: Archive, source: str, actor: Actor) -> 
     _insert(list(entries.values()))
     revisions = [_revision(row, entries[row.entry]) for row in archive.revisions]
     _insert(revisions)
-    releases, changes = _replay(playbook, archive, entries, revisions)
+    releases, changes = _rebuild_releases(playbook, archive, entries, revisions)
     _insert(releases)
     deltas = _deltas(playbook, archive, entries, revisions, releases)
-    _set(
-        Revision,
-        "delta_id",
-        {
-            new.pk: deltas[row.delta - 1].pk
-            for row, new in zip(archive.revisions, revisions, strict=True)
-            if row.delta
-        },
-    )
+    pairs = zip(archive.revisions, revisions, strict=True)
+    _set(Revision, "delta_id", {new.pk: deltas[row.delta - 1].pk for row, new in pairs if row.delta})
     for change, delta_id in changes:
         change.delta = _at(deltas, delta_id)
     Change.objects.bulk_create([change for change, _ in changes], batch_size=2000)
@@ -84,9 +84,9 @@ def restore(playbook: Playbook, archive: Archive, source: str, actor: Actor) -> 
     jobs.enqueue("embed", playbook)
 
 
-def _settle_in(playbook: Playbook, archive: Archive, actor: Actor) -> None:
+def _restore_settings(playbook: Playbook, archive: Archive, actor: Actor) -> None:
     settings = {name: value for name, value in archive.settings.items() if name in catalog.SETTINGS}
-    # A name that someone gave this playbook stays, and a name that was only the old slug is no name.
+    # The archive's name is left out if this playbook has been named, or if it is only the old slug.
     if playbook.name != playbook.slug or settings.get("name") == archive.slug:
         settings.pop("name", None)
     try:
@@ -94,8 +94,8 @@ def _settle_in(playbook: Playbook, archive: Archive, actor: Actor) -> None:
     except (AttributeError, TypeError) as error:
         raise Invalid(f"The archive is damaged: a setting has the wrong type ({error}).") from None
     playbook.sections = list(dict.fromkeys([*archive.sections, *playbook.sections]))
-    numbers = (re.search(r"-(\d{1,15})$", row.key, re.ASCII) for row in archive.entries)
-    playbook.next_key = max(playbook.next_key, archive.next_key, *(int(n[1]) + 1 for n in numbers if n))
+    playbook.next_key = max(playbook.next_key, archive.next_key)
+    reserve_keys(playbook, [row.key for row in archive.entries])
 
 
 def _revision(row: Any, entry: Entry) -> Revision:
@@ -106,7 +106,7 @@ def _revision(row: Any, entry: Entry) -> Revision:
     return revision
 
 
-def _replay(
+def _rebuild_releases(
     playbook: Playbook, archive: Archive, entries: dict[str, Entry], revisions: list[Revision]
 ) -> tuple[list[Release], list[tuple[Change, int | None]]]:
     """What each release did and its size are derived, so they cannot disagree with the revisions."""
@@ -115,13 +115,13 @@ def _replay(
         release = Release(playbook=playbook, **row.model_dump(exclude={"changes"}))
         for step in row.changes:
             entry, after = entries[step.entry], _at(revisions, step.revision)
-            before, heir = entry.revision, entries.get(step.merged_into or "")
-            change = Change(release=release, entry=entry, before=before, after=after, merged_into=heir)
+            before, successor = entry.revision, entries.get(step.merged_into or "")
+            change = Change(release=release, entry=entry, before=before, after=after, merged_into=successor)
             changes.append((change, step.delta))
             if not entry.is_field_rule:
                 playbook.tokens += (after.tokens if after else 0) - (before.tokens if before else 0)
                 playbook.entry_count += bool(after) - bool(before)
-            entry.revision, entry.merged_into = after, heir
+            entry.revision, entry.merged_into = after, successor
         playbook.release = release.number
         release.tokens, release.entry_count = playbook.tokens, playbook.entry_count
         releases.append(release)
@@ -161,7 +161,7 @@ def _deltas(
     linked = []
     for row, delta in zip(archive.deltas, deltas, strict=True):
         delta.merged_into = _at(deltas, row.merged_into)
-        delta.group = row.group and deltas[row.group - 1].pk
+        delta.group = deltas[row.group - 1].pk if row.group else None
         if row.apart_from:
             delta.detail["apart_from"] = [deltas[id_ - 1].pk for id_ in row.apart_from]
         if row.merged_into or row.group or row.apart_from:
@@ -178,7 +178,7 @@ def _at(rows: Sequence[Any], position: int | None) -> Any:
 
 
 def _insert(rows: Sequence[Any]) -> None:
-    """With their own dates, which Django overwrites on insert."""
+    """Insert rows and then put back their dates, which Django overwrites on insert."""
     if rows:
         model, dates = type(rows[0]), [row.created_at for row in rows]
         model.objects.bulk_create(rows, batch_size=1000)
@@ -186,7 +186,7 @@ def _insert(rows: Sequence[Any]) -> None:
 
 
 def _set(model: type[models.Model], column: str, values: dict[int, Any], type_: str = "bigint") -> None:
-    """One statement, many times quicker than bulk_update's CASE for each row."""
+    """Set one column of many rows. This is many times quicker than `bulk_update`, which builds a CASE."""
     with connection.cursor() as cursor:
         cursor.execute(
             f"UPDATE {model._meta.db_table} AS target SET {column} = given.value "

@@ -28,14 +28,14 @@ def deliver_job(job: Job) -> dict[str, Any]:
 
 
 def show_setback(job: Job) -> None:
-    fate = "" if job.status == Job.Status.FAILED else " It will be tried again."
-    _record(job.playbook_id, job.args["body"]["type"], False, job.error + fate)
+    retry_note = "" if job.status == Job.Status.FAILED else " It will be tried again."
+    _record(job.playbook_id, job.args["body"]["type"], False, job.error + retry_note)
 
 
 def send_test(hook: Webhook, actor: Actor) -> None:
-    """At once and only once, since someone is waiting to see the result."""
+    """A test is sent at once and never retried, since someone is waiting to see the result."""
     actor.require("manage")
-    body = messages.trial(hook, actor.name)
+    body = messages.connection_test(hook, actor.name)
     try:
         _send(hook, f"msg_{uuid.uuid4().hex}", body)
     except (Invalid, outbound.Unreachable) as error:

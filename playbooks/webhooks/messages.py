@@ -28,9 +28,8 @@ def waiting(hook: Webhook, new: int, pending: int, first: Sequence[Delta]) -> di
 def published(hook: Webhook, count: int, newest: Sequence[Release]) -> dict[str, Any]:
     live = newest[0].number
     url = _link(hook, f"releases/{live}/")
-    headline = f"<{url}|Release {live}> is live" + (
-        f", the last of {count:,} new ones." if count > 1 else "."
-    )
+    ending = f", the last of {count:,} new ones." if count > 1 else "."
+    headline = f"<{url}|Release {live}> is live{ending}"
     listed = [{"number": each.number, "author": each.author, "summary": each.summary} for each in newest]
     lines = _lines([f"{each.number}, by {each.author}: {each.summary}" for each in newest], count)
     return _body(
@@ -38,15 +37,15 @@ def published(hook: Webhook, count: int, newest: Sequence[Release]) -> dict[str,
     )
 
 
-def trial(hook: Webhook, name: str) -> dict[str, Any]:
-    return _body(
-        hook, "webhook.test", f"a test from Filmroom, sent by {escape(name)}.", [], url=_link(hook, "")
-    )
+def connection_test(hook: Webhook, name: str) -> dict[str, Any]:
+    headline = f"a test from Filmroom, sent by {escape(name)}."
+    return _body(hook, "webhook.test", headline, [], url=_link(hook, ""))
 
 
 def escape(text: str) -> str:
     """One line that can ping nobody and disguise no link."""
-    # Slack needs `<!channel>`. Mattermost and Discord act on a bare `@channel`, which the joiner breaks.
+    # Escaping stops Slack's `<!channel>`. An invisible word joiner stops the bare `@channel` of Mattermost
+    # and Discord, and Markdown links.
     plain = excerpt(text, 200).replace("@", "@\u2060").replace("](", "]\u2060(")
     return html.escape(plain, quote=False)
 
@@ -63,7 +62,7 @@ def _link(hook: Webhook, path: str) -> str:
 def _body(hook: Webhook, type_: str, headline: str, lines: list[str], **data: Any) -> dict[str, Any]:
     return {
         "text": "\n".join([f"{escape(hook.playbook.name)}: {headline}", *lines]),
-        # Or Slack would fetch any address that a lesson, learned from untrusted text, happens to hold.
+        # Lessons come from untrusted text, and Slack would otherwise fetch any address in one.
         "unfurl_links": False,
         "unfurl_media": False,
         "type": type_,

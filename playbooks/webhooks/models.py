@@ -7,12 +7,12 @@ from playbooks.models import Playbook
 
 class Webhook(models.Model):
     playbook = models.OneToOneField(Playbook, models.CASCADE, primary_key=True, related_name="webhook")
-    url = models.TextField()  # Itself a secret, at Slack.
+    url = models.TextField()  # At Slack, the address is itself a secret.
     secret = models.CharField(max_length=60)
-    site_url = models.TextField()  # Where its admin reached Filmroom: for links, without FILMROOM_URL.
+    site_url = models.TextField()  # The base of links in messages, if FILMROOM_URL is not set.
     on_deltas = models.BooleanField(default=True)
     on_releases = models.BooleanField(default=True)
-    quiet_minutes = models.PositiveIntegerField(default=15)  # At least this long between two about deltas.
+    quiet_minutes = models.PositiveIntegerField(default=15)  # The least time between messages on deltas.
 
     # How far announcements have got. Both numbers grow under the playbook's lock, so none is passed over.
     last_delta = models.BigIntegerField(default=0)

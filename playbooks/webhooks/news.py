@@ -19,8 +19,9 @@ BETWEEN_RELEASES = timedelta(minutes=1)  # A reviewer at work publishes one with
 
 def schedule() -> None:
     """Called by the workers' sweep."""
-    unheard = Delta.objects.pending().filter(playbook=OuterRef("playbook"), pk__gt=OuterRef("last_delta"))
-    news = Q(Exists(unheard), on_deltas=True) | Q(on_releases=True, playbook__release__gt=F("last_release"))
+    unannounced = Delta.objects.pending().filter(playbook=OuterRef("playbook"), pk__gt=OuterRef("last_delta"))
+    news = Q(Exists(unannounced), on_deltas=True)
+    news |= Q(on_releases=True, playbook__release__gt=F("last_release"))
     for pk in Webhook.objects.filter(news, playbook__parent=None).values_list("pk", flat=True):
         # The mark moves and the job is recorded together, so each piece of news is queued exactly once.
         with transaction.atomic():
@@ -51,10 +52,10 @@ def _about_deltas(hook: Webhook) -> dict[str, Any] | None:
     if not hook.on_deltas or (hook.deltas_told_at and now < hook.deltas_told_at + quiet):
         return None
     pending = hook.playbook.deltas.pending()
-    unheard = pending.filter(pk__gt=hook.last_delta)
-    found = unheard.aggregate(count=Count("pk"), last=Max("pk"), since=Min("created_at"))
+    unannounced = pending.filter(pk__gt=hook.last_delta)
+    found = unannounced.aggregate(count=Count("pk"), last=Max("pk"), since=Min("created_at"))
     if not found["count"] or now < found["since"] + GATHER:
         return None
-    first = list(unheard.filter(pk__lte=found["last"]).light().order_by("-rank", "pk")[: messages.LISTED])
+    first = list(unannounced.filter(pk__lte=found["last"]).light().order_by("-rank", "pk")[: messages.LISTED])
     hook.last_delta, hook.deltas_told_at = found["last"], now
     return messages.waiting(hook, found["count"], pending.count(), first)

@@ -43,7 +43,7 @@ def save(
         playbook.lock()
         hook = Webhook.objects.select_for_update().filter(playbook=playbook).first()
         hook = hook or Webhook(playbook=playbook, secret=_new_secret(), on_deltas=False, on_releases=False)
-        # What happened while it was off is no news.
+        # What happened while an announcement was switched off is never announced.
         if not hook.on_deltas:
             hook.last_delta = playbook.deltas.aggregate(last=Max("pk"))["last"] or 0
         if not hook.on_releases:

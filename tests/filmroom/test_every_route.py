@@ -90,7 +90,7 @@ def fields_read(monkeypatch):
 
 
 @pytest.mark.parametrize("door", ["pages", "api"])
-def test_no_argument_or_field_fails_on_nul_surrogates_or_huge_numbers(world, fields_read, door):
+def test_nul_surrogates_and_huge_numbers_never_crash_or_half_save(world, fields_read, door):
     faults, tried = [], set()
     for route in PAGES if door == "pages" else [route for route in ROUTES if route.is_api]:
         query, body, _ = world.api_fields.get((route.method, route.path), ([], {}, []))
@@ -113,8 +113,10 @@ def test_no_argument_or_field_fails_on_nul_surrogates_or_huge_numbers(world, fie
             for bad in (UNSTORABLE, *HUGE[: 1 + route.is_api])
         ]
         for sent in tries:
-            if (answer := world.send(route, "site", **sent)).status >= 500:
-                faults.append(f"{route} {sent!a}: {answer.text[:120]!a}")
+            answer = world.send(route, "site", **sent)
+            refused_but_saved = answer.status >= 400 and answer.saved
+            if answer.status >= 500 or refused_but_saved:
+                faults.append(f"{route} {sent!a}: {answer.saved} {answer.text[:120]!a}")
     assert not faults, "\n".join(faults)
 
 

@@ -14,7 +14,8 @@ from django.views.decorators.http import require_http_methods
 
 from filmroom.accounts import invitations, throttle
 from filmroom.accounts.models import hash_secret
-from filmroom.web.pages import done, text, url
+from filmroom.web.accounts.forms import JoinForm
+from filmroom.web.pages import done, url
 from playbooks import audit
 from playbooks.actors import Actor
 from playbooks.errors import Conflict, Invalid, TooMany
@@ -28,11 +29,13 @@ class Login(LoginView):
     http_method_names = ["get", "head", "post"]
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        return super().get_context_data(nobody=not User.objects.exists(), **kwargs)
+        typed = self.get_form()["username"].value() or ""
+        return super().get_context_data(username=typed, nobody=not User.objects.exists(), **kwargs)
 
     def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        # As the form will read it, so that another spelling is no fresh allowance.
-        name = str(self.get_form().fields["username"].to_python(request.POST.get("username", "")))
+        # The name is normalised as the form will do it, so that another spelling gets no fresh allowance.
+        username = self.get_form()["username"]
+        name = str(username.field.to_python(username.value()))
         browser = request.get_signed_cookie(KNOWN_BROWSER, None, salt=hash_secret(name), max_age=KNOWN_FOR)
         limits = throttle.allowances(name, throttle.client_address(request), browser)
         try:
@@ -66,18 +69,19 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
     context: dict[str, Any] = {"invitation": invitation}
     if isinstance(request.user, User):
         if request.method != "POST":
-            context["held"] = invitations.as_good_a_role(request.user, invitation)
+            context["present_role"] = invitations.equal_or_higher_role(request.user, invitation)
             return render(request, "accounts/accept.html", context)
         invitations.accept(secret, request.user)
         there = url("playbook", invitation.playbook) if invitation.playbook else "/"
         return done(request, there, f"You are now {invitation.role}.")
     if request.method != "POST":
         return render(request, "accounts/join.html", context)
-    context["username"] = text(request.POST, "username")
+    sent = JoinForm.read(request.POST).cleaned_data
     try:
-        user = invitations.join(secret, context["username"], text(request.POST, "password"))
+        user = invitations.join(secret, sent["username"], sent["password"])
     except (Invalid, Conflict) as error:
-        return render(request, "accounts/join.html", {**context, "error": error}, status=error.status)
+        context |= {"username": sent["username"], "error": error}
+        return render(request, "accounts/join.html", context, status=error.status)
     auth.login(request, user, backend="django.contrib.auth.backends.ModelBackend")
     response = done(request, "/")
     _remember_browser(response, user.username)

@@ -5,15 +5,14 @@ from typing import Any
 from django.db.models import Count, Min, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.utils.text import slugify
 
 from agents import llm
 from filmroom import sample
 from filmroom.accounts.access import Access
-from filmroom.web.pages import done, playbook_page, site_page, text, url
+from filmroom.web.home.forms import PlaybookForm
+from filmroom.web.pages import done, playbook_page, site_page, url
 from playbooks import catalog
 from playbooks.actors import Actor
-from playbooks.errors import Invalid
 from playbooks.models import Delta, Playbook, Run, Status
 from playbooks.review import queue
 
@@ -41,7 +40,7 @@ def home(request: HttpRequest, access: Access) -> HttpResponse:
         }
         for playbook in playbooks
     ]
-    # The site's own model, unless every playbook here names its own.
+    # The site needs no model of its own if every playbook here names one.
     lacking = not playbooks or any(llm.what_is_missing(playbook) for playbook in playbooks)
     context = {"cards": cards, "why_waiting": llm.what_is_missing() if lacking else ""}
     return render(request, "home/home.html", context)
@@ -49,11 +48,9 @@ def home(request: HttpRequest, access: Access) -> HttpResponse:
 
 @site_page(post=True)
 def create(request: HttpRequest, access: Access) -> HttpResponse:
-    name = text(request.POST, "name").strip()
-    slug = text(request.POST, "slug").strip() or slugify(name)[:64]
-    if not slug:
-        raise Invalid("Give it a short name of Latin letters, digits and hyphens too: agents use it in URLs.")
-    return done(request, url("connect", catalog.create_playbook(slug, access.site_admin(), name=name)))
+    sent = PlaybookForm.read(request.POST).cleaned_data
+    playbook = catalog.create_playbook(sent["slug"], access.site_admin(), name=sent["name"])
+    return done(request, url("connect", playbook))
 
 
 @site_page(post=True)
@@ -63,10 +60,12 @@ def load_sample(request: HttpRequest, access: Access) -> HttpResponse:
 
 @playbook_page()
 def front(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
-    """Wherever the work is."""
+    """Go to the inbox if anything waits there, and to the ways of connecting if the playbook is empty."""
     if playbook.deltas.undecided().exists():
         return redirect(url("inbox", playbook))
-    return redirect(url("entries" if playbook.release or playbook.runs.exists() else "connect", playbook))
+    if playbook.release or playbook.runs.exists():
+        return redirect(url("entries", playbook))
+    return redirect(url("connect", playbook))
 
 
 @playbook_page(tab="entries")

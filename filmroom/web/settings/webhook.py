@@ -4,7 +4,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from filmroom.web.frame import site_url
-from filmroom.web.pages import done, integer, playbook_page, text, url
+from filmroom.web.pages import done, playbook_page, url
+from filmroom.web.settings.forms import WebhookForm
 from filmroom.web.settings.views import PAGES
 from playbooks.actors import Actor
 from playbooks.models import Playbook
@@ -20,16 +21,8 @@ def page(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse
 
 @playbook_page("manage", post=True)
 def save(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
-    form = request.POST
-    setup.save(
-        playbook,
-        text(form, "url").strip(),
-        actor,
-        site_url=site_url(request),
-        on_deltas=bool(text(form, "on_deltas")),
-        on_releases=bool(text(form, "on_releases")),
-        quiet_minutes=integer(text(form, "quiet_minutes"), "The time between messages"),
-    )
+    sent = WebhookForm.read(request.POST).cleaned_data
+    setup.save(playbook, actor=actor, site_url=site_url(request), **sent)
     return done(request, url("webhook", playbook), "Saved.")
 
 

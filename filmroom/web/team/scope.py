@@ -18,7 +18,7 @@ SITE_PAGES = [("site_people", "People"), ("site_tokens", "API tokens"), ("site_a
 
 
 def admin_page(*, post: bool = False) -> Callable[[View], View]:
-    """The view gets (request, playbook, actor). Under /site/ there is no playbook, and only site admins."""
+    """The view gets (request, playbook, actor). Under /site/, for site admins only, playbook is None."""
 
     def decorate(view: View) -> View:
         for_playbook = playbook_page("manage", tab="settings", post=post)(view)
@@ -29,7 +29,9 @@ def admin_page(*, post: bool = False) -> Callable[[View], View]:
 
         @functools.wraps(view)
         def either(request: HttpRequest, **kwargs: Any) -> HttpResponse:
-            return (for_playbook if "slug" in kwargs else for_site)(request, **kwargs)
+            if "slug" in kwargs:
+                return for_playbook(request, **kwargs)
+            return for_site(request, **kwargs)
 
         return either
 

@@ -4,7 +4,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from filmroom.accounts import tokens
-from filmroom.web.pages import access_of, done, integer, text
+from filmroom.web.pages import access_of, done
+from filmroom.web.team.forms import SiteTokenForm
 from filmroom.web.team.scope import address, admin_page, show
 from playbooks import catalog
 from playbooks.actors import ROLES, Actor
@@ -18,14 +19,9 @@ def token_list(request: HttpRequest, playbook: None, actor: Actor) -> HttpRespon
 
 @admin_page(post=True)
 def create(request: HttpRequest, playbook: None, actor: Actor) -> HttpResponse:
-    form = request.POST
-    secret = tokens.create_token(
-        text(form, "name"),
-        text(form, "role"),
-        actor,
-        [catalog.get_playbook(slug) for slug in form.getlist("playbooks")],
-        integer(form["days"], "Days") if form.get("days") else None,
-    )
+    sent = SiteTokenForm.read(request.POST).cleaned_data
+    playbooks = [catalog.get_playbook(slug) for slug in sent["playbooks"]]
+    secret = tokens.create_token(sent["name"], sent["role"], actor, playbooks, sent["days"])
     return render(request, "team/new_token.html", {"secret": secret, "listed": tokens.listed()})
 
 

@@ -1,10 +1,11 @@
 """The audit trail: who changed what."""
 
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse, QueryDict
+from django.http import HttpRequest, HttpResponse
 from django.utils.http import content_disposition_header
 
-from filmroom.web.pages import paged, text
+from filmroom.web.pages import paged
+from filmroom.web.team.forms import TrailForm
 from filmroom.web.team.scope import address, admin_page, show
 from playbooks.actors import Actor
 from playbooks.models import Event, Playbook
@@ -23,11 +24,13 @@ COLUMNS = {
 @admin_page()
 def trail(request: HttpRequest, playbook: Playbook | None, actor: Actor) -> HttpResponse:
     events = _events(playbook)
+    filters = TrailForm.read(request.GET).cleaned_data
     return show(
         request,
         playbook,
         "team/audit.html",
-        page=paged(request, _filtered(events, request.GET).values(*COLUMNS.values())),
+        filters=filters,
+        page=paged(request, _filtered(events, **filters).values(*COLUMNS.values())),
         actors=events.order_by("actor").values_list("actor", flat=True).distinct(),
         actions=events.order_by("action").values_list("action", flat=True).distinct(),
         download=address("audit_csv", playbook),
@@ -36,15 +39,12 @@ def trail(request: HttpRequest, playbook: Playbook | None, actor: Actor) -> Http
 
 @admin_page()
 def download(request: HttpRequest, playbook: Playbook | None, actor: Actor) -> HttpResponse:
-    found = _filtered(_events(playbook), request.GET).values_list(*COLUMNS.values())
+    filters = TrailForm.read(request.GET).cleaned_data
+    found = _filtered(_events(playbook), **filters).values_list(*COLUMNS.values())
     rows = ((time.isoformat(timespec="seconds"), *rest) for time, *rest in found.iterator())
-    response = HttpResponse(
-        tables.write_csv(list(COLUMNS), rows).encode("utf-8-sig"), "text/csv; charset=utf-8"
-    )
-    response["Content-Disposition"] = (
-        content_disposition_header(True, f"{playbook or 'site'}-audit.csv") or ""
-    )
-    return response
+    data = tables.write_csv(list(COLUMNS), rows).encode("utf-8-sig")
+    headers = {"Content-Disposition": content_disposition_header(True, f"{playbook or 'site'}-audit.csv")}
+    return HttpResponse(data, "text/csv; charset=utf-8", headers=headers)
 
 
 def _events(playbook: Playbook | None) -> QuerySet[Event]:
@@ -52,6 +52,9 @@ def _events(playbook: Playbook | None) -> QuerySet[Event]:
     return playbook.events.all() if playbook else Event.objects.filter(playbook__parent=None)
 
 
-def _filtered(events: QuerySet[Event], form: QueryDict) -> QuerySet[Event]:
-    asked = {"actor": text(form, "person"), "action": text(form, "action")}
-    return events.filter(**{name: value for name, value in asked.items() if value}).order_by("-pk")
+def _filtered(events: QuerySet[Event], person: str, action: str) -> QuerySet[Event]:
+    if person:
+        events = events.filter(actor=person)
+    if action:
+        events = events.filter(action=action)
+    return events.order_by("-pk")

@@ -3,13 +3,13 @@
 from collections import Counter
 from typing import Any
 
-from django.db import transaction
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from agents.learning import estimates
-from filmroom.web.pages import done, integer, is_partial, paged, playbook_page, text, url
+from filmroom.web.pages import done, is_partial, paged, playbook_page, url
+from filmroom.web.uploads.forms import PlaybookFileForm, ProposeForm, ReflectForm, TraceFilesForm
 from playbooks import formats, jobs
 from playbooks.actors import Actor
 from playbooks.intake import telemetry, uploads
@@ -30,18 +30,15 @@ def start(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpRespons
 
 @playbook_page("review", post=True)
 def receive_playbook(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
-    files = request.FILES.getlist("file")[:1]
-    uploads.check_size(Upload.Kind.PLAYBOOK, files)
-    name = files[0].name or ""
-    # Read at once, so that a wrong file is refused beside the form and never stored.
-    imports.plan_import(playbook, formats.read_playbook(files[0].read(), name), name)
-    upload = uploads.receive(playbook, Upload.Kind.PLAYBOOK, files, actor)
+    files = PlaybookFileForm.read(request.POST, request.FILES).cleaned_data["file"]
+    upload = uploads.receive(playbook, Upload.Kind.PLAYBOOK, files[:1], actor)
     return done(request, url("upload", playbook, upload.pk))
 
 
 @playbook_page("review", post=True)
 def receive_traces(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
-    upload = uploads.receive(playbook, Upload.Kind.TRACES, request.FILES.getlist("files"), actor)
+    files = TraceFilesForm.read(request.POST, request.FILES).cleaned_data["files"]
+    upload = uploads.receive(playbook, Upload.Kind.TRACES, files, actor)
     return done(request, url("upload", playbook, upload.pk))
 
 
@@ -55,24 +52,19 @@ def show(request: HttpRequest, playbook: Playbook, actor: Actor, upload_id: int)
 
 
 @playbook_page("review", post=True)
-@transaction.atomic
 def propose(request: HttpRequest, playbook: Playbook, actor: Actor, upload_id: int) -> HttpResponse:
-    playbook.lock()  # Of two clicks, the second finds the upload gone.
+    whole = ProposeForm.read(request.POST).cleaned_data["restore"]
     upload = uploads.get_upload(playbook, upload_id, Upload.Kind.PLAYBOOK)
-    name = upload.names[0]
-    outline = formats.read_playbook(uploads.content(upload), name)
-    upload.delete()
-    if outline.archive and "restore" in request.POST:
-        restore.restore(playbook, outline.archive, name, actor)
-        return done(request, url("releases", playbook), f"Restored {name} with its history.")
-    imported = imports.import_outline(playbook, outline, name, actor)
-    return done(request, url("inbox", playbook), f"{name}: {imported}.")
+    imported = uploads.import_playbook(upload, actor, whole=whole)
+    if imported.restored:
+        return done(request, url("releases", playbook), f"Restored {upload} with its history.")
+    return done(request, url("inbox", playbook), f"{upload}: {imported}.")
 
 
 @playbook_page("review", post=True)
 def reflect(request: HttpRequest, playbook: Playbook, actor: Actor, upload_id: int) -> HttpResponse:
     upload = uploads.get_upload(playbook, upload_id, Upload.Kind.TRACES)
-    uploads.choose(upload, text(request.POST, "choice"), _sample(request.POST), actor)
+    uploads.choose(upload, actor=actor, **ReflectForm.read(request.POST).cleaned_data)
     return done(request, url("upload", playbook, upload.pk))
 
 
@@ -80,13 +72,12 @@ def reflect(request: HttpRequest, playbook: Playbook, actor: Actor, upload_id: i
 def discard(request: HttpRequest, playbook: Playbook, actor: Actor, upload_id: int) -> HttpResponse:
     upload = uploads.get_upload(playbook, upload_id)
     kept = " Runs stored so far stay." if upload.status == Upload.Status.READING else ""
-    message = f"Discarded {upload}.{kept}"
     upload.delete()
-    return done(request, url("uploads", playbook), message)
+    return done(request, url("uploads", playbook), f"Discarded {upload}.{kept}")
 
 
 def _preview(request: HttpRequest, playbook: Playbook, actor: Actor, upload: Upload) -> dict[str, Any]:
-    outline = formats.read_playbook(uploads.content(upload), upload.names[0])
+    outline = uploads.read_outline(upload)
     plan = imports.plan_import(playbook, outline, upload.names[0])
     page = paged(request, plan.deltas)
     bases = [delta.base[0] for delta in page if delta.base]
@@ -108,17 +99,13 @@ def _progress(request: HttpRequest, playbook: Playbook, upload: Upload) -> dict[
     context: dict[str, Any] = {"upload": upload, "polling": not upload.is_over}
     if not upload.is_over or not upload.runs:
         return context
-    fates = dict(playbook.runs.filter(pk__in=upload.runs).values_list("status").annotate(Count("pk")))
-    context["fates"] = [(status, fates[status]) for status in Run.Status.values if status in fates]
+    counts = dict(playbook.runs.filter(pk__in=upload.runs).values_list("status").annotate(Count("pk")))
+    context["statuses"] = [(status, counts[status]) for status in Run.Status.values if status in counts]
     if playbook.jobs.filter(kind="backlog", key=str(upload.pk)).exclude(status__in=jobs.ENDED).exists():
         return context | {"polling": True, "queueing": True}
-    sample = _sample(request.GET)
-    options = backlog.options(playbook, upload.runs, sample)
+    sent = ReflectForm.read(request.GET).cleaned_data
+    options = backlog.options(playbook, upload.runs, sent["sample"])
     if options["all"]:
         priced = [(name, LABELS[name], estimates.estimate(playbook, ids)) for name, ids in options.items()]
-        context |= {"options": priced, "sample": sample, "chosen": text(request.GET, "choice")}
+        context |= {"options": priced, "sample": sent["sample"], "chosen": sent["choice"]}
     return context
-
-
-def _sample(form: Any) -> int:
-    return integer(form["sample"], "The sample's size") if form.get("sample") else backlog.SAMPLE

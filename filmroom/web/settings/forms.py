@@ -1,0 +1,67 @@
+from typing import Any
+
+from django import forms
+
+from filmroom.web.forms import Flag, Form, Text
+from playbooks.catalog import MODEL_ROLES
+
+
+class SettingsForm(Form):
+    """Each card of the page sends only its own fields, and the other settings stay as they are."""
+
+    name = Text(strip=True)
+    description = Text(strip=True)
+    guidance = Text(strip=True)
+    sections = Text()
+    selection = Text()
+    token_budget = forms.IntegerField()
+    max_entries = forms.IntegerField(label="Most entries", required=False)
+    withhold_rate = forms.FloatField(label="Withhold, in percent", required=False)
+    daily_cap = forms.FloatField(label="Daily spending cap", required=False)
+    retention_days = forms.IntegerField(label="Days to keep transcripts", required=False)
+    reflect = forms.BooleanField(required=False)
+    forbid_self_approval = forms.BooleanField(required=False)
+    redact_personal = forms.BooleanField(required=False)
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self.fields = {name: field for name, field in self.fields.items() if name in self.data}
+
+    def clean_withhold_rate(self) -> float:
+        return (self.cleaned_data["withhold_rate"] or 0) / 100
+
+    def clean(self) -> None:
+        if "model_reflector" in self.data:
+            self.cleaned_data["models"] = ModelsForm.read(self.data).models()
+
+
+class ModelsForm(Form):
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self.fields = {f"model_{role}": Text(strip=True) for role in MODEL_ROLES}
+
+    def models(self) -> dict[str, str]:
+        """The model of each role that names one."""
+        return {name.removeprefix("model_"): model for name, model in self.cleaned_data.items() if model}
+
+
+class DeleteForm(Form):
+    slug = Text(strip=True)
+
+
+class TokenForm(Form):
+    name = Text()
+    role = Text()
+    days = forms.IntegerField(required=False)
+
+
+class PlaybookTokenForm(TokenForm):
+    everywhere = Flag()
+    listed = Flag()  # The page shows a list of tokens, which the answer must refresh.
+
+
+class WebhookForm(Form):
+    url = Text(strip=True)
+    on_deltas = forms.BooleanField(required=False)
+    on_releases = forms.BooleanField(required=False)
+    quiet_minutes = forms.IntegerField(label="Minutes between messages")
