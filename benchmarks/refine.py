@@ -2,14 +2,11 @@
 
 python benchmarks/refine.py paraphrases [FILE] [--judge]   proposals that restate a few lessons
 python benchmarks/refine.py merges FILE [--show N]         upkeep on an imported playbook, with no model
-python benchmarks/refine.py guard FILE                     the rules, on SemAntoNeg's opposites
 """
 
 import argparse
-import json
 import os
 import random
-import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
@@ -69,23 +66,16 @@ def paraphrases(options):
             propose(playbook, text)
             if count % 10 == 0 or count == len(texts):
                 refine_pending(playbook)
-                if options.judge:
-                    folds = playbook.deltas.exclude(merged_into=None).values_list(
-                        "content", "merged_into__content"
-                    )
-                    wrong = sum(lesson_of[part] != lesson_of[holder] for part, holder in folds)
-                    calls = playbook.model_calls.count()
-                    print(f"{count} in, {len(folds)} folded, {wrong} wrongly, {calls} calls", file=sys.stderr)
 
     timed("Refined after every ten arrivals", arrive)
-    folds, decisions = defaultdict(list), defaultdict(list)
+    folds, rows = defaultdict(list), defaultdict(list)
     for delta in playbook.deltas.light().order_by("pk"):
         holder = support.surviving_delta(delta)
         folds[holder.pk].append(delta.content)
-        decisions[holder.group or holder.pk].append(delta.content)
-    print(f"{len(texts)} model-written proposals of {len(lessons)} lessons: {len(decisions)} decisions")
+        rows[holder.group or holder.pk].append(delta.content)
+    print(f"{len(texts)} model-written proposals of {len(lessons)} lessons: {len(rows)} rows")
     print(f"Folded: {len(texts) - len(folds)}. Model calls: {playbook.model_calls.count()}.")
-    for name, sets in (("folds", folds), ("decisions", decisions)):
+    for name, sets in (("folds", folds), ("rows", rows)):
         counts = [(each, Counter(map(lesson_of.get, each))) for each in sets.values()]
         mixed = [(each, count) for each, count in counts if len(count) > 1]
         strays = sum(len(each) - max(count.values()) for each, count in mixed)
@@ -128,20 +118,9 @@ def merges(options):
         print(f"=> {delta.content.replace(texts[delta.targets[0]], '(the first)')}\n{delta.rationale}")
 
 
-def guard(options):
-    from agents.refine.guard import clash, doubt
-
-    rows = [json.loads(line) for line in options.file.read_text(encoding="utf-8").splitlines()]
-    pairs = {(r["input"], text, n == r["label"]) for r in rows for n, text in enumerate(r["sentences"])}
-    for name, is_same in (("opposites", False), ("paraphrases", True)):
-        chosen = [(one, other) for one, other, same in pairs if same == is_same]
-        shares = [sum(bool(rule(*pair)) for pair in chosen) / len(chosen) for rule in (clash, doubt)]
-        print(f"{len(chosen):,} {name}: {shares[0]:.1%} never folded, {shares[1]:.1%} never grouped")
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    commands = {command.__name__: command for command in (paraphrases, merges, guard)}
+    commands = {command.__name__: command for command in (paraphrases, merges)}
     parser.add_argument("command", choices=commands)
     parser.add_argument("file", nargs="?", type=Path, default=HERE / "paraphrases" / "held_out.txt")
     parser.add_argument("--judge", action="store_true", help="use the model that the environment names")

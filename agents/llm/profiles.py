@@ -38,6 +38,8 @@ class Profile:
     grader_tokens: int  # For each of the texts that a judge grades an answer by.
     rewriter_tokens: int  # For each attempt that the rewrite arm is shown.
     retry_rounds: int
+    judge_tokens: int  # A longer text is not put to the judge of repeats.
+    judge_candidates: int  # How many close texts that judge compares with one delta.
     # What estimates assume of a call, by role, when it learns from a stored run and in an experiment.
     # The input leaves out the run or the task, and the output includes thinking.
     assumed_for_runs: dict[str, Usage]
@@ -69,6 +71,8 @@ LARGE = Profile(
     grader_tokens=20_000,
     rewriter_tokens=8000,
     retry_rounds=2,
+    judge_tokens=4000,
+    judge_candidates=6,
     assumed_for_runs={"reflector": Usage(2000, 800), "curator": Usage(4000, 600)},
     assumed_for_tasks={
         "generator": Usage(300, 600),
@@ -89,6 +93,8 @@ SMALL = Profile(
     grader_tokens=600,
     rewriter_tokens=400,
     retry_rounds=0,
+    judge_tokens=400,
+    judge_candidates=2,
     assumed_for_runs={"reflector": Usage(600, 250), "curator": Usage(700, 150)},
     assumed_for_tasks={
         "generator": Usage(100, 50),

@@ -1,4 +1,4 @@
-"""Showing look-alikes as one decision, where no model can say whether they are the same."""
+"""Showing look-alikes side by side, where no trusted judge has said whether they are the same."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from django.db import transaction
 
-from agents.refine import guard, nearness
-from agents.refine.lessons import Lesson, matrix, typical
-from agents.refine.wording import fullness
+from agents.refine import nearness
+from agents.refine.families import Family, matrix
 from playbooks import audit
 from playbooks.actors import Actor
 from playbooks.errors import Conflict
@@ -17,33 +16,41 @@ from playbooks.models import Delta, Playbook
 from playbooks.review import proposals
 from playbooks.text.embeddings import Vector
 
-# Mean likeness, set on benchmarks/paraphrases/tuning_*.txt. Two or three texts are weaker evidence of a
-# common lesson than many are, so they must be closer.
+# The mean likeness that a group needs, set on benchmarks/paraphrases/tuning_*.txt. Two or three texts are
+# weaker evidence of a common lesson than many are, so they must be closer.
 ALIKE = 0.48
 ALIKE_IF_FEW = {2: 0.6, 3: 0.54}
-MOST_COMPARED = 4000  # The newest. Their scores take 64 MB.
+MOST_COMPARED = 4000  # Only the newest are compared. Their scores take 64 MB.
+MOST_IN_GROUP = 20  # More would be too many to read on one card.
+NEVER = -1e9  # No average that includes this score reaches ALIKE.
+
+Pair = tuple[Family, Family]
 
 
-def find_groups(lessons: Sequence[Lesson]) -> list[list[Lesson]]:
-    """Sets of two or more look-alikes, each with its leader first."""
-    places = defaultdict(list)
-    for lesson in lessons:
-        places[lesson.place].append(lesson)
-    groups = [group for rivals in places.values() for group in _alike(rivals[-MOST_COMPARED:])]
-    return [_leader_first(group) for group in groups]
+def find_groups(families: Sequence[Family], nominated: Sequence[Pair]) -> list[list[Family]]:
+    """Sets of two or more look-alikes, each oldest first. A nominated pair counts as wholly alike."""
+    by_change = defaultdict(list)
+    for family in families:
+        by_change[family.change].append(family)
+    groups = []
+    for rivals in by_change.values():
+        for alike in _cluster(rivals[-MOST_COMPARED:], nominated):
+            groups += [alike[start : start + MOST_IN_GROUP] for start in range(0, len(alike), MOST_IN_GROUP)]
+    return [group for group in groups if len(group) > 1]
 
 
 @transaction.atomic
-def save_groups(playbook: Playbook, groups: Sequence[Sequence[Lesson]]) -> None:
+def save_groups(playbook: Playbook, groups: Sequence[Sequence[Family]]) -> None:
     """Give the playbook these groups and no others, leaving out what changed since they were found."""
     playbook.lock()
     rows = playbook.deltas.pending().values_list("pk", "version", "detail__apart_from")
     now = {pk: (version, apart) for pk, version, apart in rows}
     wanted: dict[int, int] = {}
     for group in groups:
-        deltas = [lesson.delta for lesson in group]
+        deltas = [family.delta for family in group]
         ids = [d.pk for d in deltas if now.get(d.pk) == (d.version, d.detail.get("apart_from"))]
-        wanted |= dict.fromkeys(ids, ids[0]) if len(ids) > 1 else {}
+        if len(ids) > 1:
+            wanted |= dict.fromkeys(ids, ids[0])
     had = dict(playbook.deltas.undecided().exclude(group=None).values_list("pk", "group"))
     moved = [Delta(pk=pk, group=wanted.get(pk)) for pk in had | wanted if had.get(pk) != wanted.get(pk)]
     Delta.objects.bulk_update(moved, ["group"], batch_size=500)
@@ -60,7 +67,7 @@ def set_apart(delta: Delta, actor: Actor) -> None:
     if delta.group is None:
         raise Conflict(f"Delta {delta.pk} is not in a group.", id=delta.pk)
     others = playbook.deltas.undecided().filter(group=delta.group).exclude(pk=delta.pk)
-    ids = list(others.order_by("-rank", "pk").values_list("pk", flat=True))
+    ids = list(others.order_by("pk").values_list("pk", flat=True))
     if len(ids) < 2 or delta.group not in ids:
         others.update(group=ids[0] if len(ids) > 1 else None)
     delta.group = None
@@ -69,53 +76,43 @@ def set_apart(delta: Delta, actor: Actor) -> None:
     audit.record(playbook, actor, "set_apart", f"Set {delta} apart from its look-alikes")
 
 
-def _alike(lessons: list[Lesson]) -> list[list[Lesson]]:
-    if len(lessons) < 2:
+def _cluster(families: list[Family], nominated: Sequence[Pair]) -> list[list[Family]]:
+    """Average linkage, after which each cluster sheds its oddest members until it is close enough."""
+    from scipy.cluster.hierarchy import fcluster, linkage  # Slow to import, and only the worker needs it.
+
+    if len(families) < 2:
         return []
-    scores, sizes = _mean_likeness(lessons)
+    scores, sizes = _mean_likeness(families)
+    rows = {pk: row for row, family in enumerate(families) for pk in family.ids}
+    fixed = [(one.delta.pk, other.delta.pk, 1.0) for one, other in nominated]
+    fixed += [(family.delta.pk, pk, NEVER) for family in families for pk in family.apart]
+    for one, other, score in fixed:
+        if one in rows and other in rows:
+            scores[rows[one], rows[other]] = scores[rows[other], rows[one]] = score
 
-    def texts(indexes: list[int]) -> list[str]:
-        return typical(each.text for i in indexes for each in (lessons[i], *lessons[i].repeats))
+    def mean(group: list[int]) -> float:
+        return float(scores[np.ix_(group, group)][np.triu_indices(len(group), 1)].mean())
 
-    def may_join(these: list[int], those: list[int]) -> bool:
-        for ours, theirs in ((these, those), (those, these)):
-            apart = set().union(*(lessons[i].apart for i in ours))
-            if apart and any(apart & lessons[i].ids for i in theirs):
-                return False
-        others = texts(those)
-        return not any(guard.doubt(one, other) for one in texts(these) for other in others)
-
-    def is_close(group: list[int]) -> bool:
-        among = scores[np.ix_(group, group)][np.triu_indices(len(group), 1)]
-        return bool(among.mean() >= ALIKE_IF_FEW.get(int(sizes[group].sum()), ALIKE))
-
-    groups = []
-    for group in nearness.cluster(scores, ALIKE, may_join):
-        while len(group) > 1 and not is_close(group):
+    distances = np.maximum(1 - scores[np.triu(np.ones(scores.shape, dtype=bool), 1)], 0)
+    clusters = defaultdict(list)
+    for row, label in enumerate(fcluster(linkage(distances, "average"), 1 - ALIKE, "distance")):
+        clusters[label].append(row)
+    for group in clusters.values():
+        while len(group) > 1 and mean(group) < ALIKE_IF_FEW.get(int(sizes[group].sum()), ALIKE):
             group.pop(int(scores[np.ix_(group, group)].sum(axis=1).argmin()))
-        if len(group) > 1:
-            groups.append([lessons[i] for i in sorted(group)])
-    return groups
+    return [[families[row] for row in group] for group in clusters.values()]
 
 
-def _mean_likeness(lessons: list[Lesson]) -> tuple[Vector, Any]:
-    """For each pair, over their repeats too, since one wording may be odd; and how many each has."""
-    most = max(1, MOST_COMPARED // len(lessons))
-    families = [[lesson, *lesson.repeats][:most] for lesson in lessons]
-    wordings = [each for family in families for each in family]
-    scores = nearness.likeness([each.text for each in wordings], matrix(wordings))
-    sizes = np.array([len(family) for family in families])
-    if len(wordings) > len(lessons):
+def _mean_likeness(families: list[Family]) -> tuple[Vector, Any]:
+    """Each pair's likeness, averaged over their repeats since one wording may be odd, and their sizes."""
+    most = max(1, MOST_COMPARED // len(families))
+    members = [[family, *family.repeats][:most] for family in families]
+    everyone = [member for some in members for member in some]
+    vectors = matrix(everyone)
+    scores = nearness.likeness([member.text for member in everyone], vectors @ vectors.T)
+    sizes = np.array([len(some) for some in members])
+    if len(everyone) > len(families):
         starts = sizes.cumsum() - sizes
         totals = np.add.reduceat(np.add.reduceat(scores, starts, axis=0), starts, axis=1)
         scores = (totals / np.outer(sizes, sizes)).astype(np.float32)
     return scores, sizes
-
-
-def _leader_first(group: list[Lesson]) -> list[Lesson]:
-    """A leader keeps its place as the group grows, so the text under a reviewer's eyes stays the same."""
-
-    def claim_to_lead(lesson: Lesson) -> tuple[object, ...]:
-        return lesson.delta.group == lesson.delta.pk, lesson.is_deliberate, fullness(lesson.text)
-
-    return sorted(group, key=claim_to_lead, reverse=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from django.db import transaction
 from django.db.models import Count, Q, QuerySet
 
-from agents import llm, prompts
+from agents import llm
 from agents.refine.judge import Judge
 from agents.refine.wording import MergedText
 from playbooks.actors import UPKEEP
@@ -31,8 +31,8 @@ from playbooks.text import count_tokens, excerpt, plural
 
 FINDING = "harmful"
 LEAST_VERDICTS = 3
-RUNS_ATTACHED = 100  # The newest, in each pass.
-LONGEST_REVISED = 2000  # Tokens.
+RUNS_ATTACHED = 100  # Each pass attaches this many of the newest runs.
+MOST_REVISED_TOKENS = 2000
 
 
 @dataclass
@@ -140,14 +140,15 @@ def _propose(playbook: Playbook, case: Case, judge: Judge) -> bool:
 
 
 def _revision(case: Case, judge: Judge) -> str:
-    """An entry that has also helped is worth mending, if an able model is there to draft it."""
+    """An entry that has also helped is worth mending, if a large model is there to draft it."""
     wording, playbook = case.entry.current, judge.playbook
     if not (case.has_helped and case.reasons and judge.is_working) or llm.why_waiting(playbook, "curator"):
         return ""
-    is_too_long = wording.kind == Kind.DOCUMENT or count_tokens(wording.content) > LONGEST_REVISED
-    if is_too_long or llm.model_for(playbook, "curator").compact:
+    profile = llm.model_for(playbook, "curator").profile
+    is_too_long = wording.kind == Kind.DOCUMENT or count_tokens(wording.content) > MOST_REVISED_TOKENS
+    if is_too_long or profile.is_small:
         return ""
-    system, user = prompts.render("mend", False, content=wording.content, reasons="\n".join(case.reasons))
+    system, user = profile.render("mend", content=wording.content, reasons="\n".join(case.reasons))
     try:
         content = scrub(
             playbook, llm.ask("curator", system, user, MergedText, playbook=playbook).content

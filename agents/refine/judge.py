@@ -1,119 +1,145 @@
-"""Asking a model whether two texts are one lesson. The rules in `guard` can veto it; it cannot veto them."""
+"""Whether two wordings are one lesson. Code compares their characters, and only a model judges the rest."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from pydantic import BaseModel
 
-from agents import llm, prompts
+from agents import llm
 from agents.llm.schemas import ANY_CASE
 from agents.models import Judgement
-from agents.refine import guard
-from playbooks.models import Playbook
+from playbooks.models import Kind, Playbook, Wording
 from playbooks.privacy import scrub
-from playbooks.text import count_tokens, digest, excerpt
+from playbooks.rendering import Served
+from playbooks.text import count_tokens, digest, excerpt, sentences
 
-SAME, OPPOSITE, DIFFERENT = "same", "opposite", "different"
+SAME, OPPOSITE = "same", "opposite"
 Relation = Annotated[Literal["same", "opposite", "different"], ANY_CASE]
+Worded = Wording | Served
 
-# Tokens. A longer text is not judged: cut short, it could pass for one that it is not.
-LONGEST, LONGEST_COMPACT = 4000, 400
+# The cosine from which a delta is put to the judge with another text. In benchmarks/paraphrases/tuning_*.txt,
+# 92% of the proposals are this close to a repeat, and about 20% to a different lesson.
+CLOSE = 0.65
 MOST_BAD_REPLIES = 3
 
 
-class Finding(BaseModel):
+class Answer(BaseModel):
     candidate: int
     reason: str = ""
     verdict: Relation
 
 
-class Findings(BaseModel):
-    findings: list[Finding]
+class Answers(BaseModel):
+    findings: list[Answer]
 
 
-class ShortFinding(BaseModel):
+class ShortAnswer(BaseModel):
     verdict: Relation
 
 
-@dataclass(frozen=True)
-class Ruling:
-    verdict: str
-    reason: str = ""
+def scope(wording: Worded) -> tuple[str, ...]:
+    """One text is two rules under "Always" and "Never", or with two summaries of when it applies."""
+    return wording.kind, sentences.plain(wording.section), sentences.plain(wording.summary)
+
+
+def identity(wording: Worded) -> tuple[str, ...]:
+    """Equal for wordings that are copies. In code and documents, case and indentation count."""
+    return *scope(wording), sentences.plain(wording.content) if is_prose(wording) else wording.content
+
+
+def is_prose(wording: Worded) -> bool:
+    return wording.kind not in (Kind.CODE, Kind.DOCUMENT)
+
+
+def holds(whole: Worded, part: Worded) -> bool:
+    return is_prose(whole) and scope(whole) == scope(part) and sentences.holds(whole.content, part.content)
 
 
 class Judge:
-    """One pass's use of the judge. After a failure it answers from memory only, and `finish` raises it."""
+    """One pass's use of the judge. After a failure it gives only stored verdicts, and `finish` raises it."""
 
     def __init__(self, playbook: Playbook, *, use_model: bool = True) -> None:
         self.playbook = playbook
-        is_ready = use_model and not llm.why_waiting(playbook, "judge")
-        self.model = llm.model_for(playbook, "judge") if is_ready else None
-        self.compact = bool(self.model and self.model.compact)
-        self.is_working = is_ready
+        self.is_working = use_model and not llm.why_waiting(playbook, "judge")
+        self.model = llm.model_for(playbook, "judge") if self.is_working else None
+        # A small model calls most close texts the same, so its word only brings them before a person.
+        self.is_trusted = self.model is not None and not self.model.profile.is_small
+        self.most_candidates = self.model.profile.judge_candidates if self.model else 0
         self.failures: list[llm.ModelError] = []
 
     def __str__(self) -> str:
         return str(self.model or "no model")
 
-    def compare(self, text: str, others: Sequence[str], *, each: bool = False) -> list[Ruling | None]:
-        """How each of `others` relates to the text; None where nobody has judged.
-
-        A small model is asked about one at a time, and no further once one is the same, unless `each`.
-        """
+    def compare(self, wording: Worded, others: Sequence[Worded]) -> list[Judgement | None]:
+        """How each of `others` relates to the wording, or None where the model has not said."""
         if self.model is None or not others:
             return [None] * len(others)
-        keys = {other: digest(str(self.model), *sorted([text, other])) for other in others}
-        stored = Judgement.objects.filter(playbook=self.playbook, pair__in=keys.values())
-        remembered = {row.pair: Ruling(row.verdict, row.reason) for row in stored}
-        known = {other: _checked(text, other, remembered[k]) for other, k in keys.items() if k in remembered}
-        longest = LONGEST_COMPACT if self.compact else LONGEST
-        new = [o for o in keys if o not in known and max(count_tokens(o), count_tokens(text)) <= longest]
-        for batch in [[other] for other in new] if self.compact else [new]:
-            if not batch or not self.is_working:
-                break
-            if self.compact and not each and any(ruling.verdict == SAME for ruling in known.values()):
+        pairs = [digest(str(self.model), *sorted(_texts([wording, other]))) for other in others]
+        known = {row.pair: row for row in Judgement.objects.filter(playbook=self.playbook, pair__in=pairs)}
+        new = {}
+        for pair, other in zip(pairs, others, strict=True):
+            # A long text is not cut short to fit, since it could then pass for one that it is not.
+            longest = max(count_tokens(wording.content), count_tokens(other.content))
+            if pair not in known and longest <= self.model.profile.judge_tokens:
+                new[pair] = other
+        calls = [list(new)] if self.is_trusted else [[pair] for pair in new]
+        for asked in calls:
+            if not asked or not self.is_working:
                 break
             try:
-                rulings = dict(zip(batch, self._ask(text, batch), strict=True))
+                answers = self._ask(self.model.profile, [wording, *(new[pair] for pair in asked)])
             except llm.ModelError as error:
                 self.note(error)
                 continue
-            Judgement.objects.bulk_create(
-                [Judgement(playbook=self.playbook, pair=keys[o], **vars(r)) for o, r in rulings.items()],
-                ignore_conflicts=True,
-            )
-            known |= {other: _checked(text, other, ruling) for other, ruling in rulings.items()}
-        return [known.get(other) for other in others]
+            for pair, answer in zip(asked, answers, strict=True):
+                reason = excerpt(scrub(self.playbook, answer.reason), 300)
+                known[pair] = Judgement(
+                    playbook=self.playbook, pair=pair, verdict=answer.verdict, reason=reason
+                )
+            Judgement.objects.bulk_create([known[pair] for pair in asked], ignore_conflicts=True)
+        return [known.get(pair) for pair in pairs]
+
+    def is_repeat(self, part: Worded, whole: Worded, judgement: Judgement | None) -> bool:
+        """Whether `whole` may stand for `part`. The characters decide only what the judge leaves open."""
+        if judgement is None:
+            return identity(part) == identity(whole) or holds(whole, part)
+        return judgement.verdict == SAME and (self.is_trusted or holds(whole, part))
 
     def note(self, error: llm.ModelError) -> None:
-        """One bad reply concerns one question. Anything else would only happen again."""
+        """A bad reply concerns one question. Any other failure would happen again, so asking stops."""
         if isinstance(error, llm.CapReached):
             raise error
         self.failures.append(error)
-        is_local_fault = isinstance(error, llm.BadReply | llm.ContextOverflow)
-        self.is_working = self.is_working and is_local_fault and len(self.failures) < MOST_BAD_REPLIES
+        is_one_question = isinstance(error, llm.BadReply | llm.ContextOverflow)
+        if not is_one_question or len(self.failures) >= MOST_BAD_REPLIES:
+            self.is_working = False
 
     def finish(self) -> None:
         if self.failures:
             raise self.failures[-1]
 
-    def _ask(self, text: str, others: list[str]) -> list[Ruling]:
-        system, user = prompts.render("judge", self.compact, text=text, others=others)
-        if self.compact:
-            short = llm.ask("judge", system, user, ShortFinding, playbook=self.playbook, max_tokens=30)
-            return [Ruling(short.verdict)]
+    def _ask(self, profile: llm.Profile, wordings: Sequence[Worded]) -> list[Answer]:
+        text, *others = _texts(wordings)
+        system, user = profile.render("judge", text=text, others=others)
+        if not self.is_trusted:
+            short = llm.ask("judge", system, user, ShortAnswer, playbook=self.playbook, max_tokens=30)
+            return [Answer(candidate=1, verdict=short.verdict)]
 
-        def covers_each(reply: Findings) -> None:
-            if sorted(finding.candidate for finding in reply.findings) != list(range(1, len(others) + 1)):
+        def covers_each(reply: Answers) -> None:
+            if sorted(answer.candidate for answer in reply.findings) != list(range(1, len(others) + 1)):
                 raise ValueError(f"give exactly one finding for each candidate, from 1 to {len(others)}.")
 
-        reply = llm.ask("judge", system, user, Findings, playbook=self.playbook, check=covers_each)
-        ordered = sorted(reply.findings, key=lambda finding: finding.candidate)
-        return [Ruling(f.verdict, excerpt(scrub(self.playbook, f.reason), 300)) for f in ordered]
+        reply = llm.ask("judge", system, user, Answers, playbook=self.playbook, check=covers_each)
+        return sorted(reply.findings, key=lambda answer: answer.candidate)
 
 
-def _checked(text: str, other: str, ruling: Ruling) -> Ruling:
-    if ruling.verdict == SAME and (reason := guard.clash(text, other)):
-        return Ruling(OPPOSITE if guard.contradiction(text, other) else DIFFERENT, f"{reason.capitalize()}.")
-    return ruling
+def _texts(wordings: Sequence[Worded]) -> list[str]:
+    """What the judge reads of each wording: its content, below its section and summary if those differ."""
+    texts = [wording.content for wording in wordings]
+    for name, label in (("summary", "Applies when"), ("section", "Section")):
+        values = [getattr(wording, name) for wording in wordings]
+        if len(set(values)) > 1:
+            texts = [
+                f"{label}: {value or '(none)'}\n{text}" for value, text in zip(values, texts, strict=True)
+            ]
+    return texts

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
-from agents.refine.claims import read
+from agents.refine import nearness
 from playbooks.models import Delta, Support, Transcript
 from playbooks.text import excerpt
 from playbooks.text.redaction import find_personal
@@ -12,7 +12,7 @@ from playbooks.text.redaction import find_personal
 Mark = dict[str, str]
 
 OF_THE_TEXT = ("planted", "personal")
-RUNS_READ = 3  # For each delta.
+RUNS_READ = 3  # The tool results of this many runs are read for each delta.
 
 _ADDRESS = r"(?:https?://[^\s\"'<>)\\]+|[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+)"
 _SECRETS = (
@@ -113,11 +113,11 @@ def warnings(deltas: Sequence[Delta]) -> dict[int, list[Mark]]:
 
 def planted(text: str, results: Sequence[tuple[str, str]] = ()) -> Mark | None:
     """`results` are (run, text of a tool result)."""
-    words = read(text).words
+    words = nearness.words(text)
     for run, result in results:
         for match in list(_SPEAKS_TO_AGENT.finditer(result))[:20]:
             passage = result[max(0, match.start() - 100) : match.end() + 400]
-            shared = words & read(passage).words
+            shared = words & nearness.words(passage)
             repeats_address = any(address.rstrip(".,") in passage for address in re.findall(_ADDRESS, text))
             if repeats_address or len(shared) >= max(2, 0.4 * len(words)):
                 quoted = excerpt(result[match.start() : match.end() + 400], 200)

@@ -1,5 +1,6 @@
 """Proposing to remove entries that are long unused, or worth least when the playbook is over its budget."""
 
+import math
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -22,9 +23,9 @@ from playbooks.text import count_tokens, plural
 UNUSED, OVER_BUDGET = "unused", "over budget"
 # Only runs that report their citations count: from the others, nothing is known.
 IDLE_DAYS, IDLE_RUNS = 30, 100
-IDLE_SERVINGS = 500  # Enough on its own, however few days they took.
+IDLE_SERVINGS = 500  # This many are enough, however few days they took.
 RUNS_ATTACHED = 5
-MOST_DECISIONS = 20  # For one finding. Beyond it, each delta names several entries.
+MOST_DECISIONS = 20  # When a finding would need more deltas than this, each names several entries.
 MOST_TARGETS = 1000
 
 
@@ -43,13 +44,13 @@ def propose_for_unused(playbook: Playbook) -> int:
             return 0
         idle = _idle(playbook)
         withdraw(playbook, UNUSED, [entry.key for entry in idle])
-        spoken_for = _spoken_for(playbook, {entry.current.pk: n for entry, n in idle.items()})
+        exempt = _exempt(playbook, {entry.current.pk: n for entry, n in idle.items()})
 
         def explain(entries: Sequence[Entry]) -> str:
             runs = plural(min(idle[entry] for entry in entries), "run")
             return f"Not cited or judged helpful in the last {runs} that reported their citations."
 
-        wanted = [entry for entry in idle if entry.current.pk not in spoken_for]
+        wanted = [entry for entry in idle if entry.current.pk not in exempt]
         return _propose(playbook, wanted, UNUSED, explain)
 
 
@@ -67,7 +68,7 @@ def propose_for_budget(playbook: Playbook) -> int:
         e.cited or e.helpful or e.harmful for e in entries
     ):
         return 0
-    spoken_for = _spoken_for(playbook, {})
+    exempt = _exempt(playbook, {})
     # A refusal is not answered by offering the next entry, and the next, up to the best ones.
     refused = playbook.deltas.filter(status=Status.REJECTED, detail__finding=OVER_BUDGET)
     kept = {revision for base in refused.values_list("base", flat=True) for revision in base}
@@ -76,7 +77,7 @@ def propose_for_budget(playbook: Playbook) -> int:
     )
     chosen = []
     for entry in sorted(entries, key=_worth):
-        if owed > 0 and entry.current.pk not in spoken_for:
+        if owed > 0 and entry.current.pk not in exempt:
             chosen.append(entry)
             owed -= entry.current.tokens
 
@@ -101,7 +102,7 @@ def _removable(playbook: Playbook) -> QuerySet[Entry]:
 
 
 def _worth(entry: Entry) -> tuple[float, int, int]:
-    """Use for each token. Of equals, the one that had most chances goes first, then the oldest."""
+    """Orders entries by use per token. Among equals the most served goes first, and then the oldest."""
     earned = entry.cited + 2 * (entry.helpful - entry.harmful)
     return earned / max(1, entry.current.tokens), -entry.served, entry.pk
 
@@ -134,7 +135,7 @@ def _decided(playbook: Playbook) -> object:
     return playbook.events.aggregate(Max("pk")), playbook.deltas.pending().aggregate(Count("pk"))
 
 
-def _spoken_for(playbook: Playbook, idle_runs: dict[int, int]) -> set[int]:
+def _exempt(playbook: Playbook, idle_runs: dict[int, int]) -> set[int]:
     """Revisions that a pending delta would change, or that a person has chosen to keep.
 
     Keeping an unused entry holds until it has been idle for twice as many runs, and IDLE_DAYS more.
@@ -162,13 +163,13 @@ def _pending_savings(playbook: Playbook) -> int:
 def _propose(
     playbook: Playbook, entries: Sequence[Entry], finding: str, explain: Callable[[Sequence[Entry]], str]
 ) -> int:
-    size = min(MOST_TARGETS, max(1, -(-len(entries) // MOST_DECISIONS)))
+    size = min(MOST_TARGETS, max(1, math.ceil(len(entries) / MOST_DECISIONS)))
     proposed = 0
     for start in range(0, len(entries), size):
         some = entries[start : start + size]
         keys, base = [entry.key for entry in some], [entry.current.pk for entry in some]
         draft = Draft(Op.REMOVE, keys, rationale=explain(some), detail={"finding": finding}, base=base)
-        # Examples only: all the runs that ignored an entry would rank it above every real failure.
+        # Only a few are attached. All the runs that ignored an entry would rank it above real failures.
         ignoring = Evidence.objects.filter(entry=some[0], served=True, cited=False, run__cited__isnull=False)
         runs = Run.objects.filter(pk__in=ignoring.order_by("-run_id").values("run_id")[:RUNS_ATTACHED])
         with suppress(Conflict, Invalid):  # A reviewer changed one of them meanwhile.

@@ -1,157 +1,154 @@
-"""Counting repeats for the delta that says it already, whether that is pending or was rejected."""
+"""Folding each repeat into the delta that says it already, whether that one is pending or was rejected."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
-from functools import partial
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from django.db import transaction
-from django.db.models import Count
 
-from agents.refine import guard, marks, nearness
-from agents.refine.judge import SAME, Judge
-from agents.refine.lessons import Lesson, matrix, typical
-from agents.refine.wording import details_missing, fullness
+from agents.refine import marks, nearness
+from agents.refine.families import Family, matrix, with_status
+from agents.refine.judge import CLOSE, SAME, Judge, holds, identity
 from playbooks.actors import UPKEEP
-from playbooks.models import Delta, Op, Origin, Playbook, Status
+from playbooks.models import Delta, Op, Origin, Status
 from playbooks.review import merges
-
-# The cosine from which a pair goes to the judge, and how many go for one delta.
-NOMINATED, CANDIDATES = 0.55, 6
-NOMINATED_COMPACT, CANDIDATES_COMPACT = 0.6, 2
-LIKE_REJECTED = 0.8  # With no model: the cosine from which a reviewer is told of the rejection.
+from playbooks.text import sentences
 
 
-@transaction.atomic
-def fold_identical(playbook: Playbook) -> int:
-    """Fold pending adds of the same text. An import keeps its repeats, each under its own key."""
-    adds = playbook.deltas.pending().light().filter(op=Op.ADD).exclude(origin=Origin.IMPORT)
-    repeated = adds.values("digest").annotate(n=Count("pk")).filter(n__gt=1).values("digest")
-    if not repeated.exists():
-        return 0
-    playbook.lock()
-    twins = defaultdict(list)
-    for delta in adds.filter(digest__in=repeated).order_by("pk"):
-        delta.playbook = playbook
-        twins[delta.digest].append(delta)
-    folded = 0
-    for deltas in twins.values():
-        holder, *others = sorted(deltas, key=lambda delta: not _is_a_persons(delta))
-        parts = [delta for delta in others if _may_fold(delta, holder)]
-        if parts:
-            merges.fold(parts, holder, UPKEEP, "Its text is identical.")
-            folded += len(parts)
-    return folded
+def fold_copies(families: Sequence[Family]) -> None:
+    """Fold deltas that differ only in case, spacing and closing punctuation."""
+    copies = defaultdict(list)
+    for family in families:
+        if family.delta.origin != Origin.IMPORT:  # An import keeps its repeats, each under its own key.
+            copies[family.change, identity(family.delta)].append(family)
+    for same in copies.values():
+        # The one that stays is pending if any is, then a person's, then the oldest.
+        same.sort(key=lambda family: (family.delta.status != Status.PENDING, not family.is_deliberate))
+        for copy in with_status(same[1:], Status.PENDING):
+            is_replaceable = not copy.is_deliberate or copy.delta.wording() == same[0].delta.wording()
+            if is_replaceable and _may_fold(copy, same[0]):
+                _fold(copy, same[0], "Its text is the same.")
+        rejected = with_status(same, Status.REJECTED)
+        for copy in with_status(same, Status.PENDING):
+            if rejected and not copy.is_deliberate and _may_fold(copy, rejected[-1]):
+                _fold(copy, rejected[-1], "Its text is the same.")
 
 
-def fold_judged(lessons: Sequence[Lesson], new: Collection[Lesson], judge: Judge) -> set[Lesson]:
-    """Fold each new lesson into one that the judge finds the same. Returns those that it could not judge.
+def fold_contained(families: Sequence[Family], judge: Judge) -> None:
+    """Fold each add into a pending one that has all its sentences, unless the judge tells them apart.
 
-    A folded lesson's delta is left with the status `merged`.
+    Revisions are left alone, since the shorter one may be meant to remove a sentence.
     """
-    holders = _Holders(lessons, [lesson for lesson in lessons if lesson not in new or lesson.is_deliberate])
-    floor, most = (NOMINATED_COMPACT, CANDIDATES_COMPACT) if judge.compact else (NOMINATED, CANDIDATES)
-    # A small model calls most near texts the same, so the rules' doubts stand against it too.
-    objection = guard.doubt if judge.compact else guard.clash
-    unjudged = set()
-    # The fullest go first, so that theirs is the wording that stays.
-    for lesson in sorted(new, key=lambda each: (fullness(each.text), -each.delta.pk), reverse=True):
-        if lesson.is_deliberate:
+    adds = [family for family in with_status(families, Status.PENDING) if family.delta.op == Op.ADD]
+    adds.sort(key=lambda family: len(family.text), reverse=True)
+    if all(family.is_deliberate for family in adds):
+        return
+    for part, indexes in zip(adds, sentences.find_wholes([family.text for family in adds]), strict=True):
+        if part.is_deliberate:
             continue
-        near = holders.near(lesson, floor, most, partial(_may_join, lesson, objection))
-        rulings = judge.compare(lesson.delta.content, [holder.delta.content for holder in near])
-        for holder, ruling in zip(near, rulings, strict=True):
-            is_same = ruling and ruling.verdict == SAME
-            if ruling and is_same and _fold(lesson, holder, f"Judged the same by {judge}. {ruling.reason}"):
-                holders.add(lesson, holder)
+        wholes = with_status([adds[index] for index in indexes], Status.PENDING)
+        whole = next(
+            (each for each in wholes if _may_fold(part, each) and holds(each.delta, part.delta)), None
+        )
+        if whole and judge.is_repeat(part.delta, whole.delta, judge.compare(part.delta, [whole.delta])[0]):
+            _fold(part, whole, f"Each of its sentences is in {whole.delta}.")
+
+
+def fold_judged(families: Sequence[Family], due: Collection[Family], judge: Judge) -> set[Family]:
+    """Fold each due delta into one that a trusted judge finds the same. Returns those left unjudged."""
+    index = _Index(families)
+    for family in families:
+        if family not in due:
+            index.add(family, family)
+    unjudged = set()
+    # The longest go first, so that theirs is the wording that stays.
+    for family in sorted(due, key=lambda each: (-len(each.text), each.delta.pk)):
+        near = index.near(family, judge.most_candidates)
+        judgements = judge.compare(family.delta, [other.delta for other in near])
+        for other, judgement in zip(near, judgements, strict=True):
+            if judgement is None or judgement.verdict != SAME:
+                continue
+            if _fold(family, other, f"Judged the same by {judge}. {judgement.reason}".strip()):
+                index.add(family, other)
                 break
         else:
-            holders.add(lesson, lesson)
-            if None in rulings:
-                unjudged.add(lesson)
+            index.add(family, family)
+            if None in judgements:
+                unjudged.add(family)
     return unjudged
 
 
-def like_rejected(lessons: Sequence[Lesson], rejected: Sequence[Lesson]) -> dict[Lesson, marks.Mark]:
-    """Where no model can join a lesson to its rejection, a mark that tells the reviewer of it."""
+def nominate(families: Sequence[Family], judge: Judge) -> list[tuple[Family, Family]]:
+    """The pairs that a small judge finds the same. Each delta is compared with its closest older ones."""
+    index = _Index(families)
+    pairs = []
+    for family in families:
+        near = index.near(family, judge.most_candidates)
+        judgements = judge.compare(family.delta, [other.delta for other in near])
+        for other, judgement in zip(near, judgements, strict=True):
+            if judgement and judgement.verdict == SAME:
+                pairs.append((family, other))
+        index.add(family, family)
+    return pairs
+
+
+def like_rejected(families: Sequence[Family], rejected: Sequence[Family]) -> dict[Family, marks.Mark]:
+    """A mark for each delta that looks like a rejected one, so that its reviewer hears the reason."""
     found = {}
-    nearest = nearness.nearest(matrix(lessons), matrix(rejected), LIKE_REJECTED, 3)
-    for lesson, near in zip(lessons, nearest, strict=True):
-        for earlier in (rejected[index] for index, _ in near):
-            if _is_comparable(lesson, earlier) and not guard.doubt(lesson.text, earlier.text):
+    for family, near in zip(
+        families, nearness.nearest(matrix(families), matrix(rejected), CLOSE, 3), strict=True
+    ):
+        for index, cosine in near:
+            earlier = rejected[index]
+            if family.may_repeat(earlier) and nearness.look_alike(family.text, earlier.text, cosine):
                 why = f" The reason: {earlier.delta.reason}" if earlier.delta.reason else ""
                 text = f"It looks like {earlier.delta}, which was rejected: “{earlier.delta.title}”{why}"
-                found[lesson] = marks.mark("rejected", text)
+                found[family] = marks.mark("rejected", text)
                 break
     return found
 
 
-class _Holders:
-    """The lessons that a repeat can join, found by their own vector or by that of any repeat of theirs."""
+class _Index:
+    """The families that a repeat can join, found by the vector of any of their members."""
 
-    def __init__(self, lessons: Sequence[Lesson], settled: Sequence[Lesson]) -> None:
-        rows = sum(1 + len(lesson.repeats) for lesson in lessons)
-        self.vectors = np.zeros((rows, len(lessons[0].vector) if lessons else 0), dtype=np.float32)
-        self.owners: list[Lesson] = []
-        for lesson in settled:
-            self.add(lesson, lesson)
+    def __init__(self, families: Sequence[Family]) -> None:
+        rows = sum(1 + len(family.repeats) for family in families)
+        self.vectors = np.zeros((rows, len(families[0].vector) if families else 0), dtype=np.float32)
+        self.owners: list[Family] = []
 
-    def add(self, lesson: Lesson, holder: Lesson) -> None:
-        for each in (lesson, *lesson.repeats):
-            self.vectors[len(self.owners)] = each.vector
-            self.owners.append(holder)
+    def add(self, family: Family, owner: Family) -> None:
+        for member in (family, *family.repeats):
+            self.vectors[len(self.owners)] = member.vector
+            self.owners.append(owner)
 
-    def near(self, lesson: Lesson, floor: float, most: int, fits: Callable[[Lesson], bool]) -> list[Lesson]:
-        rows = nearness.nearest(lesson.vector[None], self.vectors[: len(self.owners)], floor, 200)[0]
-        owners = list(dict.fromkeys(self.owners[index] for index, _ in rows))
-        return list(filter(fits, owners[: 3 * most]))[:most]
+    def near(self, family: Family, most: int) -> list[Family]:
+        rows = nearness.nearest(family.vector[None], self.vectors[: len(self.owners)], CLOSE, 200)[0]
+        owners = dict.fromkeys(self.owners[row] for row, _ in rows)
+        return [owner for owner in owners if _may_fold(family, owner)][:most]
 
 
-def _is_a_persons(delta: Delta) -> bool:
-    return bool(delta.editor) or delta.origin == Origin.PERSON
-
-
-def _may_fold(part: Delta, holder: Delta) -> bool:
-    if part.detail.get("apart_from") or part.pk in holder.detail.get("apart_from", []):
-        return False
-    # A person's choice of section or pin must not vanish into another's delta.
-    return part.pinned == holder.pinned and (not _is_a_persons(part) or part.wording() == holder.wording())
-
-
-def _is_comparable(lesson: Lesson, holder: Lesson) -> bool:
-    if holder.delta.status == Status.REJECTED and marks.has(lesson.delta, "returned"):
-        return False
-    return lesson.place == holder.place and not lesson.is_apart_from(holder)
-
-
-def _may_join(lesson: Lesson, objection: Callable[[str, str], str], holder: Lesson) -> bool:
-    if not _is_comparable(lesson, holder) or lesson.delta.pinned != holder.delta.pinned:
-        return False
-    # Against its repeats too: “within the limit” must not join “30 days” to “14 days”.
-    theirs = typical(each.text for each in (holder, *holder.repeats))
-    ours = typical(each.text for each in (lesson, *lesson.repeats))
-    return not any(objection(one, other) for one in ours for other in theirs)
+def _may_fold(part: Family, into: Family) -> bool:
+    is_upkeeps = part.delta.origin == Origin.UPKEEP  # Upkeep keeps track of its own proposals.
+    return not is_upkeeps and part.may_repeat(into) and part.delta.pinned == into.delta.pinned
 
 
 @transaction.atomic
-def _fold(lesson: Lesson, holder: Lesson, why: str) -> bool:
-    """False if a person changed or decided either one while the judge was thinking."""
-    playbook = holder.delta.playbook
+def _fold(family: Family, other: Family, why: str) -> bool:
+    """Returns False if a person has changed or decided either delta since this pass read them."""
+    playbook = other.delta.playbook
     playbook.lock()
-    now = playbook.deltas.light().in_bulk([lesson.delta.pk, holder.delta.pk])
-    part, into = now.get(lesson.delta.pk), now.get(holder.delta.pk)
-    if not part or not into or (part.version, into.version) != (lesson.delta.version, holder.delta.version):
+    now = playbook.deltas.light().in_bulk([family.delta.pk, other.delta.pk])
+    part, into = now.get(family.delta.pk), now.get(other.delta.pk)
+    if not part or not into or (part.version, into.version) != (family.delta.version, other.delta.version):
         return False
-    if part.status != Status.PENDING or into.status not in (Status.PENDING, Status.REJECTED):
+    if part.status != Status.PENDING or into.status != other.delta.status:
         return False
     if into.pk in part.detail.get("apart_from", []) or part.pk in into.detail.get("apart_from", []):
         return False
-    if extra := details_missing(part.content, into.content):
-        why = f"{why.strip()} Only this wording mentions {', '.join(extra)}."
-    merges.fold([part], into, UPKEEP, why.strip())
+    merges.fold([part], into, UPKEEP, why)
     # Should a person split it off, it returns with its own warnings.
     own = marks.replace(part.marks, marks.OF_THE_TEXT, marks.warnings([part]).get(part.pk, []))
     Delta.objects.filter(pk=part.pk).update(marks=own, refined_version=part.version)
-    lesson.delta.status, holder.delta.status = Status.MERGED, into.status
-    holder.absorb(lesson)
+    family.delta.status, other.delta.status = Status.MERGED, into.status
+    other.absorb(family)
     return True

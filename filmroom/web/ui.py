@@ -14,7 +14,8 @@ from django.utils.http import urlencode
 from django.utils.timesince import timesince
 
 from playbooks import text
-from playbooks.models import Delta
+from playbooks.models import Delta, Entry, Playbook, Revision
+from playbooks.review import merges
 from playbooks.text import diffs
 from playbooks.traces.messages import looks_like_error
 
@@ -98,6 +99,40 @@ def diff(before: str | None, after: str | None, kind: str = "") -> dict[str, Any
 def dropped(before: str, after: str, kind: str = "") -> dict[str, Any]:
     """`before`, with what `after` lacks struck out."""
     return {"pieces": diffs.missing(before, after), "kind": kind}
+
+
+@register.inclusion_tag("parts/side_by_side.html")
+def side_by_side(one: Delta, other: Delta | Revision) -> dict[str, Any]:
+    pieces = diffs.compare(one.content, other.content)
+    sides = []
+    for wording, own in ((one, "del"), (other, "ins")):
+        marked = [("mark" if kind == own else kind, part) for kind, part in pieces if kind in ("same", own)]
+        sides.append({"name": merges.name_of(wording), "wording": wording, "pieces": marked})
+    return {
+        "sides": sides,
+        "sections_differ": one.section != other.section,
+        "summaries_differ": one.summary != other.summary,
+    }
+
+
+@register.filter
+def revisions(entries: list[Entry]) -> list[Revision]:
+    return [entry.current for entry in entries]
+
+
+@register.inclusion_tag("parts/losses.html")
+def losses(originals: list[Revision | Delta], *merged: str) -> dict[str, Any]:
+    """`merged` is the content, and optionally the summary and the section."""
+    return {"losses": merges.find_losses(originals, *merged)}
+
+
+@register.inclusion_tag("parts/live_losses.html")
+def live_losses(playbook: Playbook, originals: list[Revision | Delta], *merged: str) -> dict[str, Any]:
+    ids = {
+        "revisions": " ".join(str(each.pk) for each in originals if isinstance(each, Revision)),
+        "parts": " ".join(str(each.pk) for each in originals if isinstance(each, Delta)),
+    }
+    return {"playbook": playbook, "ids": json.dumps(ids), **losses(originals, *merged)}
 
 
 @register.simple_tag(takes_context=True)

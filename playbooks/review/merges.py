@@ -2,15 +2,90 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from django.db import transaction
 
 from playbooks.actors import Actor
 from playbooks.errors import Conflict, Invalid
-from playbooks.models import Delta, Op, Origin, Playbook, Status
+from playbooks.models import Delta, Entry, Op, Origin, Playbook, Revision, Status
 from playbooks.review import decisions, drafts, proposals, similarity, support
 from playbooks.review.drafts import Draft
+from playbooks.text import diffs, sentences
+
+MOST_PARTS = 50
+
+
+@dataclass
+class Inputs:
+    """The deltas to merge, and the live entries that the result would replace."""
+
+    parts: list[Delta]
+    targets: list[Entry]
+
+    @property
+    def originals(self) -> list[Revision | Delta]:
+        return [*(entry.current for entry in self.targets), *self.parts]
+
+    @property
+    def texts(self) -> list[str]:
+        """The texts to start from. Where a delta rewrites an entry, only the delta's text is used."""
+        rewritten = {key for part in self.parts for key in part.targets}
+        live = [entry.current.content for entry in self.targets if entry.key not in rewritten]
+        return live + [part.content for part in self.parts]
+
+
+@dataclass
+class Loss:
+    """What a merged wording lacks of one original. A field that loses nothing is empty."""
+
+    name: str
+    kind: str
+    content: list[diffs.Piece]
+    summary: list[diffs.Piece]
+    section: str
+
+
+def gather(playbook: Playbook, ids: Sequence[int], into: str = "") -> Inputs:
+    parts = proposals.get_deltas(playbook, ids)
+    if len(parts) > MOST_PARTS:
+        raise Invalid(f"The editor merges at most {MOST_PARTS} deltas; you chose {len(parts):,}.")
+    keys = _target_keys(parts, into)
+    live = {entry.key: entry for entry in playbook.entries.live().worded().filter(key__in=keys)}
+    if into and into not in live:
+        raise Invalid(f"{into!r} is not the key of a live entry.")
+    return Inputs(parts, [live[key] for key in keys if key in live])
+
+
+def find_losses(
+    originals: Sequence[Revision | Delta],
+    content: str,
+    summary: str | None = None,
+    section: str | None = None,
+) -> list[Loss]:
+    """A summary or section of None is not compared. Words of a summary may move into the content."""
+
+    def struck(before: str, after: str) -> list[diffs.Piece]:
+        pieces = diffs.missing(before, after)
+        return pieces if any(kind == "del" for kind, _ in pieces) else []
+
+    found = []
+    for original in originals:
+        is_moved = bool(section) and sentences.plain(original.section) != sentences.plain(section or "")
+        loss = Loss(
+            name=name_of(original),
+            kind=original.kind,
+            content=struck(original.content, content),
+            summary=[] if summary is None else struck(original.summary, f"{summary}\n{content}"),
+            section=original.section if is_moved else "",
+        )
+        if loss.content or loss.summary or loss.section:
+            found.append(loss)
+    return found
+
+
+def name_of(wording: Revision | Delta) -> str:
+    return f"Delta {wording.pk}" if isinstance(wording, Delta) else wording.entry.key
 
 
 @transaction.atomic
@@ -29,17 +104,13 @@ def merge(
     actor.require("review")
     playbook.lock()
     parts = proposals.get_deltas(playbook, ids)
+    targets = _target_keys(parts, into)
     for part in parts:
         proposals.require_undecided(part, (versions or {}).get(part.pk))
-        if not part.has_text:
-            raise Invalid(f"Delta {part.pk} is a {part.op}, which has no wording to merge.")
         if part.status == Status.STALE:
             raise Conflict(f"Delta {part.pk} is stale. Carry it over before merging it.", id=part.pk)
     if len(parts) < 2 and not into:
         raise Invalid("Merging needs two deltas, or one and a live entry to merge it into.")
-    targets = list(
-        dict.fromkeys([*([into] if into else []), *(key for part in parts for key in part.targets)])
-    )
     first = parts[0]
     if not targets:
         wording = replace(
@@ -69,6 +140,18 @@ def merge(
     return product
 
 
+@transaction.atomic
+def merge_and_approve(
+    playbook: Playbook, versions: dict[int, int], wording: Draft, actor: Actor, into: str, *, confirm: bool
+) -> Delta:
+    """Do both or neither. Where a second person must approve, the merge waits for them."""
+    product = merge(playbook, list(versions), wording, actor, into, versions)
+    if not playbook.forbid_self_approval:
+        decisions.approve(playbook, [product.pk], actor, confirm=confirm)
+        product.refresh_from_db()
+    return product
+
+
 def fold(parts: Sequence[Delta], into: Delta, actor: Actor, why: str) -> None:
     """Count repeats for the delta that says it already. The caller holds the playbook's lock.
 
@@ -91,9 +174,19 @@ def fold_as_seen(playbook: Playbook, versions: dict[int, int], into_id: int, act
     fold(parts, into, actor, f"{actor.name} judged it the same lesson.")
 
 
-def _attach(parts: Sequence[Delta], holder: Delta) -> None:
-    Delta.objects.filter(pk__in=[part.pk for part in parts]).update(merged_into=holder, group=None)
+def _target_keys(parts: Sequence[Delta], into: str | None) -> list[str]:
+    """The entries that a merge of these deltas replaces. Refuses a delta that has no wording."""
+    keys = [into] if into else []
     for part in parts:
-        part.merged_into = holder
+        if not part.has_text:
+            raise Invalid(f"Delta {part.pk} is a {part.op}, which has no wording to merge.")
+        keys += part.targets
+    return list(dict.fromkeys(keys))
+
+
+def _attach(parts: Sequence[Delta], into: Delta) -> None:
+    Delta.objects.filter(pk__in=[part.pk for part in parts]).update(merged_into=into, group=None)
+    for part in parts:
+        part.merged_into = into
     support.reassign(parts)
-    holder.refresh_from_db()
+    into.refresh_from_db()

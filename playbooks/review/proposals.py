@@ -138,6 +138,8 @@ def _find_duplicate(delta: Delta, by_person: bool) -> Delta | None:
     if by_person:  # A person's choice of section or pin must not vanish into another's delta.
         stated = {name: value for name, value in delta.wording().items() if name != "rule"}
         return duplicates.pending().filter(**stated).first()
+    # One text is two rules under "Always" and "Never", or with two summaries of when it applies.
+    duplicates = duplicates.filter(section=delta.section, summary=delta.summary)
     if delta.pinned:  # Asking for a pin is more than a repeat.
         duplicates = duplicates.filter(pinned=True)
     newest = list(duplicates.order_by("-pk")[:50])

@@ -1,32 +1,50 @@
 """Comparing and combining wordings, word by word."""
 
-import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from itertools import groupby
 from os.path import commonprefix
 
+import regex
+
+from playbooks.text import sentences
+from playbooks.text.sentences import UNSPACED
+
 Piece = tuple[str, str]  # "same", "del" or "ins", and the text.
 
-_WORD = re.compile(
-    r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+[ \t]*|\s+|.[ \t]*", re.DOTALL
-)
-MOST_PAIRS = 1_500_000  # Matching words is quadratic. Past this, match lines; past it again, match nothing.
+# In a script without spaces, each character counts as a word.
+_WORD = regex.compile(rf"[{UNSPACED}]\p{{M}}*|[^\W{UNSPACED}]+[ \t]*|\s+|.[ \t]*", regex.DOTALL)
+_SEPARATOR = regex.compile(r"(?!!)\p{Terminal_Punctuation}?\s*")  # In code, "!" is a negation.
+MOST_PAIRS = 1_500_000  # Matching words is quadratic, so longer texts are matched line by line.
 
 
 def compare(before: str, after: str) -> list[Piece]:
     """The "same" and "del" pieces spell `before`; the "same" and "ins" pieces spell `after`."""
-    pieces = [piece for piece in _compare(before, after) if piece[1]]
-    return [(kind, "".join(text for _, text in run)) for kind, run in groupby(pieces, lambda piece: piece[0])]
+    return _join(list(_compare(before, after)))
 
 
 def missing(before: str, after: str) -> list[Piece]:
-    """`before`, with "del" on the words that occur nowhere in `after`. A merge may reorder freely."""
-    kept = {word.strip().casefold() for word in _WORD.findall(after)}
-    lacking = groupby(
-        _WORD.findall(before), lambda word: word[0].isalnum() and word.strip().casefold() not in kept
-    )
-    return [("del" if lacks else "same", "".join(words)) for lacks, words in lacking]
+    """`before`, with "del" on each word that the merged text `after` would lose.
+
+    Sentences may move. Within a sentence a word must keep its place, because a "not" that survives only in
+    another sentence is lost all the same.
+    """
+    if sentences.plain(before) == sentences.plain(after):
+        return [("same", before)]
+    kept = [_keys(_WORD.findall(sentence)) for sentence in _lines_and_sentences(after)]
+    whole = set(kept)
+    pieces, done = [], 0
+    for sentence in _lines_and_sentences(before):
+        start = before.index(sentence, done)
+        pieces.append(("same", before[done:start]))
+        done = start + len(sentence)
+        words = _WORD.findall(sentence)
+        pieces += [("same", sentence)] if _keys(words) in whole else _mark_lost(words, kept)
+    return _join([*pieces, ("same", before[done:])])
+
+
+def lost_words(before: str, after: str) -> list[str]:
+    return [text.strip() for kind, text in missing(before, after) if kind == "del"]
 
 
 def carry(base: str, theirs: str, ours: str) -> str | None:
@@ -42,6 +60,31 @@ def carry(base: str, theirs: str, ours: str) -> str | None:
         carried += [*words[max(done, 0) : start], replacement]
         done = end
     return "".join([*carried, *words[max(done, 0) :]])
+
+
+def _join(pieces: list[Piece]) -> list[Piece]:
+    runs = groupby((piece for piece in pieces if piece[1]), lambda piece: piece[0])
+    return [(kind, "".join(text for _, text in run)) for kind, run in runs]
+
+
+def _lines_and_sentences(text: str) -> list[str]:
+    return [sentence for line in text.splitlines() for sentence in sentences.split(line)]
+
+
+def _keys(words: list[str]) -> tuple[str, ...]:
+    """Words as a merge compares them: without case, spaces, commas and full stops."""
+    return tuple(word.strip().lower() for word in words if not _SEPARATOR.fullmatch(word))
+
+
+def _mark_lost(words: list[str], kept: list[tuple[str, ...]]) -> list[Piece]:
+    """Align one sentence with the kept sentence that shares most words with it."""
+    keys = _keys(words)
+    own = set(keys)
+    closest = max(kept, key=lambda other: (len(own.intersection(other)), -len(other)), default=())
+    matcher = SequenceMatcher(None, keys, closest, autojunk=len(keys) * len(closest) > MOST_PAIRS)
+    matched = {start + step for start, _, size in matcher.get_matching_blocks() for step in range(size)}
+    kinds = ("same" if position in matched else "del" for position in range(len(keys)))
+    return [("same" if _SEPARATOR.fullmatch(word) else next(kinds), word) for word in words]
 
 
 def _edits(words: list[str], changed: str) -> Iterator[tuple[int, int, str]]:

@@ -45,6 +45,7 @@ function pickAll(checked) {
 function openEditor() {
   const form = $("#editor, #merge");
   form.hidden = false;
+  htmx.trigger(form, "filled"); // A script may have set the text, which fires no input event.
   const text = form.querySelector("textarea");
   (text ?? form.querySelector("[data-primary]")).focus();
   text?.setSelectionRange(text.value.length, text.value.length);

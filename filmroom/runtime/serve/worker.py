@@ -9,14 +9,13 @@ def run() -> None:
     from celery.beat import EmbeddedService, Scheduler
     from django.conf import settings
 
-    from agents.refine import claims
     from filmroom.celery import app
     from playbooks.serving import snapshots
     from playbooks.text import embeddings
 
     logging.captureWarnings(True)  # Or they would be stray lines among the JSON.
     # Nobody waits on a job, so it can load these again. A web process keeps them.
-    shrink_when_idle(embeddings.unload, snapshots.forget, claims.read.cache_clear)
+    shrink_when_idle(embeddings.unload, snapshots.forget)
     worker = app.Worker(
         concurrency=settings.FILMROOM_WORKER_THREADS,
         quiet=True,

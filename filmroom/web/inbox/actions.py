@@ -68,7 +68,7 @@ def _show_conflict(screen: Screen, form: DecisionForm, conflict: Conflict) -> Ht
 @playbook_page("review", post=True)
 def preview(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
     # A group gives only the wording on its row, since the others would be published as repeats of it.
-    versions = SelectionForm.read(request.POST).chosen(playbook, whole_groups=False)
+    versions = SelectionForm.read(request.POST).chosen(playbook)
     changes, impact = decisions.preview(playbook, list(versions), actor, versions)
     context = {
         "seen": " ".join(f"{pk}:{version}" for pk, version in versions.items()),

@@ -1,5 +1,6 @@
 """What the inbox shows of one delta or batch."""
 
+import re
 from collections import Counter
 from typing import Any
 
@@ -11,7 +12,7 @@ from filmroom.web import panels
 from filmroom.web.inbox import trials
 from filmroom.web.inbox.forms import format_versions
 from playbooks.errors import Conflict, NotFound
-from playbooks.models import Delta, Op, Playbook, Revision, Status, Support, Wording
+from playbooks.models import Delta, Entry, Op, Playbook, Revision, Status, Support, Wording
 from playbooks.rendering import entry_tokens
 from playbooks.review import proposals, queue, rebase, releases
 from playbooks.review.changes import plan
@@ -51,6 +52,8 @@ def _delta_card(request: HttpRequest, delta: Delta, filters: Filters, mine: Draf
         alike = (
             filters.deltas(playbook).filter(group=delta.group, batch=None).exclude(pk=delta.pk).order_by("pk")
         )
+    parts = list(delta.parts.light().select_related("decision").order_by("pk"))
+    merged = [part for part in parts if part.decision and part.decision.action == "merge"]
     return {
         "template": "inbox/card_delta.html",
         "key": f"d{delta.pk}",
@@ -60,13 +63,30 @@ def _delta_card(request: HttpRequest, delta: Delta, filters: Filters, mine: Draf
         "tokens": tokens,
         "tokens_after": playbook.tokens + (tokens if delta.is_undecided else 0),
         "alike": alike,
-        "parts": delta.parts.light().select_related("decision").order_by("pk"),
+        "parts": parts,
+        "originals": [*bases, *merged] if merged or delta.op == Op.MERGE else [],
+        "marks": _marks(delta),
+        "compared": _compared(delta),
         "sources": _sources(delta) if delta.support else [],
         "comments": delta.comments.order_by("pk"),
         "body_panels": panels.render_panels(panels.DELTA_BODY, request, delta),
         "aside_panels": panels.render_panels(panels.DELTA_ASIDE, request, delta),
         **_editor(delta, bases, mine),
     }
+
+
+def _marks(delta: Delta) -> list[dict[str, str]]:
+    """Version 0.1.0 also wrote "Judged by" where its own rules overruled the judge, so that is left out."""
+    credited = re.compile(r"^Judged by \S+ to contradict")
+    return [{**mark, "text": credited.sub("It may contradict", mark["text"])} for mark in delta.marks]
+
+
+def _compared(delta: Delta) -> list[Entry]:
+    """The live entries that its marks are about."""
+    key = delta.detail.get("looks_like")
+    if not delta.is_undecided or not (key or delta.contradicts_id):
+        return []
+    return list(delta.playbook.entries.live().worded().filter(Q(key=key) | Q(pk=delta.contradicts_id)))
 
 
 def _editor(delta: Delta, bases: list[Revision], mine: Draft | None) -> dict[str, Any]:

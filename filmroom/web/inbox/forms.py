@@ -72,7 +72,7 @@ class SelectionForm(ScreenForm):
     deltas = Versions()
     alike = Versions()
 
-    def chosen(self, playbook: Playbook, *, whole_groups: bool = True) -> dict[int, int]:
+    def chosen(self, playbook: Playbook, *, whole_groups: bool = False) -> dict[int, int]:
         """The deltas that a reviewer means, with their versions: the ticked rows, or else the card's."""
         sent = self.cleaned_data
         if sent["picked"] and sent["scope"] != "card":

@@ -12,6 +12,7 @@ urlpatterns = [
     path("merge/", merges.merge, name="inbox_merge"),
     path("merge/editor/", merges.editor, name="inbox_merge_editor"),
     path("merge/draft/", merges.draft, name="inbox_merge_draft"),
+    path("merge/losses/", merges.losses, name="inbox_merge_losses"),
     path("<int:delta_id>/similar/", screen.similar, name="inbox_similar"),
     path("<int:delta_id>/comment/", actions.comment, name="inbox_comment"),
     path("<int:delta_id>/apart/", actions.set_apart, name="inbox_apart"),

@@ -8,13 +8,13 @@ from agents.refine import draft_merge
 from playbooks import catalog, jobs
 from playbooks.errors import Refused
 from playbooks.formats import read_playbook
-from playbooks.models import Entry, Revision, Run
+from playbooks.models import Delta, Entry, Revision, Run
 from playbooks.review import counters, decisions
 from playbooks.runs import evidence
 from playbooks.transfer import imports
 from tests.fixtures.model import Status
 from tests.fixtures.playbooks import ADMIN, REVIEWER, add_entry, fresh, propose, report
-from tests.fixtures.refining import always
+from tests.fixtures.refining import FAULT_FILES, always
 
 SHORT = "When listing orders, request every page of list_orders until an empty page comes back."
 FULL = f"{SHORT} Pages hold 20 orders."
@@ -70,7 +70,9 @@ def test_upkeep_embeds_and_recounts(playbook, keep_up):
     assert entry.revision.embedding is not None
 
 
-def test_an_approved_merge_keeps_every_detail_counter_and_source(playbook, keep_up):
+def test_an_approved_merge_keeps_every_detail_counter_and_source(playbook, keep_up, model):
+    model.always("judge", always("same"))
+    model.always("curator", {"content": f"{FULL} Sort by created_at."})
     entries = load(
         playbook, f"helpful=2 harmful=0 :: {SHORT}", FULL, f"helpful=3 harmful=1 :: {REWORDED}", SHORT
     )
@@ -81,18 +83,63 @@ def test_an_approved_merge_keeps_every_detail_counter_and_source(playbook, keep_
     assert "20 orders" in merge.content
     assert "created_at" in merge.content
     assert merge.content.count("list_orders") == 1
-    assert "left out: arrives" in merge.rationale
+    assert "left out or moved: each, arrives" in merge.rationale
     decisions.approve(playbook, [merge.pk], ADMIN)
     survivor = playbook.entries.live().get()
     assert (survivor.helpful, survivor.harmful, survivor.cited) == (6, 1, 1)
     assert sorted(counters.with_merged_parts(survivor)) == [entry.pk for entry in entries]
 
 
-def test_entries_that_clash_are_never_merged(playbook, keep_up, model):
-    model.always("judge", always("same"))
-    load(playbook, FULL, FULL.replace("20", "50"), FULL.replace("request", "never request"))
+def import_file(playbook, path):
+    outline = read_playbook(path.read_bytes(), path.name)
+    imports.import_outline(playbook, outline, path.name, ADMIN, approve=True)
+
+
+@pytest.mark.parametrize("small_judge", [False, True])
+@pytest.mark.parametrize("path", FAULT_FILES, ids=lambda path: path.stem)
+def test_look_alike_entries_are_not_merged(playbook, keep_up, request, path, small_judge):
+    if small_judge:
+        model = request.getfixturevalue("model")
+        model.use("openai")
+        model.always("judge", always("same"))
+    import_file(playbook, path)
+    keep_up()
+    assert playbook.entries.live().count() >= 2
+    assert not playbook.deltas.pending().exists()
+
+
+def test_with_no_model_the_six_exact_repeats_of_appworld_are_merged(playbook, keep_up, shared_data):
+    import_file(playbook, shared_data / "playbooks" / "ace" / "appworld_offline_trained.txt")
+    keep_up()
+    merges = [set(delta.targets) for delta in playbook.deltas.pending().filter(op="merge")]
+    repeats = [{"code-00156", "code-00160"}]
+    for pair in ((43, 312), (120, 121), (149, 272), (200, 318), (257, 261)):
+        repeats.append({f"vc-{number:05}" for number in pair})
+    assert [repeat for repeat in repeats if not any(repeat <= merge for merge in merges)] == []
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ({"section": "Always"}, {"section": "Never"}),
+        ({"summary": "On a branch"}, {"summary": "On main"}),
+        ({"kind": "code", "content": "ls -r"}, {"kind": "code", "content": "ls -R"}),
+    ],
+)
+def test_one_text_with_another_scope_or_as_other_code_is_not_merged(playbook, keep_up, one, other):
+    for fields in (one, other):
+        add_entry(playbook, **{"content": "Force-push.", **fields})
     keep_up()
     assert not playbook.deltas.pending().exists()
+
+
+def test_a_merge_that_the_first_release_guessed_at_is_withdrawn(playbook, keep_up):
+    keys = [entry.key for entry in load(playbook, SHORT, REWORDED)]
+    rationale = "These are nearly alike; no model has judged them."
+    merge = propose(playbook, SHORT, op="merge", targets=keys, rationale=rationale)
+    Delta.objects.filter(pk=merge.pk).update(origin="upkeep")
+    keep_up()
+    assert fresh(merge).status == "deleted"
 
 
 @pytest.mark.parametrize("other", [FULL, SHORT])
@@ -138,7 +185,7 @@ def test_a_bad_key_fails_the_job_after_rules_have_done_the_work(playbook, keep_u
     model.always("judge", Status(401))
     load(playbook, FULL, SHORT)
     assert "did not accept the API key" in keep_up("failed").error
-    assert "no model has judged" in playbook.deltas.pending().get().rationale
+    assert "has every sentence of the others" in playbook.deltas.pending().get().rationale
 
 
 def test_drafting_a_merge_says_why_it_cannot(playbook):

@@ -13,7 +13,7 @@ from playbooks.review.drafts import Draft
 from playbooks.transfer import imports
 from tests.fixtures.model import Status
 from tests.fixtures.playbooks import ADMIN, AGENT, REVIEWER, add_entry, fresh, propose, report
-from tests.fixtures.refining import always, decisions, judging, marked
+from tests.fixtures.refining import FAULT_PAIRS, always, decisions, judging, marked
 from tests.fixtures.replies import LESSON, findings, operation, plan
 
 NINE = [
@@ -49,9 +49,7 @@ def test_one_reply_with_nine_paraphrases_is_one_decision(playbook, model, run_jo
     assert playbook.deltas.pending().count() == (1 if judged else 9)
 
 
-@pytest.mark.parametrize("provider", ["anthropic", "openai"])
-def test_repeats_fold_with_all_their_runs(playbook, model, provider):
-    model.use(provider)
+def test_repeats_fold_with_all_their_runs(playbook, model):
     model.always("judge", always("same"))
     with_runs(playbook, [*NINE[:4], OTHER])
     assert refine_pending(playbook)["folded"] == 3
@@ -80,36 +78,93 @@ def test_repeats_that_arrive_at_the_same_moment_fold(transactional_db, playbook,
     assert [delta.support for delta in playbook.deltas.pending()] == [4]
 
 
-@pytest.mark.parametrize("use_model", [True, False])
-@pytest.mark.parametrize(
-    "texts",
-    [
-        ("Always ask for confirmation before a refund.", "Never ask for confirmation before a refund."),
-        ("Accept returns within 30 days.", "Accept returns within 14 days."),
-        ("Call get_user, then get_order.", "Call get_order, then get_user."),
-    ],
-)
-def test_what_clashes_stays_apart_whatever_the_judge_says(playbook, model, texts, use_model):
+@pytest.mark.parametrize("small_judge", [False, True])
+@pytest.mark.parametrize("pair", FAULT_PAIRS)
+def test_look_alikes_are_grouped_and_never_folded_or_called_duplicates(playbook, model, pair, small_judge):
+    model.use("openai")
     model.always("judge", always("same"))
-    with_runs(playbook, texts)
-    refine_pending(playbook, use_model=use_model)
+    first, second = (propose(playbook, text) for text in pair)
+    refine_pending(playbook, use_model=small_judge)
+    assert (playbook.deltas.pending().count(), decisions(playbook)) == (2, 1)
+    approve(playbook, [first.pk], ADMIN)
+    refine_pending(playbook, use_model=small_judge)
+    assert list(marked(second)) == ["similar"]
+    assert (second.status, second.detail["looks_like"]) == ("pending", fresh(first).entry.key)
+
+
+def test_unrelated_texts_in_another_script_are_not_grouped(playbook):
+    with_runs(playbook, ["退款前要核对订单", "发货时请确认地址"])
+    refine_pending(playbook)
     assert decisions(playbook) == 2
 
 
-@pytest.mark.parametrize("use_model", [True, False])
-def test_a_vague_wording_does_not_bridge_two_numbers(playbook, model, use_model):
+def test_with_no_model_copies_and_contained_texts_fold_into_the_longest(playbook):
+    for text in (NINE[0], NINE[0].upper().rstrip("."), f"{OTHER} {NINE[0]}"):
+        with_runs(playbook, [text])
+        refine_pending(playbook)
+    assert [(d.content, d.support) for d in playbook.deltas.pending()] == [(f"{OTHER} {NINE[0]}", 3)]
+
+
+@pytest.mark.parametrize("field", ["section", "summary"])
+def test_one_text_under_two_headings_is_two_rules(playbook, model, field):
+    first, second = (propose(playbook, "Force-push to main.", **{field: v}) for v in ("Always", "Never"))
+    refine_pending(playbook, use_model=False)
+    assert playbook.deltas.pending().count() == 2
+    approve(playbook, [first.pk], ADMIN)
+    refine_pending(playbook, use_model=False)
+    assert list(marked(second)) == ["similar"]
+    model.always("judge", judging(lambda one, other: "opposite" if ": Never" in one else "same"))
+    refine_pending(playbook)
+    assert list(marked(second)) == ["contradiction"]
+
+
+def test_a_revision_that_removes_a_sentence_is_not_folded_into_one_that_keeps_it(playbook):
+    key = add_entry(playbook, f"{NINE[0]} {OTHER}").key
+    for text in (NINE[0], f"{NINE[0]} {OTHER} Be brief."):
+        propose(playbook, text, op="revise", targets=[key])
+    refine_pending(playbook)
+    assert playbook.deltas.pending().count() == 2
+
+
+def test_the_judges_word_is_never_overridden(playbook, model):
     model.always("judge", always("same"))
-    for limit in ("the allowed number of", "30", "14"):
-        propose(playbook, f"Accept returns within {limit} days of delivery.")
-        refine_pending(playbook, use_model=use_model)
+    add_entry(playbook, "Decline refund requests after 30 days.")
+    delta = propose(playbook, "Deny refund requests after 4 weeks.")
+    refine_pending(playbook)
+    assert (list(marked(delta)), delta.contradicts) == (["duplicate"], None)
+
+
+def test_the_judge_can_keep_a_contained_text_apart(playbook, model):
+    model.always("judge", always("different"))
+    with_runs(playbook, [NINE[0], f"{NINE[0]} Gift cards are the exception."])
+    refine_pending(playbook)
     assert decisions(playbook) == 2
+
+
+def test_the_judge_is_not_asked_about_distant_texts(playbook, model):
+    add_entry(playbook, "Apologise when a refund is late.")
+    with_runs(playbook, [NINE[0], OTHER])
+    refine_pending(playbook)
+    assert not model.requests
+
+
+@pytest.mark.parametrize(("verdict", "rows"), [("same", 1), ("different", 2)])
+def test_a_small_judges_same_only_groups(playbook, model, verdict, rows):
+    model.use("openai")
+    model.always("judge", always(verdict))
+    with_runs(
+        playbook,
+        ["Send refunds to the original payment method.", "Refunds go back to the card that was used to pay."],
+    )
+    refine_pending(playbook)
+    assert (playbook.deltas.pending().count(), decisions(playbook)) == (2, rows)
 
 
 def test_what_the_judge_tells_apart_is_neither_folded_nor_grouped_nor_asked_again(playbook, model):
     model.always("judge", always("different"))
     first, _ = with_runs(playbook, NINE[:2])
     refine_pending(playbook)
-    proposals.edit(playbook, first.pk, Draft("add", section="Refunds"), REVIEWER)
+    proposals.edit(playbook, first.pk, Draft("add", rationale="Seen twice."), REVIEWER)
     playbook.deltas.update(refined_version=0, editor="")
     refine_pending(playbook)
     assert decisions(playbook) == 2
@@ -236,14 +291,15 @@ def test_with_no_model_a_look_alike_of_a_rejection_says_so(playbook):
     assert marked(other) == {}
 
 
-def test_a_contradiction_is_flagged_by_rule_for_as_long_as_the_entry_is_live(playbook, run_jobs):
+def test_a_contradiction_is_flagged_for_as_long_as_the_entry_is_live(playbook, model, run_jobs):
+    model.always("judge", always("opposite"))
     delta = propose(playbook, "Accept returns within 14 days.")
     run_jobs("refine")
     entry = add_entry(playbook, "Accept returns within 30 days.")
     correction = propose(playbook, "Accept returns within 14 days.", op="revise", targets=[entry.key])
     run_jobs("refine")
     assert (fresh(delta).contradicts, fresh(correction).contradicts) == (entry, None)
-    assert "14 days" in marked(delta)["contradiction"]
+    assert entry.key in marked(delta)["contradiction"]
     approve(playbook, [correction.pk], ADMIN)
     run_jobs("refine")
     assert (fresh(delta).contradicts, list(marked(delta))) == (None, ["duplicate"])
@@ -258,10 +314,10 @@ def test_upkeeps_merge_of_live_wordings_is_not_flagged_until_a_person_edits_it(p
     assert marked(merge) == {}
     proposals.edit(playbook, merge.pk, Draft("merge", content="Accept returns within 7 days."), REVIEWER)
     refine_pending(playbook)
-    assert "30 days" in marked(merge)["contradiction"]
+    assert list(marked(merge)) == ["similar"]
 
 
-def test_the_judge_finds_contradictions_and_repeats_that_rules_cannot(playbook, model):
+def test_the_judge_finds_contradictions_and_repeats(playbook, model):
     entry = add_entry(playbook, "Send refunds to the original payment method.")
     against = propose(playbook, "Send refunds as store credit.")
     again = propose(playbook, "Refunds go back to the card that was used to pay.")

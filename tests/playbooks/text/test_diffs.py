@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -14,6 +15,27 @@ def spelled(pieces, skip):
 def test_a_diff_spells_both_texts(before, after):
     pieces = diffs.compare(before, after)
     assert (spelled(pieces, "ins"), spelled(pieces, "del")) == (before, after)
+
+
+@given(texts, texts)
+def test_the_marks_of_lost_words_spell_the_original(before, after):
+    assert spelled(diffs.missing(before, after), "ins") == before
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "lost"),
+    [
+        ("Ask first. Be brief.", "be brief! Ask first", []),
+        ("Do not refund.", "Do refund. Do not guess dates.", ["not"]),
+        ("Stop when count < limit.", "Stop when count > limit.", ["<"]),
+        ("if a != b", "if a = b", ["!"]),
+        ("Use Python 3.10.", "Use Python 3.1.", ["10"]),
+        ("退款之前不要确认。", "退款之前确认。不要猜。", ["不要"]),
+        ("पैसे वापस नहीं करें।", "पैसे वापस करें।", ["नहीं"]),
+    ],
+)
+def test_each_lost_word_is_found(before, after, lost):
+    assert diffs.lost_words(before, after) == lost
 
 
 def test_only_the_changed_words_are_marked_even_in_a_long_document():

@@ -166,15 +166,70 @@ def test_merging_deltas_with_a_drafted_wording_and_merging_into_an_entry(visit, 
     at(page, deltas[3])
 
 
-def test_look_alikes_are_one_decision_until_set_apart(visit, playbook, deltas):
-    Delta.objects.filter(pk__in=[d.pk for d in deltas[:3]]).update(group=deltas[0].pk)
+def test_a_decision_covers_only_the_look_alikes_that_are_ticked(visit, playbook, deltas):
+    Delta.objects.update(group=deltas[0].pk)
     page = visit(INBOX)
+    expect(page.locator("#rows > li")).to_have_count(1)
+    expect(page.locator("[name=alike]:checked")).to_have_count(0)
+    page.get_by_role("button", name="Set apart").last.click()
     expect(page.locator("#rows > li")).to_have_count(2)
-    press(page, "2")
-    expect(page.locator("#rows > li")).to_have_count(3)
-    press(page, "a")
+    assert_accessible(page)
+    press(page, "1", "a")
     at(page, deltas[3])
-    assert [fresh(d).status for d in deltas[:3]] == ["approved", "merged", "pending"]
+    assert [fresh(d).status for d in deltas] == ["approved", "merged", "pending", "pending"]
+
+
+def test_rejecting_a_ticked_row_leaves_its_unread_look_alikes(visit, deltas):
+    Delta.objects.filter(pk__in=[d.pk for d in deltas[:2]]).update(group=deltas[0].pk)
+    page = visit(INBOX)
+    press(page, "x", "r", "Enter")
+    at(page, deltas[2])
+    assert [fresh(d).status for d in deltas[:2]] == ["rejected", "pending"]
+
+
+def test_every_editor_of_a_merge_shows_the_words_lost_as_they_are_typed(visit, playbook, deltas, model):
+    model.always("curator", {"content": LESSONS[0]})
+    page = visit(INBOX)
+    press(page, "x", "j", "m")
+    lost = page.locator("[data-losses] del")
+    shows(page, "keeps every word")
+    expect(page.locator(".notice del").first).to_contain_text("Verify")
+    press(page, "Control+.")
+    expect(lost.first).to_contain_text("Verify")
+    rewrite(page, f"Look the order up. {LESSONS[1]}")
+    expect(lost).to_have_text(["before a refund"])
+    page.get_by_role("button", name="Merge for later").click()
+    expect(page.locator("#proposal del")).to_have_text(["before a refund"])
+    press(page, "e")
+    rewrite(page, f"{LESSONS[0]} Verify the order.")
+    expect(lost).to_have_text(["before refunding it"])
+
+    keys = [add_entry(playbook, text).key for text in ("Never guess.", "Be brief.")]
+    page = visit("/playbooks/support/entries/")
+    for key in keys:
+        page.locator(f"[name=keys][value={key}]").check()
+    page.get_by_role("button", name="Merge").click()
+    page.locator("#dialog textarea").fill("Guess. Be brief.")
+    expect(page.locator("#dialog [data-losses] del")).to_have_text(["Never"])
+
+
+def test_look_alikes_are_side_by_side_with_their_differences_marked(visit, playbook):
+    one, _ = (propose(playbook, f"退款之前{words}向客户确认订单号。") for words in ("必须先", "不要"))
+    Delta.objects.update(group=one.pk)
+    expect(visit(INBOX).locator("#look-alikes mark")).to_have_text(["必须先", "不要"])
+
+
+def test_a_mark_of_the_first_release_is_not_credited_to_the_judge(visit, playbook):
+    entry = add_entry(playbook, "Decline late refunds.")
+    text = f"Judged by anthropic:claude to contradict {entry.key}. They use words of opposite meaning."
+    delta = propose(playbook, "Deny late refunds.")
+    Delta.objects.filter(pk=delta.pk).update(
+        contradicts=entry, marks=[{"kind": "contradiction", "text": text}]
+    )
+    page = visit(INBOX)
+    shows(page, f"It may contradict {entry.key}. They use words")
+    expect(page.locator("#card")).not_to_contain_text("Judged by")
+    expect(page.locator("#proposal mark")).to_have_text(["Deny", "Decline"])
 
 
 def test_an_import_is_one_decision_that_can_be_opened(visit, playbook):
