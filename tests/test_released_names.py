@@ -34,4 +34,4 @@ def test_a_setback_is_reported_by_dotted_path(playbook, monkeypatch):
 
 def test_the_steps_and_the_statistics_keep_their_paths():
     assert upkeep.STEPS is agents.jobs.upkeep.STEPS
-    assert (sequential.judge, sequential.Trial) == (statistics.judge, statistics.Draws)
+    assert (sequential.judge, sequential.Trial) == (statistics.estimate_effects, statistics.Draws)

@@ -10,7 +10,8 @@ from django.contrib.auth.models import User
 from django.contrib.auth.views import redirect_to_login
 from django.core.paginator import Page, Paginator
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed, HttpResponseRedirect, QueryDict
+from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed, HttpResponseRedirect
+from django.template.loader import render_to_string
 from django.urls import reverse
 from django_htmx.http import HttpResponseClientRedirect, reswap, retarget
 
@@ -18,10 +19,8 @@ from filmroom.accounts.access import Access
 from filmroom.accounts.tokens import Unauthenticated
 from filmroom.web.forms import PageForm
 from playbooks.actors import Ability, Actor
-from playbooks.errors import Invalid
 from playbooks.limits import clean
 from playbooks.models import Playbook
-from playbooks.review.drafts import Draft
 
 View = Callable[..., HttpResponse]
 COUNTED = 1000
@@ -101,6 +100,11 @@ def into_dialog(response: HttpResponse) -> HttpResponse:
     return reswap(retarget(response, "#dialog"), "innerHTML")
 
 
+def render_panel(request: HttpRequest, template: str, context: dict[str, Any] | None) -> str:
+    """A part of a page that another page family fills. With no context it is left out."""
+    return "" if context is None else render_to_string(template, context, request)
+
+
 def paged(
     request: HttpRequest, rows: QuerySet[Any] | Sequence[Any], size: int = 50, *, count: int | None = None
 ) -> Page[Any]:
@@ -124,26 +128,3 @@ def paged_so_far(request: HttpRequest, rows: QuerySet[Any] | Sequence[Any], size
     page = paged(request, rows, size, count=count)
     page.over = most if count > most else 0  # type: ignore[attr-defined]
     return page
-
-
-def text(form: QueryDict, name: str, default: str = "") -> str:
-    return clean(form.get(name, default))
-
-
-def integer(value: str | None, name: str) -> int:
-    if not (value and value.isascii() and value.isdigit() and len(value) < 19):
-        raise Invalid(f"{name} must be a whole number, not {value!r}.")
-    return int(value)
-
-
-def confirmed(request: HttpRequest) -> bool:
-    """Whether this request comes from the collapse guard's dialog."""
-    return "confirm" in request.POST
-
-
-def draft_from(form: QueryDict, op: str = "", targets: Sequence[str] = ()) -> Draft:
-    """Read `parts/wording_fields.html`."""
-    stated = {name: form.get(name) for name in ("section", "kind", "summary", "content")}
-    base = [integer(pk, "base") for pk in text(form, "base").split()] if "base" in form else None
-    pinned = "pinned" in form if "kind" in form else None  # An unticked box sends nothing.
-    return Draft(op, targets, pinned=pinned, base=base, **stated)  # type: ignore[arg-type]

@@ -17,7 +17,7 @@ QUEUED_AT_ONCE = 100  # Reviewers and incoming runs get the playbook's lock in b
 def options(playbook: Playbook, run_ids: Collection[int], sample: int = SAMPLE) -> dict[str, list[int]]:
     """For each choice, the runs among these that it would queue: only those never reflected on."""
     rows = playbook.runs.filter(pk__in=run_ids, transcript__isnull=False).order_by("pk")
-    runs = list(rows.values_list("pk", "public_id", "success", "status", named=True))
+    runs = list(rows.only("playbook", "public_id", "success", "status"))
     # The sample is drawn by digest from all the runs, so asking twice adds none and a larger one extends it.
     drawn = sorted(runs, key=lambda run: hashlib.sha256(run.public_id.encode()).digest())[:sample]
     failures = [run for run in runs if run.success is False]

@@ -18,7 +18,7 @@ from playbooks.review.drafts import RULE_ACTIONS, Draft
 REPLAYED_RUNS = 50  # Few enough to replay while a person waits.
 
 
-def body(request: HttpRequest, delta: Delta) -> dict[str, Any] | None:
+def body(delta: Delta) -> dict[str, Any] | None:
     if not delta.rule:
         return None
     context = {"delta": delta, "rule": delta.rule, "does": RULE_ACTIONS[delta.rule["action"]]}

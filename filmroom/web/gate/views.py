@@ -90,7 +90,7 @@ def save(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse
     return done(request, url("gate", playbook), "Gate settings saved.")
 
 
-def run_panel(request: HttpRequest, run: Run) -> dict[str, Any] | None:
+def run_panel(run: Run) -> dict[str, Any] | None:
     if not run.context or "candidates" not in run.context.detail:
         return None
     fetched = run.context.fetches.order_by("pk").values_list("entry__key", flat=True)

@@ -8,9 +8,10 @@ from django.db.models import JSONField, Q
 from django.db.models.expressions import RawSQL
 from django.http import HttpRequest
 
-from filmroom.web import panels
+from filmroom.web.fields import panel as rule_panel
 from filmroom.web.inbox import trials
 from filmroom.web.inbox.forms import format_versions
+from filmroom.web.pages import render_panel
 from playbooks.errors import Conflict, NotFound
 from playbooks.models import Delta, Entry, Op, Playbook, Revision, Status, Support, Wording
 from playbooks.rendering import entry_tokens
@@ -69,8 +70,8 @@ def _delta_card(request: HttpRequest, delta: Delta, filters: Filters, mine: Draf
         "compared": _compared(delta),
         "sources": _sources(delta) if delta.support else [],
         "comments": delta.comments.order_by("pk"),
-        "body_panels": panels.render_panels(panels.DELTA_BODY, request, delta),
-        "aside_panels": panels.render_panels(panels.DELTA_ASIDE, request, delta),
+        "rule_panel": render_panel(request, "fields/delta.html", rule_panel.body(delta)),
+        "trial_panel": render_panel(request, trials.PANEL, trials.panel(delta)),
         **_editor(delta, bases, mine),
     }
 

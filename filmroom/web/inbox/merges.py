@@ -10,7 +10,7 @@ from filmroom.web.inbox.screen import Screen
 from filmroom.web.pages import playbook_page
 from playbooks.actors import Actor
 from playbooks.errors import Conflict, NeedsConfirmation, Refused
-from playbooks.models import Playbook, Revision, Wording
+from playbooks.models import Delta, Playbook, Revision, Wording
 from playbooks.review import merges
 from playbooks.serving.search import neighbours
 from playbooks.text import digest
@@ -40,7 +40,7 @@ def losses(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpRespon
     """What the wording in an editor would lose. Every editor of a merge asks as the reviewer types."""
     sent = LossesForm.read(request.POST).cleaned_data
     revisions = Revision.objects.filter(entry__playbook=playbook, pk__in=sent["revisions"])
-    originals = [
+    originals: list[Revision | Delta] = [
         *revisions.select_related("entry").defer(*Wording.VECTORS).order_by("pk"),
         *playbook.deltas.light().filter(pk__in=sent["parts"]).order_by("pk"),
     ]

@@ -15,7 +15,7 @@ from playbooks.models import Delta, Playbook, Status
 PANEL = "experiments/trial_panel.html"
 
 
-def panel(request: HttpRequest, delta: Delta) -> dict[str, Any] | None:
+def panel(delta: Delta) -> dict[str, Any] | None:
     if delta.rule:
         return None
     trial = delta.trials.order_by("-pk").first()

@@ -5,8 +5,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from agents.erase import erase_run
-from filmroom.web import panels
-from filmroom.web.pages import done, paged, paged_so_far, playbook_page, reach, url
+from filmroom.web.gate.views import run_panel
+from filmroom.web.pages import done, paged, paged_so_far, playbook_page, reach, render_panel, url
 from filmroom.web.runs.forms import FeedbackForm, FilterForm, LessonForm, RetryForm, VerdictForm
 from playbooks.actors import Actor
 from playbooks.insight import groups
@@ -70,7 +70,7 @@ def run(request: HttpRequest, playbook: Playbook, actor: Actor, run_id: str) -> 
             written=Sum("output_tokens"),
             seconds=Sum("seconds"),
         ),
-        "panels": panels.render_panels(panels.RUN_ASIDE, request, run),
+        "gate_panel": render_panel(request, "gate/run_panel.html", run_panel(run)),
         "wording": {"section": next(iter(playbook.sections), "")},
     }
     return render(request, "runs/run.html", context)

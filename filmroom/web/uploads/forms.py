@@ -13,7 +13,7 @@ class PlaybookFileForm(Form):
 
 
 class TraceFilesForm(Form):
-    files = forms.Field(widget=FilesInput, required=False)
+    files = forms.Field(widget=FilesInput, required=False)  # type: ignore[assignment]
 
 
 class ProposeForm(Form):
