@@ -46,6 +46,13 @@ pytest.register_assert_rewrite("tests.fixtures")  # They import one another befo
 pytest_plugins = [f"tests.fixtures.{path.stem}" for path in sorted(TESTS.glob("fixtures/[!_]*.py"))]
 
 
+@pytest.hookimpl(tryfirst=True)  # Before `-m` selects.
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"browser", "make_site", "client_site"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session")
 def embedded_servers():
     """PostgreSQL and Valkey. No worker listens, so wake-ups just lie in the queue."""

@@ -5,6 +5,7 @@ import json
 import math
 import re
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from playbooks.errors import Invalid, TooLarge
@@ -32,6 +33,16 @@ class Outcome:
 
 
 @dataclass
+class Usage:
+    """What the agent spent on a run. None is unknown."""
+
+    input_tokens: int | None = None  # Cached ones included.
+    output_tokens: int | None = None
+    cost: float | None = None  # US dollars.
+    seconds: float | None = None
+
+
+@dataclass
 class Trace:
     messages: list[Message]
     task: str = ""
@@ -42,6 +53,11 @@ class Trace:
     context_id: str = ""
     tags: list[str] = field(default_factory=list)
     model: str = ""
+    conversation: str = ""  # Traces that share it are turns of one run.
+    started_at: datetime | None = None
+    usage: Usage = field(default_factory=Usage)
+    user: str = ""  # The caller's id for the person whom the agent served.
+    agent_version: str = ""
     # For messages to the user: the file's format, and the run's place in it.
     format: str = field(default="", compare=False)
     where: str = field(default="", compare=False)
