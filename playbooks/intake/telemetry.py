@@ -26,8 +26,8 @@ from playbooks.privacy import scrub
 from playbooks.runs import ingest, record
 from playbooks.text import digest
 from playbooks.traces import Outcome, Span, Trace, assemble, evaluation_outcome
-from playbooks.traces.otlp import LogEvent
-from playbooks.traces.spans import EVALUATION, meaningful
+from playbooks.traces.otel.otlp import LogEvent
+from playbooks.traces.otel.spans import EVALUATION, meaningful
 
 SETTLE = timedelta(seconds=5)  # After the last batch of a trace that has its root and every parent.
 GAPS = timedelta(seconds=30)  # If it lacks a parent, which is often in a service that exports elsewhere.

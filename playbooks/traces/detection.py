@@ -7,7 +7,8 @@ from typing import Any, BinaryIO
 
 from playbooks.errors import Invalid, Refused
 from playbooks.text.files import Problem, stream_records
-from playbooks.traces import atif, claude_code, generic, langfuse, langsmith, otlp, spans, tau
+from playbooks.traces import atif, claude_code, generic, langfuse, langsmith, tau
+from playbooks.traces.otel import otlp, spans
 from playbooks.traces.trace import Trace, complete
 
 # How many unreadable records may open a file before it counts as being in no known format.

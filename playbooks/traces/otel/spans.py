@@ -10,7 +10,7 @@ from playbooks.errors import Invalid
 from playbooks.limits import MAX_NESTING
 from playbooks.text.files import unwrap_json
 from playbooks.traces.content import as_text, pick
-from playbooks.traces.otlp import LogEvent, Span
+from playbooks.traces.otel.otlp import LogEvent, Span
 from playbooks.traces.steps import Kind, Step, stitch
 from playbooks.traces.trace import Outcome, Trace, complete, read_outcome, read_score, read_verdict
 
