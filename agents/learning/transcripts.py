@@ -65,6 +65,10 @@ def _render(index: int, message: Message) -> str:
     parts = [f"(thinking: {message['reasoning']})" if message.get("reasoning") else "", message["content"]]
     for call in message.get("tool_calls", []):
         parts.append(f"calls {call['function']['name']} {call['function']['arguments']}")
+    parts += [
+        f"(a part of unknown meaning and speaker: {part['data']})" for part in message.get("unread", ())
+    ]
+    parts += [f"(gap in the record: {reason})" for reason in message.get("gaps", ())]
     return HEADING.sub("  ", f"[{index}] {speaker}: " + "\n".join(filter(None, parts)))
 
 

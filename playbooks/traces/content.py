@@ -5,6 +5,9 @@ import re
 from typing import Any
 
 _MEDIA = re.compile(r"image|audio|video|file|document|screenshot|blob|uri")
+_BASE64 = re.compile(
+    r"(?P<prefix>data:[\w.+/=;-]{0,100};base64,)[\w+/=-]*+|(?<![\w+/-])[\w+/-]{256,}+={0,2}", re.ASCII
+)
 
 
 def pick(source: Any, *names: str) -> Any:
@@ -25,6 +28,17 @@ def as_text(content: Any) -> str:
 
 def type_of(item: dict[str, Any]) -> str:
     return str(item.get("type") or "").lower().replace("-", "_")
+
+
+def without_base64(text: str) -> str:
+    """Encoded media is of no use to a reader, and would fill a prompt."""
+    return _BASE64.sub(_name_base64, text)
+
+
+def _name_base64(match: re.Match[str]) -> str:
+    # A long number, or a line of one repeated letter, is text.
+    is_encoded = match["prefix"] or all(re.search(kind, match[0]) for kind in ("[a-z]", "[A-Z]"))
+    return "[base64]" if is_encoded else match[0]
 
 
 def paragraphs(texts: list[str]) -> str:

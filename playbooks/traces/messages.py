@@ -2,36 +2,26 @@
 
 import json
 import re
-from typing import Any, Literal, NotRequired, TypedDict
+from typing import Any
 
 from playbooks.errors import Invalid
 from playbooks.limits import clean
 from playbooks.text.files import unwrap_json
 from playbooks.traces.content import as_text, block_text, paragraphs, pick, type_of
+from playbooks.traces.dialects.shape import Message, Role, ToolCall
+from playbooks.traces.unread import mark_gap, unread_part
 
-Role = Literal["system", "user", "assistant", "tool"]
-
-
-class Function(TypedDict):
-    name: str
-    arguments: str
-
-
-class ToolCall(TypedDict):
-    id: str
-    type: Literal["function"]
-    function: Function
-
-
-class Message(TypedDict):
-    role: Role
-    content: str
-    tool_calls: NotRequired[list[ToolCall]]
-    tool_call_id: NotRequired[str]
-    name: NotRequired[str]
-    is_error: NotRequired[bool]
-    reasoning: NotRequired[str]
-
+__all__ = [
+    "ROLES",
+    "Message",
+    "ToolCall",
+    "convert_messages",
+    "first_user_text",
+    "join_turn",
+    "looks_like_error",
+    "normalise_messages",
+    "normalise_tools",
+]
 
 ROLES: dict[str, Role] = {
     **dict.fromkeys(["system", "developer"], "system"),
@@ -69,6 +59,11 @@ def convert_messages(raw: Any) -> list[Message]:
             converted = _convert(clean(item))
         except Invalid as error:
             raise Invalid(f"Message {number}: {error}") from error
+        for part in item.get("unread") or ():
+            kept = unread_part(pick(part, "data") or part, as_text(pick(part, "kind")))
+            converted[0].setdefault("unread", []).append(kept)
+        for reason in item.get("gaps") or ():
+            mark_gap(converted[0], as_text(clean(reason)))
         # The Responses API spreads one turn over several items: reasoning, text, then each call.
         is_fragment = not item.get("role") and type_of(item) not in ROLES
         for message in converted:
@@ -133,6 +128,10 @@ def join_turn(turn: Message, more: Message) -> None:
         turn["reasoning"] = paragraphs([turn.get("reasoning", ""), more["reasoning"]])
     if "tool_calls" in more:
         turn.setdefault("tool_calls", []).extend(more["tool_calls"])
+    if "unread" in more:
+        turn.setdefault("unread", []).extend(more["unread"])
+    for reason in more.get("gaps", ()):
+        mark_gap(turn, reason)
 
 
 def _convert(item: Any) -> list[Message]:

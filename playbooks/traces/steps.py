@@ -119,6 +119,8 @@ def _facts(message: Message) -> list[tuple[str, ...]]:
         return [("result", message["tool_call_id"] or message["content"])]
     functions = [call["function"] for call in message.get("tool_calls", [])]
     calls: list[tuple[str, ...]] = [("call", f["name"], _arguments(f["arguments"])) for f in functions]
+    calls += [("unread", part["data"]) for part in message.get("unread", ())]
+    calls += [("gap", reason) for reason in message.get("gaps", ())]
     text = message["content"].strip()
     return [(message["role"], text), *calls] if text else calls
 

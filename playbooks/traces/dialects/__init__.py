@@ -1,0 +1,1 @@
+"""One small reader for each framework's way of writing messages."""
