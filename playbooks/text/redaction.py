@@ -46,13 +46,19 @@ _NAMES = (
 )
 _SECRET_NAME = re.compile(_NAMES + "$", re.IGNORECASE)
 _FIELD = re.compile(
-    "(?=[psarbi])" + _NAMES + r"(?P<closed>\\{0,7}[\"'])?(?P<sign> {0,3}[:=] {0,3})"
+    "(?=[psarbi])(?P<name>" + _NAMES + r")(?P<closed>\\{0,7}[\"'])?(?P<sign> {0,3}[:=] {0,3})"
     r"(?:(?P<escape>\\{0,7})(?P<quote>[\"'])"
     # An escape inside the value has more backslashes than the quote that closes it.
     r"(?P<quoted>(?:(?!(?P=escape)(?P=quote))(?:(?P=escape)\\(?P=escape)[\"'\\]|\\|(?!\")[^\n])){1,4000}+)"
     r"(?=(?P=escape)(?P=quote))"
     r"|(?P<bare>[\w.~+/!@#%^*-]{8,}+=*+)(?![(\[]))",
     re.IGNORECASE | re.ASCII,
+)
+# The end of a name such as `invalid_token` or `missingApiKey`, which is an error's code.
+_ERROR_CODE = re.compile(
+    r"(?:invalid|expired|revoked|missing|malformed|incorrect|wrong|weak|bad)[\w-]{0,20}?"
+    r"(?:token|api[_-]?key|(?P<phrase>password|passphrase|secret))$",
+    re.IGNORECASE,
 )
 _STAND_IN = re.compile(
     r"[$<{%\[].*[>}\])s]|\$\w+|[*x.•…]+|redacted|string|none|null|your[\w -]+", re.IGNORECASE
@@ -93,7 +99,8 @@ class _Redactor:
             return [self.walk(item) for item in value]
         if isinstance(value, str):
             value = self.text(value)
-            return self.mark("credential", value) if _SECRET_NAME.search(name) and _is_value(value) else value
+            is_secret = _SECRET_NAME.search(name) and _is_value(value) and not _is_error(name, value)
+            return self.mark("credential", value) if is_secret else value
         if self.personal and isinstance(value, int) and _is_card(str(value)):
             return self.mark("card", str(value))
         return value
@@ -131,7 +138,8 @@ class _Redactor:
             # In `"Password: " + name + "!"` the quote closes a string and opens no value.
             is_field = match["closed"] == match["escape"] + match["quote"]
             opens = is_field or not re.match(r"[\s,:)}\]]|\\+[nrt]", match["quoted"])
-            is_secret = opens and _is_value(match["quoted"])
+            name = match.string[max(0, match.start() - 30) : match.end("name")]
+            is_secret = opens and _is_value(match["quoted"]) and not _is_error(name, match["quoted"])
             return self.swap(match, "quoted") if is_secret else match[0]
         # After a quoted name, a bare word is a variable or a JSON number.
         return self.swap(match, "bare") if not match["closed"] and _is_random(match["bare"]) else match[0]
@@ -156,6 +164,20 @@ class _Redactor:
 
 def _is_value(text: str) -> bool:
     return bool(text.strip()) and _MARK not in text and not _STAND_IN.fullmatch(text)
+
+
+def _is_error(name: str, value: str) -> bool:
+    """Whether a field is an error's code with its message, as in `invalid_token: "It has expired"`."""
+    code = _ERROR_CODE.search(name)
+    words = [word.strip(".,;:!()'\"\\") for word in value.split()]
+    if not code or len(words) < 2 or words[0].lower() in ("bearer", "basic"):
+        return False
+    # A password can be a sentence itself, so there the message has to speak of a password.
+    if code["phrase"] and code["phrase"].lower() not in value.lower():
+        return False
+    return all(
+        re.fullmatch(r"[^\W\d_](?:[^\W\d]|['’-]){0,17}|\d{0,4}|\d{4}-\d\d-\d\d\S*", word) for word in words
+    )
 
 
 def _is_random(word: str) -> bool:

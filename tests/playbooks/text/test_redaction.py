@@ -24,11 +24,21 @@ SECRETS = [
     ('{{"password": "{}"}}', ":starts-oddly"),
     ("login(password='{}')", "letmein"),
     ("OPENAI_API_KEY={}", RANDOM),
+    ('invalid_token: "{}"', RANDOM),
+    ('invalid_token: "{}"', f"The token {RANDOM} expired"),
+    ('invalid_token: "{}"', "Bearer abcdefghijkl"),
+    ('id_token: "{}"', "words as a token"),
+    ('wrong_password: "{}"', "correct horse battery staple"),
+    ('invalid: yes, password: "{}"', "my password is long"),
     ("DB_PASSWORD={}", "hunter2hunter2"),
     ("https://api.example/v1?access_token={}&page=2", RANDOM),
     ("-----BEGIN RSA PRIVATE" + " KEY-----\n{0}\n{0}\nAb==\n-----END RSA PRIVATE KEY-----", RANDOM),
 ]
 HARMLESS = [
+    'invalid_token: "The access token expired"',
+    '{"invalid_token": "Expired at 2025-03-01T10:00:00Z, 30 minutes ago."}',
+    "missingApiKey='You did not send a key' expired_refresh_token: 'Jeton expiré'",
+    'invalid_password: "The password is too short"',
     "apis.spotify.show_song(access_token=token, password=spotify_password)",
     "access_token = login_result['access_token']",
     'api_key=os.environ["KEY"]; password = get_password2()',
@@ -66,6 +76,13 @@ def test_a_field_is_redacted_by_its_name_but_a_schema_is_not():
     result = redact({"apiKey": "abc", "properties": {"password": {"type": "string"}}})
     assert result["apiKey"].startswith("[REDACTED:credential:")
     assert result["properties"] == {"password": {"type": "string"}}
+
+
+def test_an_errors_message_stays_in_structured_data_too():
+    error = {"invalid_token": "The access token expired"}
+    assert redact(error) == error
+    assert redact(json.dumps(json.dumps(error))) == json.dumps(json.dumps(error))
+    assert RANDOM not in redact({"invalid_token": RANDOM})["invalid_token"]
 
 
 def test_one_value_gets_one_placeholder_which_depends_on_the_secret():
