@@ -5,7 +5,7 @@ from playbooks.actors import Actor
 from playbooks.errors import NotFound
 from playbooks.limits import clean
 from playbooks.models import Entry, Kind, Playbook, Revision
-from playbooks.runs.record import get_context
+from playbooks.runs.rows import get_context
 
 
 def live_entry(playbook: Playbook, key: str) -> Entry:

@@ -5,17 +5,17 @@ from collections import Counter
 from playbooks.actors import Actor
 from playbooks.models import Run, Transcript
 from playbooks.review import counters
-from playbooks.runs import evidence, record
+from playbooks.runs import evidence, record, rows
 from playbooks.traces import Outcome, Trace
 
-_DETAILS = ("task", "model", "message_count")
+_DETAILS = ("task", "title", "model", "message_count", "user", "agent_version", *Run.USAGE)
 _LINKS = ("context_id", "draw", "release", "cited")
 
 
 def amend(run: Run, trace: Trace, actor: Actor) -> None:
     """The caller holds a transaction. A changed run is reflected on afresh, unless it was skipped."""
     playbook = run.playbook
-    whole, transcript = record.build_run(playbook, trace, actor)
+    whole, transcript = rows.build_run(playbook, trace, actor)
     playbook.lock()
     run.refresh_from_db()
     kept = Transcript.objects.filter(run=run)
@@ -29,7 +29,8 @@ def amend(run: Run, trace: Trace, actor: Actor) -> None:
     # The root span comes last, and is where the caller's own id and the context are usually stated.
     if not playbook.runs.filter(public_id=whole.public_id).exists():
         run.public_id = whole.public_id
-    run.save(update_fields=[*_DETAILS, "public_id"])
+    run.started_at = min(run.started_at, whole.started_at)
+    run.save(update_fields=[*_DETAILS, "public_id", "started_at"])
     changed |= _relink(run, whole)
     version = run.version
     offer_outcome(run, trace.outcome, actor)
@@ -44,10 +45,10 @@ def offer_outcome(run: Run, outcome: Outcome | None, actor: Actor) -> None:
 
 
 def _relink(run: Run, whole: Run) -> bool:
-    rows = list(run.evidence.all())
-    if all(getattr(run, n) == getattr(whole, n) for n in _LINKS) or any(row.overruled_by for row in rows):
+    held = list(run.evidence.all())
+    if all(getattr(run, n) == getattr(whole, n) for n in _LINKS) or any(row.overruled_by for row in held):
         return False
-    undone = {row.entry_id: Counter({name: -n for name, n in counters.tally(row).items()}) for row in rows}
+    undone = {row.entry_id: Counter({name: -n for name, n in counters.tally(row).items()}) for row in held}
     counters.adjust(run.playbook, undone)
     run.evidence.all().delete()
     for name in _LINKS:

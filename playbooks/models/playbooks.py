@@ -25,6 +25,8 @@ class Playbook(models.Model):
     redact_personal = models.BooleanField(default=False)
     daily_cap = models.FloatField(null=True, blank=True, validators=[MinValueValidator(0)])
     retention_days = models.PositiveIntegerField(null=True, blank=True, validators=[MinValueValidator(1)])
+    # An outcome that is only a score is a success from this score on.
+    success_score = models.FloatField(null=True, blank=True)
 
     # The newest release, kept here so that publishing never has to read the whole playbook.
     release = models.PositiveIntegerField(default=0)

@@ -65,20 +65,34 @@ class Run(models.Model):
         SKIPPED = "skipped"
         FAILED = "failed"
 
+    USAGE = ("input_tokens", "output_tokens", "cost", "seconds")
+
     playbook = models.ForeignKey(Playbook, models.CASCADE, related_name="runs")
     public_id = models.CharField(max_length=200)  # The caller's, and the one in answers and URLs.
     context = models.ForeignKey(Context, models.SET_NULL, null=True, related_name="runs")
     draw = models.UUIDField(null=True)  # The context's id, kept after it expires: its runs shared one draw.
     release = models.PositiveIntegerField(null=True)  # The one it was served, if known.
     task = models.TextField(blank=True)
+    title = models.CharField(max_length=200, blank=True)  # What the user wanted, in one line.
     tags = ArrayField(models.CharField(max_length=120), default=list)
     model = models.CharField(max_length=200, blank=True)  # The agent's.
+    agent_version = models.CharField(max_length=200, blank=True)
+    user = models.CharField(max_length=200, blank=True)  # The caller's id for whomever the agent served.
     cited = ArrayField(models.TextField(), null=True)  # None is unknown; [] is "none applied".
     message_count = models.PositiveIntegerField(default=0)
+
+    # What the agent spent, as `playbooks.traces.trace.Usage` has it. None is unknown.
+    input_tokens = models.PositiveBigIntegerField(null=True)
+    output_tokens = models.PositiveBigIntegerField(null=True)
+    cost = models.FloatField(null=True)
+    seconds = models.FloatField(null=True)
 
     success = models.BooleanField(null=True)
     source = models.CharField(max_length=8, blank=True)
     score = models.FloatField(null=True)
+    # Set if the outcome came as a score alone. The playbook's `success_score` then decides `success`.
+    # While it has none, `success` and `source` stay empty, so the run counts as having no outcome.
+    score_source = models.CharField(max_length=8, blank=True)
     feedback = models.TextField(blank=True)
     expected = models.TextField(blank=True)  # The right answer, if the caller knows it.
 
@@ -86,7 +100,8 @@ class Run(models.Model):
     error = models.TextField(blank=True)
     # Raised by each request for a new reflection. Work begun for an older version is discarded.
     version = models.PositiveIntegerField(default=1)
-    created_at = models.DateTimeField(default=timezone.now)
+    started_at = models.DateTimeField(default=timezone.now)  # When it happened. Lists and charts go by this.
+    created_at = models.DateTimeField(default=timezone.now)  # When it arrived. Retention goes by this.
     erased_at = models.DateTimeField(null=True)  # Its text is gone. The row stays, so its id is taken.
 
     class Meta:
@@ -103,6 +118,7 @@ class Run(models.Model):
             models.Index(fields=["playbook", "status"]),
             models.Index(name="erased_runs", fields=["id"], condition=models.Q(erased_at__isnull=False)),
             models.Index(fields=["playbook", "created_at"]),
+            models.Index(fields=["playbook", "-started_at", "-id"], name="runs_by_time"),
             models.Index(fields=["playbook", "source"]),
             GinIndex(fields=["tags"], name="runs_by_tag"),
             GinIndex(OpClass(Upper("task"), "gin_trgm_ops"), name="runs_by_task_text"),

@@ -23,7 +23,7 @@ def erase_text(run: Run) -> None:
     playbook.jobs.filter(args__run=run.pk).update(error="")
     if run.cited:  # An agent can send any text as a key, so only real keys are kept.
         run.cited = list(playbook.entries.filter(key__in=run.cited).values_list("key", flat=True))
-    run.task = run.feedback = run.expected = run.error = ""
+    run.task = run.title = run.user = run.feedback = run.expected = run.error = ""
     run.tags, run.message_count = [], 0
     run.status, run.erased_at = Run.Status.SKIPPED, timezone.now()
     run.version += 1  # A reflection that is under way is discarded when it comes back.

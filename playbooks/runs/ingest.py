@@ -10,7 +10,7 @@ from playbooks.actors import Actor
 from playbooks.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
 from playbooks.limits import MAX_UNPACKED_BYTES
 from playbooks.models import Playbook
-from playbooks.runs import record
+from playbooks.runs import record, rows
 from playbooks.text import plural
 from playbooks.traces import Problem, Trace, read_traces
 from playbooks.traces.detection import KNOWN
@@ -147,7 +147,7 @@ def without_lost_context(playbook: Playbook, trace: Trace) -> Trace:
     """A recorded trace outlives its context, or comes from another site. The run is still worth having."""
     try:
         if trace.context_id:
-            record.get_context(playbook, trace.context_id)
+            rows.get_context(playbook, trace.context_id)
     except Invalid:
         return replace(trace, context_id="")
     return trace

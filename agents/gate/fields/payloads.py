@@ -24,7 +24,7 @@ from playbooks.errors import Invalid, NotFound
 from playbooks.limits import clean
 from playbooks.models import Playbook
 from playbooks.privacy import scrub
-from playbooks.runs.record import get_context
+from playbooks.runs.rows import get_context
 from playbooks.serving.context import MAX_TASK_CHARS
 from playbooks.text import count_tokens
 from playbooks.traces.messages import normalise_tools

@@ -1,0 +1,105 @@
+"""Turning a trace into the rows that store it: checked and redacted, but not saved."""
+
+import json
+import math
+import uuid
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Any
+
+from django.utils import timezone
+
+from playbooks.actors import Actor
+from playbooks.errors import Forbidden, Invalid, TooLarge
+from playbooks.limits import MAX_RUN_BYTES, clean
+from playbooks.models import Context, Playbook, Run, Transcript
+from playbooks.privacy import scrub
+from playbooks.runs import evidence
+from playbooks.text import excerpt, search_form
+from playbooks.traces import Outcome, Trace
+from playbooks.traces.messages import first_user_text
+from playbooks.traces.trace import SOURCES
+
+SEARCHED_CHARS = 100_000
+EARLIEST = datetime(2000, 1, 1, tzinfo=UTC)  # Programs write 1970, or the year 1, for a time they lack.
+
+
+def build_run(playbook: Playbook, trace: Trace, actor: Actor) -> tuple[Run, Transcript]:
+    public_id = checked_id(trace.id)
+    if (size := len(json.dumps(clean(trace.messages), ensure_ascii=False).encode())) > MAX_RUN_BYTES:
+        raise TooLarge(f"This run's messages take {size:,} bytes; the limit is {MAX_RUN_BYTES:,}.")
+    if any(len(tag) > 120 for tag in trace.tags) or len(trace.tags) > 50:
+        raise Invalid("A run has at most 50 tags, each of at most 120 characters.")
+    messages = scrub(playbook, trace.messages)
+    context = get_context(playbook, trace.context_id) if trace.context_id else None
+    task = scrub(playbook, trace.task) or first_user_text(messages) or (context.task if context else "")
+    if not task and not messages:
+        raise Invalid("A run needs a task or messages.")
+    if trace.cited is None:
+        cited = evidence.find_citations(playbook, messages) or None
+    else:
+        cited = list(dict.fromkeys(key.strip("[] ") for key in clean(trace.cited)))
+    now = timezone.now()
+    run = Run(
+        playbook=playbook,
+        public_id=public_id,
+        context=context,
+        draw=context.pk if context else None,
+        release=context.release if context else None,
+        task=task,
+        title=excerpt(task, 200),
+        tags=list(dict.fromkeys(tag[:120] for tag in scrub(playbook, trace.tags))),
+        model=clean(trace.model)[:200],
+        user=scrub(playbook, trace.user)[:200],
+        agent_version=scrub(playbook, trace.agent_version)[:200],
+        started_at=_start(trace.started_at, now),
+        created_at=now,
+        **asdict(trace.usage),
+        cited=cited,
+        message_count=len(messages),
+        **(outcome_fields(playbook, trace.outcome, actor) if trace.outcome else {}),
+    )
+    said = "\n".join([public_id, task, *(m["content"] for m in messages if m["role"] != "system")])
+    transcript = Transcript(
+        messages=messages, tools=scrub(playbook, trace.tools), search=search_form(said[:SEARCHED_CHARS])
+    )
+    return run, transcript
+
+
+def get_context(playbook: Playbook, context_id: str) -> Context:
+    try:
+        return playbook.contexts.get(pk=uuid.UUID(context_id))
+    except (ValueError, Context.DoesNotExist):
+        raise Invalid(
+            f"context_id {context_id!r} is not a context of {playbook.slug}, or it has expired.",
+            field="context_id",
+        ) from None
+
+
+def checked_id(public_id: str) -> str:
+    if len(public_id) > 200 or not public_id.isprintable() or {"", ".", ".."} & set(public_id.split("/")):
+        raise Invalid("A run's id has at most 200 printable characters, and must be usable as a URL path.")
+    return public_id
+
+
+def outcome_fields(playbook: Playbook, outcome: Outcome, actor: Actor) -> dict[str, Any]:
+    if outcome.source not in SOURCES:
+        raise Invalid(f"An outcome's source is one of {', '.join(SOURCES)}, not {outcome.source!r}.")
+    if outcome.source == "human" and not actor.can("review"):
+        raise Forbidden("Only a reviewer or admin can give an outcome the source human.")
+    if outcome.score is not None and not math.isfinite(outcome.score):
+        raise Invalid("An outcome's score must be a finite number.")
+    return {
+        "success": outcome.success,
+        "source": outcome.source,
+        "score": outcome.score,
+        "feedback": scrub(playbook, outcome.feedback),
+        "expected": scrub(playbook, outcome.expected),
+    }
+
+
+def _start(given: datetime | None, now: datetime) -> datetime:
+    """A time without a zone is UTC. A run cannot have begun after it arrived, whatever its clock said."""
+    if given and given.tzinfo is None:
+        given = given.replace(tzinfo=UTC)
+    return given if given and EARLIEST <= given <= now else now
