@@ -80,3 +80,14 @@ class SignInAttempt(models.Model):
 
     def __str__(self) -> str:
         return f"sign-in attempt {self.pk}"
+
+
+class Receipt(models.Model):
+    """The answer to a form that succeeded lately, kept for a second send of it. See `web/repeats.py`."""
+
+    digest = models.CharField(max_length=64, unique=True)
+    answer = models.TextField()  # Encrypted. Nothing that the server stores can open it.
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    def __str__(self) -> str:
+        return f"receipt {self.pk}"

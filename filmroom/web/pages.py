@@ -18,6 +18,7 @@ from django_htmx.http import HttpResponseClientRedirect, reswap, retarget
 from filmroom.accounts.access import Access
 from filmroom.accounts.tokens import Unauthenticated
 from filmroom.web.forms import PageForm
+from filmroom.web.repeats import once
 from playbooks.actors import Ability, Actor
 from playbooks.limits import clean
 from playbooks.models import Playbook
@@ -42,7 +43,7 @@ def is_partial(request: HttpRequest) -> bool:
 
 
 def site_page(*, post: bool = False) -> Callable[[View], View]:
-    """The view gets (request, access). It accepts only POST if `post`, and otherwise only GET."""
+    """The view gets (request, access). It accepts only GET or, if `post`, only POST, and that once."""
 
     def decorate(view: View) -> View:
         @functools.wraps(view)
@@ -56,7 +57,7 @@ def site_page(*, post: bool = False) -> Callable[[View], View]:
                 return HttpResponseNotAllowed(allowed)
             access = Access.of_user(request.user)
             request.visit = Visit(access)  # type: ignore[attr-defined]
-            return view(request, access, **clean(kwargs))
+            return once(view)(request, access, **clean(kwargs))
 
         return guarded
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import secrets
 from datetime import datetime
 from typing import Any
 
@@ -13,6 +14,7 @@ from django.utils.html import format_html
 from django.utils.http import urlencode
 from django.utils.timesince import timesince
 
+from filmroom.web import repeats
 from playbooks import text
 from playbooks.models import Delta, Entry, Playbook, Revision
 from playbooks.review import merges
@@ -34,6 +36,14 @@ register.filter("words", lambda name: name.replace("_", " "))
 register.filter("without_when", lambda said: re.sub(r"(?i)^when\s+", "", said))
 register.filter("as_query", urlencode)
 register.filter("is_error", looks_like_error)
+
+
+@register.simple_tag(takes_context=True)
+def csrf_token(context: template.Context) -> str:
+    """Takes the place of Django's tag, so that no plain form can lack the key that makes it happen once."""
+    field = '<input type="hidden" name="{}" value="{}">'
+    token = format_html(field, "csrfmiddlewaretoken", context.get("csrf_token", ""))
+    return token + format_html(field, repeats.FIELD, secrets.token_urlsafe(16))
 
 
 @register.filter

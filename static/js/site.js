@@ -15,6 +15,37 @@ function showError(source, message) {
   document.getElementById("toasts").replaceChildren(toast);
 }
 
+// One gesture makes one write. A control keeps its key until a send succeeds, so that the server knows a retry
+// after a lost answer. The same send straight after a success is the rest of a double click, and is dropped.
+const DOUBLE_CLICK_MS = 800;
+const keys = new WeakMap();
+let lastSuccess = null;
+
+document.addEventListener("htmx:configRequest", (event) => {
+  const { elt, verb, path, formData, headers } = event.detail;
+  // The page's own key is for a browser without scripts. Sent again and again, it would hide new writes.
+  formData.delete("idempotency_key");
+  if (elt.matches("[data-quiet]")) return;
+  const sent = JSON.stringify([path, ...formData]);
+  if (lastSuccess?.elt === elt && lastSuccess.sent === sent && performance.now() < lastSuccess.until) {
+    event.preventDefault();
+    return;
+  }
+  lastSuccess = null;
+  if (verb !== "post") return;
+  if (!keys.has(elt)) keys.set(elt, crypto.getRandomValues(new Uint32Array(4)).join("-"));
+  headers["Idempotency-Key"] = keys.get(elt);
+  event.detail.sent = sent;
+});
+document.addEventListener("htmx:beforeOnLoad", ({ detail: { xhr, requestConfig } }) => {
+  const { elt, sent } = requestConfig;
+  if (!sent || xhr.status >= 400) return;
+  // After a redirect the form is still there to click until the next page arrives, so it keeps its key.
+  if (!xhr.getResponseHeader("HX-Redirect")) keys.delete(elt);
+  lastSuccess = { elt, sent, until: performance.now() + DOUBLE_CLICK_MS };
+});
+for (const name of ["input", "close"]) document.addEventListener(name, () => (lastSuccess = null), true);
+
 // A refusal is swapped in only where the server says so. Otherwise the form stays as typed.
 document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   if (detail.xhr.status >= 400 && detail.xhr.getResponseHeader("HX-Retarget")) {
