@@ -10,6 +10,7 @@ from playbooks import audit, jobs
 from playbooks.actors import Actor
 from playbooks.intake import telemetry
 from playbooks.models import Run, Transcript
+from playbooks.runs import conversations
 from playbooks.runs.erase import erase_text
 
 COMPARED_RUNS = 20
@@ -17,18 +18,24 @@ COMPARED_RUNS = 20
 
 @transaction.atomic
 def erase_run(run: Run, actor: Actor) -> Run:
-    """Safe to repeat. The gate's vector of its task goes with the upkeep that this queues."""
+    """Safe to repeat. Every part of a split conversation is erased with it.
+
+    The gate's vector of its task goes with the upkeep that this queues.
+    """
     actor.require("manage")
     playbook = run.playbook
-    telemetry.forget(run)
+    for part in conversations.parts_of(run):
+        telemetry.forget(part)
+    conversations.lock(playbook, run.conversation or run.public_id)
     playbook.lock()
     run.refresh_from_db()
     if run.erased_at:
         return run
-    experiments.forget(run)
-    _erase_from_filter(run)
-    run.model_calls.update(reply="", error="")
-    erase_text(run)
+    for part in conversations.parts_of(run):
+        experiments.forget(part)
+        _erase_from_filter(part)
+        part.model_calls.update(reply="", error="")
+        erase_text(part)
     audit.record(playbook, actor, "erase", f"Erased run {run}")
     jobs.enqueue("upkeep", playbook)
     return run

@@ -24,6 +24,7 @@ SETTINGS = (
     "selection",
     "withhold_rate",
     "reflect",
+    "quiet_seconds",
     "models",
     "forbid_self_approval",
     "redact_personal",

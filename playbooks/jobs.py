@@ -15,15 +15,25 @@ KEPT_DAYS = {Job.Status.DONE: 2, Job.Status.FAILED: 30}
 job_queued = Signal()
 
 
-def enqueue(kind: str, playbook: Playbook, key: str = "", args: dict[str, Any] | None = None) -> Job:
+def enqueue(
+    kind: str, playbook: Playbook, key: str = "", args: dict[str, Any] | None = None, *, delay: float = 0
+) -> Job:
     """Record a job, unless the same one is still waiting, and wake a worker after commit."""
     fields = {"playbook": playbook, "kind": kind, "key": key, "args": args or {}}
     with transaction.atomic():
         # Held until the caller commits, so the waiting job cannot start without seeing the caller's work.
         waiting = Job.objects.select_for_update(skip_locked=True).filter(status=Job.Status.QUEUED, **fields)
-        job = waiting.first() or Job.objects.create(**fields)
-    transaction.on_commit(lambda: job_queued.send(Job, job=job), robust=True)
+        job = waiting.first() or Job.objects.create(**fields, run_after=timezone.now() + timedelta(0, delay))
+    if not delay:  # The workers' sweep finds a delayed job.
+        transaction.on_commit(lambda: job_queued.send(Job, job=job), robust=True)
     return job
+
+
+def withdraw(kind: str, playbook: Playbook, key: str) -> None:
+    """Delete the jobs that are still waiting. One that a worker is just starting is left to it."""
+    with transaction.atomic():
+        waiting = playbook.jobs.filter(kind=kind, key=key, status=Job.Status.QUEUED)
+        Job.objects.filter(pk__in=[job.pk for job in waiting.select_for_update(skip_locked=True)]).delete()
 
 
 def refine_soon(playbook: Playbook) -> None:

@@ -20,6 +20,7 @@ class Settings(Schema):
     selection: Literal["auto", "full", "preload"] | None = None
     withhold_rate: float | None = None
     reflect: bool | None = None
+    quiet_seconds: int | None = None
     models: dict[str, str] | None = None
     forbid_self_approval: bool | None = None
     redact_personal: bool | None = None

@@ -31,6 +31,7 @@ class OutcomeIO(Schema):
 
 class RunIn(Schema):
     id: str | int | None = None
+    conversation: str | int | None = Field(None, description="Reports that share it are turns of one run.")
     context_id: str | None = None
     task: str | None = None
     messages: list[Any] = []  # A task and what it cited are enough to teach the gate.
@@ -44,6 +45,7 @@ class RunIn(Schema):
 
 class RunOut(Schema):
     id: str
+    conversation: str | None
     task: str
     outcome: OutcomeIO | None
     status: RunStatus
@@ -78,6 +80,7 @@ def report_run(request: HttpRequest, slug: str, body: RunIn) -> dict[str, Any]:
         outcome=body.outcome.outcome() if body.outcome else None,
         cited=body.cited,
         context_id=body.context_id or "",
+        conversation="" if body.conversation is None else str(body.conversation),
         tags=body.tags or [],
         model=body.model or "",
     )
@@ -127,6 +130,7 @@ def erase_run(request: HttpRequest, slug: str, run_id: str) -> dict[str, Any]:
 def _present(run: Run) -> dict[str, Any]:
     return {
         "id": run.public_id,
+        "conversation": run.conversation or None,
         "task": run.task,
         "outcome": record.outcome_of(run),
         "status": run.status,

@@ -3,7 +3,7 @@ from playbooks.models.entries import COUNTERS, Entry, Kind, Revision, Wording
 from playbooks.models.jobs import Job
 from playbooks.models.playbooks import Playbook
 from playbooks.models.releases import Change, Release
-from playbooks.models.runs import VERIFIED, Context, Evidence, Reflection, Run, Transcript, Verdict
+from playbooks.models.runs import VERIFIED, Context, Evidence, Reflection, Run, Transcript, Turn, Verdict
 
 __all__ = [
     "COUNTERS",
@@ -28,6 +28,7 @@ __all__ = [
     "Status",
     "Support",
     "Transcript",
+    "Turn",
     "Verdict",
     "Wording",
 ]

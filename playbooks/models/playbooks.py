@@ -21,6 +21,7 @@ class Playbook(models.Model):
     selection = models.CharField(max_length=8, choices=Selection, default=Selection.AUTO)
     withhold_rate = models.FloatField(default=0, validators=[MinValueValidator(0), MaxValueValidator(0.5)])
     reflect = models.BooleanField(default=True)
+    quiet_seconds = models.PositiveIntegerField(default=300, validators=[MaxValueValidator(30 * 86_400)])
     forbid_self_approval = models.BooleanField(default=False)
     redact_personal = models.BooleanField(default=False)
     daily_cap = models.FloatField(null=True, blank=True, validators=[MinValueValidator(0)])

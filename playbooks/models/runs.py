@@ -35,6 +35,8 @@ class Context(models.Model):
     playbook = models.ForeignKey(Playbook, models.CASCADE, related_name="contexts")
     release = models.PositiveIntegerField()
     task = models.TextField(blank=True)
+    conversation = models.CharField(max_length=200, blank=True)
+    shared_draw = models.UUIDField(null=True)  # The same for all the contexts of one conversation.
     served = IdArray(models.BigIntegerField(), default=list)  # Revisions.
     withheld = ArrayField(models.BigIntegerField(), default=list)
     withhold_rate = models.FloatField(default=0)
@@ -51,10 +53,20 @@ class Context(models.Model):
                 condition=models.Q(detail__has_key="fault"),
                 name="gate_faults",
             ),
+            models.Index(
+                fields=["playbook", "conversation"],
+                condition=~models.Q(conversation=""),
+                name="contexts_by_conversation",
+            ),
         ]
 
     def __str__(self) -> str:
         return str(self.id)
+
+    @property
+    def draw(self) -> uuid.UUID:
+        """Contexts with the same draw withhold the same entries."""
+        return self.shared_draw or self.id
 
 
 class Run(models.Model):
@@ -69,8 +81,10 @@ class Run(models.Model):
 
     playbook = models.ForeignKey(Playbook, models.CASCADE, related_name="runs")
     public_id = models.CharField(max_length=200)  # The caller's, and the one in answers and URLs.
-    context = models.ForeignKey(Context, models.SET_NULL, null=True, related_name="runs")
-    draw = models.UUIDField(null=True)  # The context's id, kept after it expires: its runs shared one draw.
+    conversation = models.CharField(max_length=200, blank=True)  # The id that its turns share.
+    part = models.PositiveIntegerField(default=1)  # A conversation too long for one run goes on in the next.
+    context = models.ForeignKey(Context, models.SET_NULL, null=True, related_name="runs")  # Its first.
+    draw = models.UUIDField(null=True)  # Its context's, kept after that expires.
     release = models.PositiveIntegerField(null=True)  # The one it was served, if known.
     task = models.TextField(blank=True)
     title = models.CharField(max_length=200, blank=True)  # What the user wanted, in one line.
@@ -107,6 +121,11 @@ class Run(models.Model):
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["playbook", "public_id"], name="one_run_per_id"),
+            models.UniqueConstraint(
+                fields=["playbook", "conversation", "part"],
+                condition=~models.Q(conversation=""),
+                name="one_run_per_part",
+            ),
             models.CheckConstraint(
                 name="an_outcome_has_a_source",
                 condition=models.Q(success=None, source="")
@@ -145,6 +164,39 @@ class Transcript(models.Model):
 
     def __str__(self) -> str:
         return f"transcript of run {self.run_id}"
+
+
+class Turn(models.Model):
+    """One report that went into a conversation's run. It holds no text."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="turns")
+    public_id = models.CharField(max_length=200)  # The caller's. It finds the run too.
+    context = models.ForeignKey(Context, models.SET_NULL, null=True, related_name="turns")
+    ranges = models.JSONField(default=list)  # `lines`, as [start, stop] pairs: most turns repeat hundreds.
+    usage = models.JSONField(default=dict)  # Its share of the run's, by the names in `Run.USAGE`.
+    has_outcome = models.BooleanField(default=False)
+    started_at = models.DateTimeField(null=True)  # If the caller said.
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["public_id", "run"], name="one_turn_per_id")]
+
+    def __str__(self) -> str:
+        return self.public_id
+
+    @property
+    def lines(self) -> list[int]:
+        """The index of each of its messages in the run's transcript."""
+        return [line for start, stop in self.ranges for line in range(start, stop)]
+
+    @lines.setter
+    def lines(self, lines: list[int]) -> None:
+        self.ranges = []
+        for line in lines:
+            if self.ranges and self.ranges[-1][1] == line:
+                self.ranges[-1][1] += 1
+            else:
+                self.ranges.append([line, line + 1])
 
 
 class Reflection(models.Model):

@@ -18,6 +18,10 @@ def erase_text(run: Run) -> None:
     Transcript.objects.filter(run=run).delete()
     Reflection.objects.filter(run=run).delete()
     Context.objects.filter(runs=run).update(task="", detail={})
+    if run.conversation:
+        Context.objects.filter(turns__run=run).update(task="", detail={})
+        playbook.contexts.filter(conversation=run.conversation).update(task="", detail={})
+        run.turns.update(ranges=[])
     run.evidence.exclude(reason="").update(reason="")
     run.supports.update(lines=[])
     playbook.jobs.filter(args__run=run.pk).update(error="")

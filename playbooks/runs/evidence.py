@@ -10,10 +10,11 @@ from playbooks import audit
 from playbooks.actors import Actor
 from playbooks.errors import Invalid, NotFound
 from playbooks.limits import clean
-from playbooks.models import Entry, Evidence, Kind, Playbook, Revision, Run, Verdict
+from playbooks.models import Context, Entry, Evidence, Kind, Playbook, Revision, Run, Verdict
 from playbooks.review import counters
 from playbooks.traces.messages import Message
 
+_GIVEN = ("revision_id", "served", "withheld", "withhold_rate", "cited")
 _BRACKETED = re.compile(r"\[([^\[\]\n]{1,400})\]")
 _BARE_KEY = re.compile(r"(?<![\w-])[\w-]{1,100}-\d{1,12}(?![\w-])", re.ASCII)
 
@@ -44,27 +45,33 @@ def find_citations(playbook: Playbook, messages: Iterable[Message]) -> list[str]
 
 def open_for(run: Run) -> None:
     """Write a new run's rows, inside the transaction that stores it."""
-    playbook, context = run.playbook, run.context
-    rows: dict[int, Evidence] = {}
-    if context:
-        withheld = set(context.withheld)
-        given = Revision.objects.filter(pk__in=[*context.served, *withheld])
-        for pk, entry_id, pinned, kind in given.values_list("pk", "entry_id", "pinned", "kind"):
-            rows[entry_id] = Evidence(
-                run=run,
-                entry_id=entry_id,
-                revision_id=pk,
-                served=pk not in withheld,
-                withheld=pk in withheld,
-                withhold_rate=0 if pinned or kind == Kind.DOCUMENT else context.withhold_rate,
-            )
-    cited = playbook.entries.filter(key__in=run.cited or [], is_field_rule=False)
-    for entry_id, live in cited.values_list("pk", "revision_id"):
-        rows.setdefault(entry_id, Evidence(run=run, entry_id=entry_id, revision_id=live)).cited = True
+    rows = _rows_for(run, run.context, run.cited)
     if rows:
         Evidence.objects.bulk_create(rows.values(), batch_size=5000)
-        playbook.lock()
-        counters.adjust(playbook, {entry_id: counters.tally(row) for entry_id, row in rows.items()})
+        run.playbook.lock()
+        counters.adjust(run.playbook, {entry_id: counters.tally(row) for entry_id, row in rows.items()})
+
+
+def add(run: Run, context: Context | None, cited: list[str] | None) -> None:
+    """Add what one more turn was given and cited. The caller holds the playbook's lock."""
+    rows = _rows_for(run, context, cited)
+    held = {row.entry_id: row for row in run.evidence.all()} if rows else {}
+    steps, changed = {}, []
+    for entry_id, new in rows.items():
+        row = held.get(entry_id)
+        if row is None:
+            steps[entry_id] = counters.tally(new)
+            continue
+        before, counted = _state(row), counters.tally(row)
+        _combine(row, new, is_same_draw=context is None or context.draw == run.draw)
+        if _state(row) != before:
+            changed.append(row)
+            steps[entry_id] = counters.tally(row) - counted
+    Evidence.objects.bulk_create([row for pk, row in rows.items() if pk not in held], batch_size=5000)
+    Evidence.objects.bulk_create(
+        changed, update_conflicts=True, unique_fields=["id"], update_fields=_GIVEN, batch_size=5000
+    )
+    counters.adjust(run.playbook, steps)
 
 
 @transaction.atomic
@@ -108,3 +115,40 @@ def _set_verdict(row: Evidence, verdict: str) -> Counter[str]:
     step = counters.tally(row)
     step.subtract(before)
     return step
+
+
+def _rows_for(run: Run, context: Context | None, cited: list[str] | None) -> dict[int, Evidence]:
+    rows: dict[int, Evidence] = {}
+    if context:
+        withheld = set(context.withheld)
+        given = Revision.objects.filter(pk__in=[*context.served, *withheld])
+        for pk, entry_id, pinned, kind in given.values_list("pk", "entry_id", "pinned", "kind"):
+            rows[entry_id] = Evidence(
+                run=run,
+                entry_id=entry_id,
+                revision_id=pk,
+                served=pk not in withheld,
+                withheld=pk in withheld,
+                withhold_rate=0 if pinned or kind == Kind.DOCUMENT else context.withhold_rate,
+            )
+    entries = run.playbook.entries.filter(key__in=cited or [], is_field_rule=False)
+    for entry_id, live in entries.values_list("pk", "revision_id"):
+        rows.setdefault(entry_id, Evidence(run=run, entry_id=entry_id, revision_id=live)).cited = True
+    return rows
+
+
+def _combine(row: Evidence, new: Evidence, *, is_same_draw: bool) -> None:
+    """An entry was served if any turn had it. It measures an effect only if one draw decided them all."""
+    row.cited |= new.cited
+    if not (new.served or new.withheld):
+        return
+    if not (row.served or row.withheld):
+        row.revision_id, row.withhold_rate = new.revision_id, new.withhold_rate
+    elif not is_same_draw or new.withhold_rate != row.withhold_rate:
+        row.withhold_rate = 0
+    row.served |= new.served
+    row.withheld = not row.served
+
+
+def _state(row: Evidence) -> list[object]:
+    return [getattr(row, name) for name in _GIVEN]

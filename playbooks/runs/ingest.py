@@ -10,7 +10,7 @@ from playbooks.actors import Actor
 from playbooks.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
 from playbooks.limits import MAX_UNPACKED_BYTES
 from playbooks.models import Playbook
-from playbooks.runs import record, rows
+from playbooks.runs import conversations, record, rows
 from playbooks.text import plural
 from playbooks.traces import Problem, Trace, read_traces
 from playbooks.traces.detection import KNOWN
@@ -185,7 +185,7 @@ def _store(
 def _judge(playbook: Playbook, row: Judged, actor: Actor, reflect: bool | None, tally: Tally) -> None:
     _recognised(tally, OUTCOMES)
     # An id from the API is stored as given; one from a file, in the form that suits a URL.
-    run = playbook.runs.filter(public_id=row.id).first() or record.get_run(playbook, row.usable_id)
+    run = conversations.find_run(playbook, row.id) or record.get_run(playbook, row.usable_id)
     before = record.outcome_of(run)
     if record.outcome_of(record.set_outcome(run, row.outcome, actor, reflect=reflect)) == before:
         tally.same += 1

@@ -13,15 +13,17 @@ from playbooks.errors import Conflict, Forbidden, NotFound
 from playbooks.limits import clean
 from playbooks.models import Playbook, Run, Transcript
 from playbooks.review import support
-from playbooks.runs import evidence
+from playbooks.runs import conversations, evidence
 from playbooks.runs.rows import build_run, checked_id, outcome_fields
 from playbooks.traces import Outcome, Trace
 
 UNDER_WAY = (Run.Status.QUEUED, Run.Status.REFLECTING)
+# A turn's outcome replaces only one whose source is trusted no more than its own.
+_TRUST = {"": 0, "model": 0, "check": 1, "label": 1, "human": 2}
 
 
 def get_run(playbook: Playbook, public_id: str) -> Run:
-    run = playbook.runs.filter(public_id=clean(public_id)).first()
+    run = conversations.find_run(playbook, public_id)
     if run is None:
         raise NotFound(f"{playbook.slug} has no run {public_id!r}.")
     return run
@@ -30,13 +32,19 @@ def get_run(playbook: Playbook, public_id: str) -> Run:
 def record_run(
     playbook: Playbook, trace: Trace, actor: Actor, *, reflect: bool | None = None
 ) -> tuple[Run, bool]:
-    """Store a run whose messages are normalised. Returns it, and whether it is new."""
+    """Store a run whose messages are normalised. Returns it, and whether the trace's id is new.
+
+    A trace with a `conversation` is a turn of that conversation's run. Sent again with more in it, the turn
+    replaces its earlier form.
+    """
     actor.require("report")
-    public_id = checked_id(clean(trace.id)) if trace.id else uuid.uuid4().hex
-    if known := playbook.runs.filter(public_id=public_id).first():
-        return known, False
     reflect = playbook.reflect if reflect is None else reflect
-    run, transcript = build_run(playbook, replace(trace, id=public_id), actor)
+    if trace.conversation.strip():
+        return _record_turn(playbook, trace, actor, reflect)
+    public_id = checked_id(clean(trace.id)) if trace.id else uuid.uuid4().hex
+    if trace.id and (known := conversations.find_run(playbook, public_id)):
+        return known, False
+    run, transcript = build_run(playbook, replace(trace, id=public_id, conversation=""), actor)
     run.status = Run.Status.QUEUED if reflect else Run.Status.SKIPPED
     try:
         with transaction.atomic():
@@ -51,6 +59,19 @@ def record_run(
             return known, False
         raise
     return run, True
+
+
+@transaction.atomic
+def _record_turn(playbook: Playbook, trace: Trace, actor: Actor, reflect: bool) -> tuple[Run, bool]:
+    added = conversations.add_turn(playbook, trace, actor)
+    run, outcome, version = added.run, trace.outcome, added.run.version
+    if outcome and added.sets_outcome and _TRUST[outcome.source] >= _TRUST[run.source]:
+        set_outcome(run, outcome, actor, reflect=reflect)
+    if added.grew and run.version == version and (reflect or run.status != Run.Status.SKIPPED):
+        # An outcome ends the wait, unless the conversation has gone on since it was given.
+        is_over = outcome is not None if added.is_last else bool(run.source or run.score_source)
+        requeue(run, delay=0 if is_over else playbook.quiet_seconds)
+    return run, added.is_new
 
 
 @transaction.atomic
@@ -105,15 +126,17 @@ def outcome_of(run: Run) -> dict[str, Any] | None:
     return asdict(Outcome(run.success, run.source, run.score, run.feedback, run.expected))
 
 
-def requeue(run: Run) -> bool:
+def requeue(run: Run, *, delay: int = 0) -> bool:
     if not Transcript.objects.filter(run=run).exists():  # Retention or erasure left nothing to read.
         return False
     run.status, run.error = Run.Status.QUEUED, ""
     run.version += 1
     run.save(update_fields=["status", "error", "version"])
-    _enqueue(run)
+    _enqueue(run, delay)
     return True
 
 
-def _enqueue(run: Run) -> None:
-    jobs.enqueue("reflect", run.playbook, str(run.pk), {"run": run.pk, "version": run.version})
+def _enqueue(run: Run, delay: int = 0) -> None:
+    if run.conversation:  # Every turn puts the work off, and would otherwise leave a job with nothing to do.
+        jobs.withdraw("reflect", run.playbook, str(run.pk))
+    jobs.enqueue("reflect", run.playbook, str(run.pk), {"run": run.pk, "version": run.version}, delay=delay)

@@ -18,7 +18,8 @@ UNREAD = "Its transcript expired before it was reflected on."
 
 def expire(playbook: Playbook) -> dict[str, int]:
     """Returns how many of each were deleted."""
-    expired = [playbook.contexts.filter(created_at__lt=_ago(settings.FILMROOM_CONTEXT_DAYS), runs=None)]
+    unreported = playbook.contexts.filter(runs=None, turns=None)
+    expired = [unreported.filter(created_at__lt=_ago(settings.FILMROOM_CONTEXT_DAYS))]
     deleted = {"transcripts": 0, "contexts": 0}
     if playbook.retention_days:
         cutoff = _ago(playbook.retention_days)
@@ -35,6 +36,9 @@ def expire(playbook: Playbook) -> dict[str, int]:
 @transaction.atomic
 def _drop_transcripts(playbook: Playbook, ids: list[int]) -> int:
     playbook.lock()
+    # A turn that is being added holds its transcript and waits for the playbook. The next batch gets it.
+    free = Transcript.objects.filter(run__in=ids).select_for_update(skip_locked=True)
+    ids = list(free.values_list("pk", flat=True))
     # With no model, or a broken one, runs wait for ever. That must not put off their expiry.
     unread = [Run.Status.QUEUED, Run.Status.REFLECTING, Run.Status.FAILED]
     Run.objects.filter(pk__in=ids, status__in=unread).update(

@@ -17,19 +17,21 @@ from playbooks.privacy import scrub
 from playbooks.runs import evidence
 from playbooks.text import excerpt, search_form
 from playbooks.traces import Outcome, Trace
-from playbooks.traces.messages import first_user_text
+from playbooks.traces.messages import Message, first_user_text
 from playbooks.traces.trace import SOURCES
 
 SEARCHED_CHARS = 100_000
+MAX_TAGS = 50
 EARLIEST = datetime(2000, 1, 1, tzinfo=UTC)  # Programs write 1970, or the year 1, for a time they lack.
 
 
 def build_run(playbook: Playbook, trace: Trace, actor: Actor) -> tuple[Run, Transcript]:
     public_id = checked_id(trace.id)
-    if (size := len(json.dumps(clean(trace.messages), ensure_ascii=False).encode())) > MAX_RUN_BYTES:
+    # A turn is measured once the history that it repeats has been taken off.
+    if not trace.conversation and (size := size_of(clean(trace.messages))) > MAX_RUN_BYTES:
         raise TooLarge(f"This run's messages take {size:,} bytes; the limit is {MAX_RUN_BYTES:,}.")
-    if any(len(tag) > 120 for tag in trace.tags) or len(trace.tags) > 50:
-        raise Invalid("A run has at most 50 tags, each of at most 120 characters.")
+    if any(len(tag) > 120 for tag in trace.tags) or len(trace.tags) > MAX_TAGS:
+        raise Invalid(f"A run has at most {MAX_TAGS} tags, each of at most 120 characters.")
     messages = scrub(playbook, trace.messages)
     context = get_context(playbook, trace.context_id) if trace.context_id else None
     task = scrub(playbook, trace.task) or first_user_text(messages) or (context.task if context else "")
@@ -44,26 +46,32 @@ def build_run(playbook: Playbook, trace: Trace, actor: Actor) -> tuple[Run, Tran
         playbook=playbook,
         public_id=public_id,
         context=context,
-        draw=context.pk if context else None,
+        draw=context.draw if context else None,
         release=context.release if context else None,
         task=task,
-        title=excerpt(task, 200),
         tags=list(dict.fromkeys(tag[:120] for tag in scrub(playbook, trace.tags))),
         model=clean(trace.model)[:200],
         user=scrub(playbook, trace.user)[:200],
         agent_version=scrub(playbook, trace.agent_version)[:200],
-        started_at=_start(trace.started_at, now),
+        # A run cannot have begun after it arrived, whatever its clock said.
+        started_at=min(stated_time(trace.started_at) or now, now),
         created_at=now,
         **asdict(trace.usage),
         cited=cited,
-        message_count=len(messages),
         **(outcome_fields(playbook, trace.outcome, actor) if trace.outcome else {}),
     )
-    said = "\n".join([public_id, task, *(m["content"] for m in messages if m["role"] != "system")])
-    transcript = Transcript(
-        messages=messages, tools=scrub(playbook, trace.tools), search=search_form(said[:SEARCHED_CHARS])
-    )
-    return run, transcript
+    return run, transcribe(run, messages, scrub(playbook, trace.tools))
+
+
+def transcribe(run: Run, messages: list[Message], tools: list[dict[str, Any]]) -> Transcript:
+    """The transcript of messages that are redacted already. This also sets the run's title and length."""
+    run.title, run.message_count = excerpt(run.task, 200), len(messages)
+    said = "\n".join([run.public_id, run.task, *(m["content"] for m in messages if m["role"] != "system")])
+    return Transcript(messages=messages, tools=tools, search=search_form(said[:SEARCHED_CHARS]))
+
+
+def size_of(messages: list[Message]) -> int:
+    return len(json.dumps(messages, ensure_ascii=False).encode())
 
 
 def get_context(playbook: Playbook, context_id: str) -> Context:
@@ -98,8 +106,8 @@ def outcome_fields(playbook: Playbook, outcome: Outcome, actor: Actor) -> dict[s
     }
 
 
-def _start(given: datetime | None, now: datetime) -> datetime:
-    """A time without a zone is UTC. A run cannot have begun after it arrived, whatever its clock said."""
+def stated_time(given: datetime | None) -> datetime | None:
+    """A time without a zone is UTC."""
     if given and given.tzinfo is None:
         given = given.replace(tzinfo=UTC)
-    return given if given and EARLIEST <= given <= now else now
+    return given if given and given >= EARLIEST else None
