@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 
 from django.db import transaction
 from django.db.models import prefetch_related_objects
@@ -11,7 +12,7 @@ from playbooks.actors import Actor
 from playbooks.errors import Conflict, Forbidden
 from playbooks.limits import clean
 from playbooks.models import Change, Delta, Event, Op, Origin, Playbook, Release, Run, Status
-from playbooks.review import proposals, releases, staleness
+from playbooks.review import conflicts, proposals, releases, staleness
 from playbooks.review.changes import describe, plan, store
 from playbooks.review.drafts import Draft
 from playbooks.text import excerpt, plural
@@ -67,13 +68,19 @@ def change_all_now(
     *,
     confirm: bool = False,
 ) -> list[Delta]:
-    """A person's own changes, approved in the same step. They wait if the playbook wants a second person."""
+    """A person's own changes, approved in the same step. They wait if the playbook wants a second person.
+
+    Raises `conflicts.Overtaken`, with both changes combined, if someone changed an entry after its `base`.
+    """
     actor.require("review")
-    deltas = [proposals.propose(playbook, draft, actor, Origin.PERSON, runs) for draft in drafts]
+    deltas = []
+    for draft in drafts:
+        conflicts.require_current(playbook, draft)
+        deltas.append(delta := proposals.propose(playbook, draft, actor, Origin.PERSON, runs))
+        if delta.status == Status.STALE:  # The entry changed while this waited for the lock.
+            conflicts.require_current(playbook, replace(draft, base=delta.base))
     ids = [delta.pk for delta in deltas]
-    if playbook.forbid_self_approval:
-        _require_fresh(deltas)
-    else:
+    if not playbook.forbid_self_approval:
         approve(playbook, ids, actor, confirm=confirm)
     return proposals.get_deltas(playbook, ids)
 

@@ -1,24 +1,16 @@
 """Carrying a wording over to the live entries, when someone else changed them first."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from django.db import transaction
 
 from playbooks import audit
 from playbooks.actors import Actor
 from playbooks.errors import Conflict, Invalid
-from playbooks.models import Change, Delta, Entry, Op, Playbook, Revision, Status
-from playbooks.review import decisions, drafts, proposals
+from playbooks.models import Delta, Entry, Op, Playbook, Revision, Status
+from playbooks.review import conflicts, decisions, drafts, proposals
+from playbooks.review.conflicts import Combined, Fields, last_change, live_entries
 from playbooks.review.drafts import Draft
-from playbooks.text import diffs
-
-
-def live_entries(playbook: Playbook, keys: Sequence[str]) -> list[Entry]:
-    """Those of these entries and field rules that are still live, in the order given."""
-    live = {e.key: e for e in playbook.entries.filter(key__in=keys, revision__isnull=False).worded()}
-    return [live[key] for key in dict.fromkeys(keys) if key in live]
 
 
 def live_targets(delta: Delta) -> list[Entry]:
@@ -26,22 +18,29 @@ def live_targets(delta: Delta) -> list[Entry]:
     return live_entries(delta.playbook, [delta.entry.key] if delta.entry else delta.targets)
 
 
-def last_change(entries: Sequence[Entry]) -> Change:
-    changes = Change.objects.filter(entry__in=entries)
-    return changes.select_related("release", "entry", "merged_into").latest("pk")
+def combine_with_live(delta: Delta) -> Combined:
+    """The delta's wording, with what others have done to its entries since."""
+    return Combined(delta.wording()).rebased(_bases(delta), live_targets(delta))
 
 
-def combine(delta: Delta, base: Revision, live: Revision) -> tuple[dict[str, Any], bool]:
-    """The delta's wording with the changes from `base` to `live`, and whether all of those fitted."""
-    wording = delta.wording()
-    for name, value in live.wording().items():
-        if wording[name] == getattr(base, name):
-            wording[name] = value
-    if wording["content"] == live.content:
-        return wording, True
-    combined = diffs.carry(base.content, live.content, wording["content"])
-    wording["content"] = combined or wording["content"]
-    return wording, combined is not None
+def combine_edit(delta: Delta, mine: Draft, version: int, was: Fields) -> Combined:
+    """A reviewer's edit, with what others have done to the delta and its entries since.
+
+    The edit began from the wording `was`, at that `version` of the delta. `mine.base` names the revisions
+    that it was written against, where those were not the delta's own.
+    """
+    combined = Combined(conflicts.overlay(was, mine))
+    bases = conflicts.get_revisions(delta.playbook, mine.base or [])
+    if version != delta.version:
+        combined, bases = combined.taking(was, delta.wording()), []
+    return combined.rebased(bases or _bases(delta), live_targets(delta))
+
+
+def _bases(delta: Delta) -> list[Revision]:
+    """The revisions whose every word the delta has taken into account. Once approved, that is its own."""
+    if delta.status == Status.APPROVED:
+        return list(delta.revisions.order_by("-pk")[:1])
+    return conflicts.get_revisions(delta.playbook, delta.base)
 
 
 @transaction.atomic
@@ -55,8 +54,7 @@ def carry_over(
     delta = proposals.lock_for_edit(playbook, delta_id, actor, version)
     live = live_entries(playbook, delta.targets)
     targets, base = [entry.key for entry in live], [entry.current.pk for entry in live]
-    if changes.base is not None and list(changes.base) != base:
-        raise Conflict(f"{', '.join(delta.targets)} changed again after you saw it.", id=delta.pk)
+    _require_as_seen(delta, live, changes)
     if delta.op == Op.REMOVE and not targets:
         raise Invalid("Its entries are gone already, so there is nothing to carry over.")
     if delta.has_text:
@@ -72,6 +70,22 @@ def carry_over(
 def repropose(playbook: Playbook, delta_id: int, changes: Draft, actor: Actor, *, confirm: bool) -> Delta:
     """Make a reviewer's edit a change of their own, since someone else decided the delta first."""
     delta = proposals.get_delta(playbook, delta_id)
-    keys = [entry.key for entry in live_targets(delta)]
+    if delta.is_undecided:
+        raise Conflict(f"Delta {delta.pk} is back in the queue.", id=delta.pk)
+    live = live_targets(delta)
+    _require_as_seen(delta, live, changes)
+    keys = [entry.key for entry in live]
     draft = replace(changes, op=proposals.op_for(keys), targets=keys, rationale=f"Carried over from {delta}.")
-    return decisions.change_now(playbook, draft, actor, confirm=confirm)
+    try:
+        return decisions.change_now(playbook, draft, actor, confirm=confirm)
+    except conflicts.Overtaken as overtaken:
+        raise Conflict(str(overtaken), id=delta.pk) from None
+
+
+def _require_as_seen(delta: Delta, live: list[Entry], changes: Draft) -> None:
+    if changes.base is None or list(changes.base) == [entry.current.pk for entry in live]:
+        return
+    seen = conflicts.get_revisions(delta.playbook, changes.base)
+    if changed := conflicts.find_overtaken(seen) or live:
+        raise Conflict(conflicts.describe(last_change(changed)), id=delta.pk)
+    raise Invalid(f"base must name the live revisions of the entries that {delta} changes.")

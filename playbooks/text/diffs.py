@@ -11,10 +11,13 @@ from playbooks.text import sentences
 from playbooks.text.sentences import UNSPACED
 
 Piece = tuple[str, str]  # "same", "del" or "ins", and the text.
+Edit = tuple[int, int, str]  # The words from one index up to another, and what replaces them.
 
 # In a script without spaces, each character counts as a word.
 _WORD = regex.compile(rf"[{UNSPACED}]\p{{M}}*|[^\W{UNSPACED}]+[ \t]*|\s+|.[ \t]*", regex.DOTALL)
 _SEPARATOR = regex.compile(r"(?!!)\p{Terminal_Punctuation}?\s*")  # In code, "!" is a negation.
+_SENTENCE_END = regex.compile(r"\n|[.!?]\s|[。！？]")
+_SENTENCE = regex.compile(rf".*?(?:{_SENTENCE_END.pattern})|.+", regex.DOTALL)
 MOST_PAIRS = 1_500_000  # Matching words is quadratic, so longer texts are matched line by line.
 
 
@@ -47,19 +50,28 @@ def lost_words(before: str, after: str) -> list[str]:
     return [text.strip() for kind, text in missing(before, after) if kind == "del"]
 
 
-def carry(base: str, theirs: str, ours: str) -> str | None:
-    """Apply our change of `base` on top of theirs. None if both touched the same words."""
-    words = _WORD.findall(base)
-    if len(words) ** 2 > MOST_PAIRS and base not in (theirs, ours):
-        return None
-    edits = sorted({edit for side in (theirs, ours) if side != base for edit in _edits(words, side)})
-    carried, done = [], -1
-    for start, end, replacement in edits:
-        if start <= done:
-            return None
-        carried += [*words[max(done, 0) : start], replacement]
+def combine(base: str, theirs: str, ours: str) -> tuple[str, bool]:
+    """Both changes of `base`, and whether all of theirs fitted. Where both changed a word, ours is kept."""
+    split = _WORD.findall
+    if len(split(base)) * max(len(split(theirs)), len(split(ours))) > MOST_PAIRS:
+        split = _SENTENCE.findall
+    words = split(base)
+    own = list(_edits(words, split(ours)))
+    others = [edit for edit in _edits(words, split(theirs)) if edit not in own]
+    fitting = [edit for edit in others if not any(_clash(edit, mine) for mine in own)]
+    combined, done = [], 0
+    for start, end, replacement in sorted([*fitting, *own], key=lambda edit: edit[:2]):
+        combined += [*words[done:start], replacement]
         done = end
-    return "".join([*carried, *words[max(done, 0) :]])
+    return "".join([*combined, *words[done:]]), len(fitting) == len(others)
+
+
+def _clash(one: Edit, other: Edit) -> bool:
+    if one[0] == one[1] == other[0] == other[1]:
+        # Two new sentences can follow one another. Two new words in one place are rivals.
+        are_sentences = _SENTENCE_END.search(one[2]) and _SENTENCE_END.search(other[2])
+        return not are_sentences or one[2] in other[2] or other[2] in one[2]
+    return one[0] < other[1] and other[0] < one[1]
 
 
 def _join(pieces: list[Piece]) -> list[Piece]:
@@ -87,9 +99,9 @@ def _mark_lost(words: list[str], kept: list[tuple[str, ...]]) -> list[Piece]:
     return [("same" if _SEPARATOR.fullmatch(word) else next(kinds), word) for word in words]
 
 
-def _edits(words: list[str], changed: str) -> Iterator[tuple[int, int, str]]:
-    new = _WORD.findall(changed)
-    for tag, i, j, k, m in SequenceMatcher(None, words, new, autojunk=False).get_opcodes():
+def _edits(words: list[str], new: list[str]) -> Iterator[Edit]:
+    matcher = SequenceMatcher(None, words, new, autojunk=len(words) * len(new) > MOST_PAIRS)
+    for tag, i, j, k, m in matcher.get_opcodes():
         if tag != "equal":
             yield i, j, "".join(new[k:m])
 

@@ -9,9 +9,9 @@ from agents import refine
 from filmroom.web.entries.forms import ChangeForm, EditorForm
 from filmroom.web.pages import done, into_dialog, playbook_page, url
 from playbooks.actors import Actor
-from playbooks.errors import Conflict, Invalid, NeedsConfirmation
+from playbooks.errors import Invalid
 from playbooks.models import Delta, Entry, Playbook, Status
-from playbooks.review import decisions, edits, proposals, rebase
+from playbooks.review import conflicts, decisions, edits, proposals
 from playbooks.text import plural
 
 
@@ -36,13 +36,9 @@ def save(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse
     draft = form.draft(proposals.op_for(keys), keys)
     try:
         delta = decisions.change_now(playbook, draft, actor, confirm=form.cleaned_data["confirm"])
-    except NeedsConfirmation:
-        raise
-    except Conflict:
+    except conflicts.Overtaken as overtaken:
         targets = _require_live(playbook, keys)
-        if [entry.revision_id for entry in targets] == draft.base:
-            raise
-        context = {"targets": targets, "wording": draft, "overtaken": rebase.last_change(targets)}
+        context = {"targets": targets, "wording": overtaken.combined.wording, "overtaken": overtaken}
         return into_dialog(render(request, "entries/form.html", context, status=409))
     key = delta.entry.key if delta.entry else next(iter(keys), "")
     return _finish(request, playbook, [delta], url("entry", playbook, key) if key else "")
@@ -70,7 +66,7 @@ def _finish(request: HttpRequest, playbook: Playbook, deltas: Sequence[Delta], t
 
 
 def _require_live(playbook: Playbook, keys: Sequence[str]) -> list[Entry]:
-    entries = rebase.live_entries(playbook, keys)
+    entries = conflicts.live_entries(playbook, keys)
     if gone := set(keys) - {entry.key for entry in entries}:
         raise Invalid(f"{min(gone)} is no longer live. Copy any text you need, then reload the page.")
     return entries

@@ -15,7 +15,7 @@ from filmroom.web.pages import render_panel
 from playbooks.errors import Conflict, NotFound
 from playbooks.models import Delta, Entry, Op, Playbook, Revision, Status, Support, Wording
 from playbooks.rendering import entry_tokens
-from playbooks.review import proposals, queue, rebase, releases
+from playbooks.review import conflicts, proposals, queue, rebase, releases
 from playbooks.review.changes import plan
 from playbooks.review.drafts import Draft
 from playbooks.review.queue import Filters
@@ -100,9 +100,9 @@ def _editor(delta: Delta, bases: list[Revision], mine: Draft | None) -> dict[str
         context["action"] = "carry" if delta.is_undecided else "repropose"
         if delta.is_undecided:
             context["overtaken"] = [_overtaken(base, live.get(base.entry.key)) for base in bases]
-            if now := live.get(bases[0].entry.key):
-                combined, context["carried"] = rebase.combine(delta, bases[0], now)
-                wording.update(combined)
+            combined = rebase.combine_with_live(delta)
+            wording.update(combined.wording)
+            context["carried"] = not combined.clashes
     if mine:
         wording.update(
             {name: value for name in Wording.FIELDS if (value := getattr(mine, name, None)) is not None}
@@ -111,7 +111,7 @@ def _editor(delta: Delta, bases: list[Revision], mine: Draft | None) -> dict[str
 
 
 def _overtaken(base: Revision, live: Revision | None) -> dict[str, Any]:
-    return {"base": base, "live": live, "change": rebase.last_change([base.entry]), "moved": live != base}
+    return {"base": base, "live": live, "change": conflicts.last_change([base.entry]), "moved": live != base}
 
 
 def _sources(delta: Delta) -> list[Support]:

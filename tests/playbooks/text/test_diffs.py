@@ -47,10 +47,27 @@ def test_only_the_changed_words_are_marked_even_in_a_long_document():
     ]
 
 
-def test_changes_to_different_words_combine_and_clashing_ones_do_not():
-    base = "Refund books within 30 days by card."
-    theirs = "Refund books within 60 days by card."
-    assert diffs.carry(base, theirs, "Refund books within 30 days by voucher.") == theirs.replace(
-        "card", "voucher"
-    )
-    assert diffs.carry(base, theirs, "Refund books within 90 days by card.") is None
+@pytest.mark.parametrize(
+    ("theirs", "ours", "combined", "fits"),
+    [
+        ("Pay in 7 days by card.", "Pay in 5 days by cheque.", "Pay in 7 days by cheque.", True),
+        ("Pay in 7 days by card.", "Pay in 5 working days by card.", "Pay in 7 working days by card.", True),
+        ("Pay in 7 days by card.", "Pay in 7 days by cheque.", "Pay in 7 days by cheque.", True),
+        ("Pay in 7 days by cheque.", "Pay in 9 days by card.", "Pay in 9 days by cheque.", False),
+        ("Pay in 5 full days by card.", "Pay in 5 half days by card.", "Pay in 5 half days by card.", False),
+        (
+            "Pay in 5 days by card. Say so.",
+            "Pay in 5 days by card. Log it.",
+            "Pay in 5 days by card. Say so. Log it.",
+            True,
+        ),
+    ],
+)
+def test_two_changes_combine_and_ours_stands_where_they_clash(theirs, ours, combined, fits):
+    assert diffs.combine("Pay in 5 days by card.", theirs, ours) == (combined, fits)
+
+
+def test_changes_to_a_long_document_combine_sentence_by_sentence():
+    base = " ".join(f"Step {n} takes a day." for n in range(400))
+    theirs, ours = base.replace("Step 3 ", "Stage 3 "), base.replace("Step 300 ", "Stage 300 ")
+    assert diffs.combine(base, theirs, ours) == (theirs.replace("Step 300 ", "Stage 300 "), True)
