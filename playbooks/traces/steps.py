@@ -119,10 +119,11 @@ def _facts(message: Message) -> list[tuple[str, ...]]:
         return [("result", message["tool_call_id"] or message["content"])]
     functions = [call["function"] for call in message.get("tool_calls", [])]
     calls: list[tuple[str, ...]] = [("call", f["name"], _arguments(f["arguments"])) for f in functions]
-    calls += [("unread", part["data"]) for part in message.get("unread", ())]
-    calls += [("gap", reason) for reason in message.get("gaps", ())]
+    # A tracer may add fields to one copy of a message only, so marks count only where there is no more.
+    marks: list[tuple[str, ...]] = [("unread", part["data"]) for part in message.get("unread", ())]
+    marks += [("gap", reason) for reason in message.get("gaps", ())]
     text = message["content"].strip()
-    return [(message["role"], text), *calls] if text else calls
+    return [(message["role"], text), *calls] if text else calls or marks
 
 
 class _Conversation:
@@ -170,7 +171,9 @@ class _Conversation:
         self.provisional.append(result)
 
     def _claim(self, step: Step) -> ToolCall | None:
-        named = [call for call in self.open_calls if call["function"]["name"] == step.name]
+        # A span's name may end in its tool's, as in "running tool: get_order".
+        names = (step.name, step.name.rpartition(" ")[2])
+        named = [call for call in self.open_calls if call["function"]["name"] in names]
         given = _arguments(step.input)
         fits = (
             [call for call in self.open_calls if step.call_id and call["id"] == step.call_id]

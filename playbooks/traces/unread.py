@@ -8,17 +8,29 @@ from typing import Any
 
 from playbooks.limits import clean
 from playbooks.text import plural
-from playbooks.traces.content import pick, without_base64
-from playbooks.traces.dialects.shape import Message, Role, Unread
+from playbooks.traces.content import as_text, pick, without_base64, without_nulls
+from playbooks.traces.shape import Fields, Message, Role, Unread
 
 MAX_UNREAD_CHARS = 20_000
 MAX_WARNINGS = 20
+
+# Fields that describe a message and are no part of what was said, in lower case and without underscores.
+_BOOKKEEPING = re.compile(
+    r"type|kind|partkind|toolkind|role|name|object|index|status|state|phase|channel|requestor|caller|author"
+    r"|model|modelname|usage|cost|citations|annotations|logprobs|extras|meta|rawdata|createdby|execution"
+    r"|namespace|serverlabel|servername|toolsetname|tooltype|toolcalltype|dynamicref|uivisibility"
+    r"|cachecontrol|encryptedcontent|fingerprint|mediaresolution|chunkposition|stopsequence|date|uuid"
+    r"|(?:stop|finish|nativefinish)reason|provider\w*|lc\w*|\w*(?:metadata|signature|timestamp)"
+)
+_ID_OR_TIME = re.compile(r"(?:^|_)(?:ids?|at|time)$|[a-z](?:Ids?|ID|At|Time)$")
 
 
 def unread_part(value: Any, kind: str = "") -> Unread:
     """Any value as bounded text. `kind` says what it is; by default the value's own `type` does."""
     value = clean(value)
-    data = value if isinstance(value, str) else json.dumps(_without_nulls(value), ensure_ascii=False)
+    if isinstance(value, dict):
+        value = without_nulls(value)
+    data = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return {"kind": _cut(clean(kind) or _kind_of(value), 100), "data": _cut(without_base64(data))}
 
 
@@ -36,6 +48,31 @@ def mark_gap(message: Message, reason: str) -> None:
 def gap_message(reason: str) -> Message:
     """A message that only marks where others are missing."""
     return {"role": "system", "content": "", "gaps": [reason]}
+
+
+def is_bookkeeping(field: str) -> bool:
+    return bool(_BOOKKEEPING.fullmatch(field.lower().replace("_", "")) or _ID_OR_TIME.search(field))
+
+
+def keep_leftovers(message: Message, rest: Fields) -> None:
+    """Keep the fields that a reader left in a message or a part, if they hold text that it lacks."""
+    for field, value in rest.items():
+        if field in ("role", "type") or not _holds_text(value) or is_bookkeeping(field):
+            continue
+        if value not in (message["content"], message.get("reasoning")):
+            message.setdefault("unread", []).append(unread_part({field: value}, f"the field {field}"))
+
+
+def keep_marks(message: Message, item: Fields) -> None:
+    """Carry over the unread parts and gaps of a message that was read before."""
+    if isinstance(item.get("unread"), list):
+        for part in item.pop("unread"):
+            is_ours = isinstance(part, dict) and part.keys() == {"kind", "data"}
+            kept = unread_part(part["data"], as_text(part["kind"])) if is_ours else unread_part(part)
+            message.setdefault("unread", []).append(kept)
+    if isinstance(item.get("gaps"), list):
+        for reason in item.pop("gaps"):
+            mark_gap(message, _cut(as_text(reason), 1_000))
 
 
 def count_warnings(messages: Sequence[Message]) -> int:
@@ -61,25 +98,26 @@ def list_warnings(messages: Sequence[Message]) -> list[str]:
     return warnings
 
 
-def _without_nulls(value: Any) -> Any:
-    """An SDK's dump lists every field that a part could have had."""
-    return (
-        {name: item for name, item in value.items() if item is not None} if isinstance(value, dict) else value
-    )
+def _holds_text(value: Any) -> bool:
+    if isinstance(value, dict):
+        return any(map(_holds_text, value.values()))
+    if isinstance(value, list):
+        return any(map(_holds_text, value))
+    return isinstance(value, str) and bool(value.strip())
 
 
 def _kind_of(value: Any) -> str:
     if not isinstance(value, dict):
         return "text" if isinstance(value, str) else "data"
     label = pick(value, "part_kind", "type", "kind", "role")
-    return label if isinstance(label, str) else ", ".join(_without_nulls(value)) or "data"
+    return label if isinstance(label, str) else ", ".join(value) or "data"
 
 
 def _cut(text: str, longest: int = MAX_UNREAD_CHARS) -> str:
     """Redaction comes later, and would not know half a secret. So the cut falls between two values."""
     if len(text) <= longest:
         return text
-    head = text[:longest]
+    head = text[: longest - 40]  # With room for the mark, so that reading it again cuts no more.
     ends = [match.start() for match in re.finditer(r", |\n|\\n", head)]
     end = ends[-1] if ends and ends[-1] > longest // 2 else max(head.rfind(" "), 0)
     return f"{head[:end]} [{len(text) - end:,} characters left out]"
