@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 from playbooks.errors import Invalid, Refused
 from playbooks.text.files import Problem, stream_records
 from playbooks.traces import atif, claude_code, generic, langfuse, langsmith, tau
+from playbooks.traces.messages import is_message
 from playbooks.traces.otel import otlp, spans
 from playbooks.traces.trace import Trace, complete
 
@@ -25,6 +26,13 @@ class Format:
     split: Callable[[dict[str, Any]], list[tuple[str, Any]]] | None = None
 
 
+def _is_message(record: Any) -> bool:
+    """An item of the Responses API is known only by its type, which another format's record may share."""
+    if not isinstance(record, dict):
+        return False
+    return "role" in record or (is_message(record) and not claude_code.recognises(record))
+
+
 FORMATS = [
     Format("tau-bench", tau.is_tau_bench, tau.read_tau_bench),
     Format("tau2", tau.is_tau2, tau.read_tau2),
@@ -37,7 +45,7 @@ FORMATS = [
     Format(
         "Claude Code transcripts", claude_code.recognises, claude_code.read_claude_code, claude_code.split
     ),
-    Format("a list of messages", generic.is_message, generic.read_messages, lambda record: [("", record)]),
+    Format("a list of messages", _is_message, generic.read_messages, lambda record: [("", record)]),
 ]
 KNOWN = f"Known formats, as JSON or JSON Lines: {', '.join(known.name for known in FORMATS)}."
 
@@ -136,7 +144,7 @@ def _members(value: Any) -> list[Any] | None:
 
 
 def _is_conversation(value: Any) -> bool:
-    return isinstance(value, list) and any(map(generic.is_message, value))
+    return isinstance(value, list) and any(map(_is_message, value))
 
 
 def _recognise(where: str, value: Any) -> tuple[str, Format, Any] | Problem:

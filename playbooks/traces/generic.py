@@ -14,10 +14,6 @@ def is_run(record: dict[str, Any]) -> bool:
     return "messages" in record
 
 
-def is_message(record: Any) -> bool:
-    return isinstance(record, dict) and "role" in record
-
-
 def read_run(record: dict[str, Any]) -> Trace:
     outcome = record.get("outcome")
     if outcome is None and record.get("success") is not None:

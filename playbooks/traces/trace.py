@@ -12,6 +12,7 @@ from playbooks.errors import Invalid, TooLarge
 from playbooks.limits import MAX_RUN_BYTES, MAX_RUN_ID_CHARS, clean, megabytes
 from playbooks.traces.content import as_text, pick
 from playbooks.traces.messages import Message, first_user_text
+from playbooks.traces.unread import without_extra_fields
 
 SOURCES = ("label", "check", "human", "model")
 
@@ -81,7 +82,9 @@ def complete(trace: Trace) -> Trace:
 
 
 def digest(*values: Any) -> str:
-    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
+    """Version 0.1.0 dropped a message's unknown fields. A file that it imported must keep its runs' ids."""
+    plain = [list(map(without_extra_fields, value)) if isinstance(value, list) else value for value in values]
+    return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def usable_id(given: str) -> str:

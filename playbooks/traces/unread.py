@@ -13,11 +13,12 @@ from playbooks.traces.shape import Fields, Message, Role, Unread
 
 MAX_UNREAD_CHARS = 20_000
 MAX_WARNINGS = 20
+FIELD = "the field "  # How the kind of an unread field opens.
 
 # Fields that describe a message and are no part of what was said, in lower case and without underscores.
 _BOOKKEEPING = re.compile(
     r"type|kind|partkind|toolkind|role|name|object|index|status|state|phase|channel|requestor|caller|author"
-    r"|model|modelname|usage|cost|citations|annotations|logprobs|extras|meta|rawdata|createdby|execution"
+    r"|model|modelname|usage|cost|citations|annotations|logprobs|extras?|meta|rawdata|createdby|execution"
     r"|namespace|serverlabel|servername|toolsetname|tooltype|toolcalltype|dynamicref|uivisibility"
     r"|cachecontrol|encryptedcontent|fingerprint|mediaresolution|chunkposition|stopsequence|date|uuid"
     r"|(?:stop|finish|nativefinish)reason|provider\w*|lc\w*|\w*(?:metadata|signature|timestamp)"
@@ -60,7 +61,7 @@ def keep_leftovers(message: Message, rest: Fields) -> None:
         if field in ("role", "type") or not _holds_text(value) or is_bookkeeping(field):
             continue
         if value not in (message["content"], message.get("reasoning")):
-            message.setdefault("unread", []).append(unread_part({field: value}, f"the field {field}"))
+            message.setdefault("unread", []).append(unread_part({field: value}, FIELD + field))
 
 
 def keep_marks(message: Message, item: Fields) -> None:
@@ -73,6 +74,15 @@ def keep_marks(message: Message, item: Fields) -> None:
     if isinstance(item.get("gaps"), list):
         for reason in item.pop("gaps"):
             mark_gap(message, _cut(as_text(reason), 1_000))
+
+
+def without_extra_fields(message: Any) -> Any:
+    """A message less the unread fields beside what it says. Any other value stays as it is."""
+    if not pick(message, "unread") or not (message["content"] or "tool_calls" in message):
+        return message
+    parts = [part for part in message["unread"] if not part["kind"].startswith(FIELD)]
+    rest = {name: value for name, value in message.items() if name != "unread"}
+    return {**rest, "unread": parts} if parts else rest
 
 
 def count_warnings(messages: Sequence[Message]) -> int:
