@@ -19,7 +19,7 @@ def recount(playbook: Playbook) -> int:
     """Derive all counters afresh: once a day, and whenever they or the runs have moved."""
     totals = playbook.entries.aggregate(*(Sum(name) for name in COUNTERS))
     inputs = (timezone.now().date(), playbook.release, totals, playbook.runs.aggregate(Max("pk")))
-    with checkpoints.changed(playbook, "counters", *inputs) as is_due:
+    with checkpoints.changed(playbook, "runs counted", *inputs) as is_due:
         ids = list(playbook.entries.order_by("pk").values_list("pk", flat=True)) if is_due else []
         for start in range(0, len(ids), RECOUNTED_AT_ONCE):
             with transaction.atomic():

@@ -84,7 +84,7 @@ def _case(entry: Entry) -> Case | None:
     elif entry.effect_verdict != "hurts" and harmful <= helpful:
         return None
     else:
-        rows = Evidence.objects.filter(entry__in=counters.with_merged_parts(entry))
+        rows = counters.one_row_a_run(counters.with_merged_parts(entry))
     blamed = Q(verdict=Verdict.HARMFUL)
     said = []
     if entry.effect_verdict == "hurts":

@@ -38,9 +38,10 @@ class EvidenceList(Schema):
 def list_evidence(
     request: HttpRequest, slug: str, key: str, window: Query[Window], verdict: Judgement | None = None
 ) -> dict[str, Any]:
-    """The runs that were served or cited an entry, or one merged into it. Newest first."""
+    """The runs that were served or cited an entry, or one merged into it, each once. Newest first."""
     entry = evidence.get_entry(enter(request, slug, "read")[0], key)
-    return window.of(history.with_verdict(counters.with_merged_parts(entry), verdict), _present)
+    rows = history.with_verdict(counters.with_merged_parts(entry), verdict)
+    return window.of(rows, lambda row: _present(row) | {"served": row.was_served, "cited": row.was_cited})
 
 
 @router.put(P + "/runs/{path:run_id}/verdicts/{key}", response=EvidenceOut)

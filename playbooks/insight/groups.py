@@ -1,4 +1,7 @@
-"""Task groups as pages name them: `tag:NAME`, `like:ID`, `other` (like no group, or erased) or `waiting`."""
+"""Task groups as pages name them: `tag:NAME`, `like:ID`, `other` (like no group, or erased) or `waiting`.
+
+`rest` stands for the runs that are in none of the groups that a page has room for.
+"""
 
 from collections.abc import Iterable
 
@@ -7,7 +10,8 @@ from django.db.models import QuerySet
 from playbooks.insight.models import Placement
 from playbooks.models import Playbook, Run
 
-CATCH_ALL = {"other": "Other tasks", "waiting": "Not grouped yet"}
+REST = "rest"
+CATCH_ALL = {"other": "Other tasks", "waiting": "Not grouped yet", REST: "Smaller groups"}
 
 
 def labels(playbook: Playbook, keys: Iterable[str]) -> dict[str, str]:
@@ -29,3 +33,12 @@ def narrow(runs: QuerySet[Run], key: str) -> QuerySet[Run]:
     if key == "waiting":
         return runs.filter(tags=[], placement=None, erased_at=None)
     return runs.none()
+
+
+def outside(runs: QuerySet[Run], keys: Iterable[str]) -> QuerySet[Run]:
+    """The runs that are in none of these groups."""
+    keys = list(keys)
+    rest = runs.exclude(tags__overlap=[key[4:] for key in keys if key.startswith("tag:")])
+    for key in (key for key in keys if not key.startswith("tag:")):
+        rest = rest.exclude(pk__in=narrow(runs, key).values("pk"))
+    return rest

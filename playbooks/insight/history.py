@@ -8,6 +8,7 @@ from django.db.models import Count, Q, QuerySet
 
 from playbooks.insight.periods import Period
 from playbooks.models import Evidence, Run, Verdict
+from playbooks.review import counters
 
 TREND_ROWS = 5000
 
@@ -22,7 +23,7 @@ class TrendPoint:
 
 
 def judged(entry_ids: Sequence[int]) -> dict[str, int]:
-    rows = Evidence.objects.filter(entry__in=entry_ids).exclude(verdict="")
+    rows = counters.one_row_a_run(entry_ids).exclude(verdict="")
     return dict.fromkeys(Verdict.values, 0) | dict(rows.values_list("verdict").annotate(n=Count("*")))
 
 
@@ -43,7 +44,7 @@ def trend(entry_ids: Sequence[int]) -> tuple[Period, list[TrendPoint]] | None:
     rows = _used(entry_ids).filter(run__gte=newest[-1], run__id__gte=newest[-1])
     steps = rows.values_list(period.start_of("run__created_at")).annotate(
         uses=Count("*"),
-        citations=Count("pk", filter=Q(cited=True)),
+        citations=Count("pk", filter=Q(was_cited=True)),
         helpful=Count("pk", filter=Q(verdict="helpful")),
         harmful=Count("pk", filter=Q(verdict="harmful")),
     )
@@ -51,4 +52,4 @@ def trend(entry_ids: Sequence[int]) -> tuple[Period, list[TrendPoint]] | None:
 
 
 def _used(entry_ids: Sequence[int]) -> QuerySet[Evidence]:
-    return Evidence.objects.filter(Q(served=True) | Q(cited=True), entry__in=entry_ids)
+    return counters.one_row_a_run(entry_ids).filter(Q(served=True) | Q(cited=True))

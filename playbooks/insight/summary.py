@@ -1,6 +1,6 @@
 """Entries against task groups. Small playbooks are summed on the spot, large ones by upkeep."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -20,32 +20,52 @@ LIVE_RUNS, LIVE_ROWS = 2000, 40_000  # What a page may sum while someone waits.
 
 _GROUPED = """
 WITH grouped AS MATERIALIZED (
-    SELECT r.id, r.source = ANY(%(verified)s) AS verified, r.success, unnest(CASE
+    SELECT r.id, r.source = ANY(%(verified)s) AS verified, r.success, CASE
         WHEN r.tags <> '{}' THEN ARRAY(SELECT 'tag:' || tag FROM unnest(r.tags) tag)
         WHEN p.run_id IS NULL AND r.erased_at IS NULL THEN ARRAY['waiting']
-        ELSE ARRAY[coalesce('like:' || p.group_id, 'other')] END) AS key
+        ELSE ARRAY[coalesce('like:' || p.group_id, 'other')] END AS keys
     FROM playbooks_run r LEFT JOIN insight_placement p ON p.run_id = r.id
     WHERE r.playbook_id = %(playbook)s AND r.id >= %(first)s
 )"""
-_GROUPS = f"{_GROUPED} SELECT key, count(*), count(*) OVER () FROM grouped GROUP BY 1 ORDER BY 2 DESC, 1"
-# A run that had two entries which were later merged is one run of the entry that survived.
-_CELLS = f"""{_GROUPED},
-survivor AS (
+_LARGEST = f"""{_GROUPED}
+SELECT key, count(*), count(*) OVER () FROM grouped, unnest(keys) key
+GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {COLUMNS}"""
+_REST = f"{_GROUPED} SELECT count(*) FROM grouped WHERE NOT keys && %(keys)s::text[]"
+_SURVIVOR = """survivor AS (
     SELECT * FROM unnest(%(merged)s::bigint[], %(survivors)s::bigint[]) AS s (entry_id, survivor_id)
+)"""
+# A run that had two entries which were later merged is one run, with the verdict that `counters` gives it.
+_CELLS = f"""{_GROUPED}, {_SURVIVOR},
+shown AS MATERIALIZED (
+    SELECT id, verified, success,
+        unnest(CASE WHEN keys && %(keys)s::text[] THEN keys ELSE ARRAY['{groups.REST}'] END) AS key
+    FROM grouped
 ),
 used AS NOT MATERIALIZED (
-    SELECT entry_id, run_id, verdict = 'helpful' AS helpful, verdict = 'harmful' AS harmful
+    SELECT entry_id, run_id, verdict, overruled_by
     FROM playbooks_evidence WHERE (served OR cited) AND run_id >= %(first)s AND entry_id = ANY(%(entries)s)
 ),
 pair AS (
-    SELECT * FROM used WHERE entry_id NOT IN (SELECT entry_id FROM survivor)
-    UNION ALL
-    SELECT survivor_id, run_id, bool_or(helpful), bool_or(harmful)
-    FROM used JOIN survivor USING (entry_id) GROUP BY 1, 2
+    SELECT entry_id, run_id, verdict FROM used WHERE entry_id NOT IN (SELECT entry_id FROM survivor)
+    UNION ALL (
+        SELECT DISTINCT ON (1, 2) survivor_id, run_id, verdict FROM used JOIN survivor USING (entry_id)
+        ORDER BY 1, 2, overruled_by = '', array_position(%(verdicts)s::text[], verdict::text) DESC
+    )
 )
-SELECT entry_id, key, count(*), count(*) FILTER (WHERE helpful), count(*) FILTER (WHERE harmful),
+SELECT entry_id, key, count(*),
+    count(*) FILTER (WHERE verdict = 'helpful'), count(*) FILTER (WHERE verdict = 'harmful'),
     count(*) FILTER (WHERE verified), count(*) FILTER (WHERE verified AND success)
-FROM pair JOIN grouped ON grouped.id = pair.run_id WHERE key = ANY(%(keys)s) GROUP BY 1, 2"""
+FROM pair JOIN shown ON shown.id = pair.run_id WHERE key = ANY(%(keys)s) GROUP BY 1, 2"""
+_PASSED_OVER = f"""WITH {_SURVIVOR},
+given AS NOT MATERIALIZED (
+    SELECT v.entry_id, v.run_id FROM playbooks_evidence v
+    JOIN playbooks_entry e ON e.id = v.entry_id JOIN playbooks_run r ON r.id = v.run_id
+    WHERE e.playbook_id = %(playbook)s AND e.cited = 0 AND v.served AND v.run_id >= %(first)s
+        AND r.playbook_id = %(playbook)s AND r.cited IS NOT NULL
+)
+SELECT entry_id, count(*) FROM given WHERE entry_id NOT IN (SELECT entry_id FROM survivor) GROUP BY 1
+UNION ALL
+SELECT survivor_id, count(DISTINCT run_id) FROM given JOIN survivor USING (entry_id) GROUP BY 1"""
 
 
 class Cell(NamedTuple):
@@ -151,43 +171,37 @@ def add_up(playbook: Playbook, first: int = 0, entry: Entry | None = None) -> Fi
         "playbook": playbook.pk,
         "first": first,
         "verified": list(VERIFIED),
+        "verdicts": counters.VERDICTS_BY_WEIGHT,
         "merged": list(survivors),
         "survivors": list(survivors.values()),
         "entries": [*live, *survivors],
     }
     cells: defaultdict[str, dict[str, list[int]]] = defaultdict(dict)
+    passed_over: dict[str, int] = {}
     with connection.cursor() as cursor:
-        cursor.execute(f"{_GROUPS} LIMIT {COLUMNS}", given)
+        cursor.execute(_LARGEST, given)
         largest = cursor.fetchall()
-        keys = [key for key, _, _ in largest]
-        cursor.execute(_CELLS, {**given, "keys": keys})
+        sizes, group_count = {key: size for key, size, _ in largest}, largest[0][2] if largest else 0
+        if group_count > COLUMNS:
+            cursor.execute(_REST, {**given, "keys": list(sizes)})
+            if rest := cursor.fetchone()[0]:
+                sizes[groups.REST] = rest
+        cursor.execute(_CELLS, {**given, "keys": list(sizes)})
         for entry_id, key, *counts in cursor.fetchall():
             cells[str(entry_id)][key] = counts
-    names = groups.labels(playbook, keys)
-    largest.sort(key=lambda group: group[0] in groups.CATCH_ALL)
+        if not entry:
+            cursor.execute(_PASSED_OVER, given)
+            passed_over = {str(entry_id): count for entry_id, count in cursor.fetchall()}
+    names = groups.labels(playbook, sizes)
+    keys = sorted(sizes, key=lambda key: key in groups.CATCH_ALL)
     runs = playbook.runs.filter(pk__gte=first)
     return Figures(
         **runs.aggregate(runs=Count("pk"), citing_runs=Count("pk", filter=Q(cited__isnull=False))),
-        groups=[(key, names[key], size) for key, size, _ in largest],
-        group_count=largest[0][2] if largest else 0,
+        groups=[(key, names[key], sizes[key]) for key in keys],
+        group_count=group_count,
         cells=dict(cells),
-        passed_over={} if entry else _passed_over(playbook, first, survivors),
+        passed_over=passed_over,
     )
-
-
-def _passed_over(playbook: Playbook, first: int, survivors: dict[int, int]) -> dict[str, int]:
-    rows = Evidence.objects.filter(
-        entry__playbook=playbook,
-        entry__cited=0,
-        served=True,
-        run_id__gte=first,
-        run__playbook=playbook,
-        run__cited__isnull=False,
-    )
-    counts: Counter[str] = Counter()
-    for entry_id, count in rows.values_list("entry_id").annotate(Count("pk")):
-        counts[str(survivors.get(entry_id, entry_id))] += count
-    return dict(counts)
 
 
 def _window(playbook: Playbook) -> tuple[int, int]:

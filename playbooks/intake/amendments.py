@@ -1,7 +1,5 @@
 """Completing a run that was made before all of its trace had come."""
 
-from collections import Counter
-
 from playbooks.actors import Actor
 from playbooks.models import Run, Transcript
 from playbooks.review import counters
@@ -48,8 +46,7 @@ def _relink(run: Run, whole: Run) -> bool:
     held = list(run.evidence.all())
     if all(getattr(run, n) == getattr(whole, n) for n in _LINKS) or any(row.overruled_by for row in held):
         return False
-    undone = {row.entry_id: Counter({name: -n for name, n in counters.tally(row).items()}) for row in held}
-    counters.adjust(run.playbook, undone)
+    counters.adjust(run.playbook, counters.marks(held), [])
     run.evidence.all().delete()
     for name in _LINKS:
         setattr(run, name, getattr(whole, name))

@@ -118,6 +118,8 @@ class Revision(Wording):
     entry = models.ForeignKey(Entry, models.CASCADE, related_name="revisions")
     delta = models.ForeignKey("Delta", models.SET_NULL, null=True, related_name="revisions")
     tokens = models.PositiveIntegerField()
+    # The entry's effect and verdict when this wording last left the playbook, for the day that it returns.
+    last_effect = models.JSONField(null=True)
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:

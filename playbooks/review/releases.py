@@ -183,6 +183,7 @@ def _tokens(revision: Revision | None) -> int:
 
 
 def _update_entries(playbook: Playbook, changes: Sequence[Change]) -> None:
+    _swap_effects([c for c in changes if not (c.after and c.before and c.after.digest == c.before.digest)])
     recount: set[int | None] = set()
     for change in changes:
         entry, after = change.entry, change.after
@@ -191,8 +192,6 @@ def _update_entries(playbook: Playbook, changes: Sequence[Change]) -> None:
         if after and after.opening != entry.opening:
             entry.opening = after.opening
             recount.add(entry.pk)
-        if not (after and change.before and after.digest == change.before.digest):
-            entry.effect, entry.effect_verdict = {}, "unmeasured"
         entry.revision, entry.merged_into_id = after, change.merged_into_id
     Entry.objects.bulk_create(
         [change.entry for change in changes],
@@ -202,3 +201,19 @@ def _update_entries(playbook: Playbook, changes: Sequence[Change]) -> None:
         batch_size=2000,
     )
     counters.recount(playbook, [pk for pk in recount if pk])
+
+
+def _swap_effects(reworded: Sequence[Change]) -> None:
+    """An effect belongs to a wording, so it leaves with that wording and comes back with it."""
+    leaving = [
+        Revision(pk=change.before.pk, last_effect=[change.entry.effect, change.entry.effect_verdict])
+        for change in reworded
+        if change.before and change.entry.effect
+    ]
+    Revision.objects.bulk_update(leaving, ["last_effect"], batch_size=500)
+    kept = Revision.objects.filter(entry__in=[change.entry.pk for change in reworded if change.after])
+    rows = kept.filter(last_effect__isnull=False).order_by("pk").values_list("entry", "digest", "last_effect")
+    earlier = {(entry_id, digest): effect for entry_id, digest, effect in rows}
+    for change in reworded:
+        found = earlier.get((change.entry.pk, change.after.digest)) if change.after else None
+        change.entry.effect, change.entry.effect_verdict = found or ({}, "unmeasured")

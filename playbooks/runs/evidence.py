@@ -1,7 +1,6 @@
 """What each run says about each entry. There is one row for the pair, so nothing counts twice."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from django.db import transaction
@@ -49,45 +48,43 @@ def open_for(run: Run) -> None:
     if rows:
         Evidence.objects.bulk_create(rows.values(), batch_size=5000)
         run.playbook.lock()
-        counters.adjust(run.playbook, {entry_id: counters.tally(row) for entry_id, row in rows.items()})
+        counters.adjust(run.playbook, [], counters.marks(rows.values()))
 
 
 def add(run: Run, context: Context | None, cited: list[str] | None) -> None:
     """Add what one more turn was given and cited. The caller holds the playbook's lock."""
     rows = _rows_for(run, context, cited)
     held = {row.entry_id: row for row in run.evidence.all()} if rows else {}
-    steps, changed = {}, []
+    counted, changed = counters.marks(held.values()), []
     for entry_id, new in rows.items():
-        row = held.get(entry_id)
-        if row is None:
-            steps[entry_id] = counters.tally(new)
-            continue
-        before, counted = _state(row), counters.tally(row)
-        _combine(row, new, is_same_draw=context is None or context.draw == run.draw)
-        if _state(row) != before:
-            changed.append(row)
-            steps[entry_id] = counters.tally(row) - counted
-    Evidence.objects.bulk_create([row for pk, row in rows.items() if pk not in held], batch_size=5000)
+        if row := held.get(entry_id):
+            before = _state(row)
+            _combine(row, new, is_same_draw=context is None or context.draw == run.draw)
+            if _state(row) != before:
+                changed.append(row)
+    added = [row for pk, row in rows.items() if pk not in held]
+    Evidence.objects.bulk_create(added, batch_size=5000)
     Evidence.objects.bulk_create(
         changed, update_conflicts=True, unique_fields=["id"], update_fields=_GIVEN, batch_size=5000
     )
-    counters.adjust(run.playbook, steps)
+    counters.adjust(run.playbook, counted, counters.marks([*held.values(), *added]))
 
 
 @transaction.atomic
 def record_verdicts(run: Run, verdicts: Mapping[str, tuple[str, str]]) -> None:
     """Replace the Reflector's (verdict, reason) for each key. A person's overruling stands."""
     run.playbook.lock()
-    steps = {}
+    rows = list(run.evidence.select_related("entry"))
+    before = counters.marks(rows)
     changed = []
-    for row in run.evidence.select_related("entry"):
+    for row in rows:
         verdict, reason = verdicts.get(row.entry.key, ("", ""))
         if (verdict, reason) != (row.model_verdict, row.reason):
             row.model_verdict, row.reason = verdict, reason
-            steps[row.entry_id] = _set_verdict(row, row.verdict if row.overruled_by else verdict)
+            row.verdict = row.verdict if row.overruled_by else verdict
             changed.append(row)
     Evidence.objects.bulk_update(changed, ["verdict", "model_verdict", "reason"], batch_size=500)
-    counters.adjust(run.playbook, steps)
+    counters.adjust(run.playbook, before, counters.marks(rows))
 
 
 @transaction.atomic
@@ -100,21 +97,15 @@ def overrule(run: Run, entry: Entry, verdict: str, actor: Actor) -> Evidence:
     row = run.evidence.filter(entry=entry).exclude(served=False, cited=False).first()
     if row is None:
         raise NotFound(f"Run {run} was not given {entry} and did not cite it.")
-    row.overruled_by = actor.name if verdict else ""
-    counters.adjust(run.playbook, {entry.pk: _set_verdict(row, verdict or row.model_verdict)})
+    others = list(run.evidence.exclude(pk=row.pk))
+    before = counters.marks([row, *others])
+    row.verdict, row.overruled_by = verdict or row.model_verdict, actor.name if verdict else ""
     row.save()
+    counters.adjust(run.playbook, before, counters.marks([row, *others]))
     audit.record(
         run.playbook, actor, "overrule", f"Judged {entry} {verdict or 'as the Reflector did'} in run {run}"
     )
     return row
-
-
-def _set_verdict(row: Evidence, verdict: str) -> Counter[str]:
-    before = counters.tally(row)
-    row.verdict = verdict
-    step = counters.tally(row)
-    step.subtract(before)
-    return step
 
 
 def _rows_for(run: Run, context: Context | None, cited: list[str] | None) -> dict[int, Evidence]:

@@ -2,8 +2,8 @@
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from playbooks.insight import groups
-from playbooks.models import VERIFIED, Evidence, Playbook, Run, Support, Verdict
+from playbooks.insight import groups, summary
+from playbooks.models import VERIFIED, Playbook, Run, Support, Verdict
 from playbooks.review import counters
 
 OUTCOMES = {
@@ -16,7 +16,7 @@ OUTCOMES = {
 ROLES_OF_AN_ENTRY = {
     **{verdict: Q(verdict=verdict) for verdict in Verdict.values},
     "unjudged": Q(verdict="", withheld=False),
-    "cited": Q(cited=True),
+    "cited": Q(was_cited=True),
     "used": Q(served=True) | Q(cited=True),
     "withheld": Q(withheld=True),
 }
@@ -39,11 +39,13 @@ def filter_runs(
         runs = runs.filter(status=status)
     if tag:
         runs = runs.filter(tags__contains=[tag])
-    if group:
+    if group == groups.REST:
+        runs = groups.outside(runs, [key for key, _, _ in summary.read(playbook).figures.groups])
+    elif group:
         runs = groups.narrow(runs, group)
     if key := entry.strip("[] "):
         named = playbook.entries.filter(key=key).first()
-        rows = Evidence.objects.filter(entry__in=counters.with_merged_parts(named) if named else [])
+        rows = counters.one_row_a_run(counters.with_merged_parts(named) if named else [])
         runs = runs.filter(pk__in=rows.filter(ROLES_OF_AN_ENTRY.get(verdict, Q())).values("run"))
     if delta is not None:
         runs = runs.filter(Exists(Support.objects.filter(run=OuterRef("pk"), holder=delta)))

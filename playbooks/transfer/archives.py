@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 
 from playbooks import catalog
 from playbooks.formats import archive
-from playbooks.models import COUNTERS, Change, Comment, Evidence, Playbook, Revision
+from playbooks.models import COUNTERS, Change, Comment, Playbook, Revision
 from playbooks.review import counters
 
 Row = dict[str, Any]
@@ -26,7 +26,7 @@ def write_archive(playbook: Playbook) -> bytes:
         decisions = _rows(playbook.events.filter(decided | Q(release__isnull=False)), archive.Decision)
         deltas = _rows(playbook.deltas.all(), archive.Delta)
         comments = _rows(Comment.objects.filter(delta__playbook=playbook), archive.Comment, "delta")
-        evidence = counters.tally_by_entry(Evidence.objects.filter(entry__playbook=playbook))
+        evidence = counters.balances(playbook)
 
     key = {row["id"]: row["key"] for row in entries}
     number = {row["id"]: row["number"] for row in releases}

@@ -58,7 +58,7 @@ def draw(request: HttpRequest, playbook: Playbook, usage: UsageSummary, rows: in
         "orders": ORDERS.items(),
         "measure": measure,
         "measures": MEASURES.items(),
-        "hidden_groups": figures.group_count - len(figures.groups),
+        "hidden_groups": max(figures.group_count - summary.COLUMNS, 0),
         "waiting": next((size for key, _, size in figures.groups if key == "waiting"), 0),
     }
 

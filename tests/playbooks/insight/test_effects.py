@@ -2,7 +2,7 @@ import pytest
 
 from agents.jobs import measurements
 from playbooks.insight import effects
-from playbooks.review import decisions
+from playbooks.review import decisions, releases, undo
 from playbooks.runs import record
 from playbooks.traces import Outcome
 from tests.fixtures.evidence import simulate, withhold
@@ -87,3 +87,17 @@ def test_upkeep_measures_again_only_when_something_changed(playbook, entry):
     record.set_outcome(first, Outcome(not first.success, "human"), ADMIN, reflect=False)
     measurements.measure_effects(playbook)
     assert fresh(entry).effect["estimate"] < before
+
+
+def test_a_wording_that_returns_brings_its_measurement_back(playbook, entry):
+    simulate(playbook, 80, lambda served: 0.95 if entry.key in served else 0.15)
+    effects.measure(playbook)
+    removal = propose(playbook, op="remove", targets=[entry.key])
+    decisions.approve(playbook, [removal.pk], ADMIN, confirm=True)
+    assert sample_size(entry) == 0
+    undo.undo(playbook, [removal.pk], ADMIN)
+    assert (sample_size(entry), entry.effect_verdict) == (80, "helps")
+    revise(playbook, entry, "Check the receipt before refunding.")
+    assert (sample_size(entry), entry.effect_verdict) == (0, "unmeasured")
+    releases.rollback(playbook, 1, ADMIN)
+    assert (sample_size(entry), entry.effect_verdict) == (80, "helps")

@@ -5,6 +5,7 @@ from playbooks.insight import groups, placements, summary
 from playbooks.insight.summary import Cell
 from playbooks.review import decisions
 from playbooks.runs import evidence
+from playbooks.runs.filters import filter_runs
 from tests.fixtures.playbooks import ADMIN, add_entry, propose, report
 
 TOPICS = {
@@ -111,3 +112,22 @@ def test_tasks_that_repeat_still_group_by_topic(playbook):
                 report(playbook, task.format(thing))
     placements.group_tasks(playbook)
     assert [size for _, _, size in summary.read(playbook).figures.groups] == [12, 12, 12]
+
+
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_an_entry_used_only_in_small_groups_stays_on_the_map(playbook, web, monkeypatch, is_stored):
+    rare = add_entry(playbook, "Check the customs form.")
+    for _ in range(2):
+        report(playbook, tags=[f"large {number}" for number in range(summary.COLUMNS)])
+    report(playbook, tags=["large 0", "small 0"])
+    run = report(playbook, cited=[rare.key], tags=["small 1", "small 2"])
+    if is_stored:
+        monkeypatch.setattr(summary, "LIVE_RUNS", 2)
+        summary.refresh(playbook)
+    figures = summary.with_rows(summary.read(playbook), [rare.pk])
+    assert (tuple(figures.groups[-1]), figures.row(rare)) == (
+        ("rest", "Smaller groups", 1),
+        {"rest": Cell(1)},
+    )
+    assert rare.key in web.get("/playbooks/support/evidence/map/").text
+    assert list(filter_runs(playbook, group="rest")) == [run]
