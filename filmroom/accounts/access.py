@@ -68,5 +68,9 @@ class Access:
         """A person and the tokens that they made count as one. A token from the command line stands alone."""
         person = self.maker or self.name
         if person == OPERATOR.name:
-            return frozenset()
-        return frozenset([person, *map(str, Token.objects.filter(author=person).only("name"))])
+            own, names = Token.objects.filter(label=self.name.removeprefix("token ")), set()
+        else:
+            own, names = Token.objects.filter(author=person), {person}
+        # Release 0.1.0 signed with the bare name, whichever token of that name wrote. No label is such a name.
+        shared = own.exclude(name__in=Token.objects.values("label")).values_list("name", flat=True)
+        return frozenset([*names, *map(str, own.only("label")), *(f"token {name}" for name in shared)])

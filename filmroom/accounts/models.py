@@ -1,7 +1,7 @@
 import hashlib
 
 from django.contrib.auth.models import User
-from django.db import models
+from django.db import connection, models
 from django.utils import timezone
 
 from playbooks.models import Playbook
@@ -12,6 +12,12 @@ PERSON_ROLES = ("viewer", "reviewer", "admin")  # Weakest first.
 def hash_secret(secret: str) -> str:
     """Secrets are 256 random bits, so a quick hash protects them as well as a slow one."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def lock_table(model: type[models.Model]) -> None:
+    """Keep other writers out until this transaction ends, so that a name that is found free stays free."""
+    with connection.cursor() as cursor:
+        cursor.execute(f"LOCK TABLE {model._meta.db_table} IN SHARE ROW EXCLUSIVE MODE")
 
 
 class Membership(models.Model):
@@ -33,6 +39,8 @@ class Membership(models.Model):
 
 class Token(models.Model):
     name = models.CharField(max_length=100)
+    # What it signs its writes with: the name, numbered if another token had it, so that each is one author.
+    label = models.CharField(max_length=120, unique=True)
     role = models.CharField(max_length=8)
     digest = models.CharField(max_length=64, unique=True)
     hint = models.CharField(max_length=12)  # Its first characters, to tell tokens apart.
@@ -46,7 +54,7 @@ class Token(models.Model):
     used_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
-        return f"token {self.name}"
+        return f"token {self.label}"
 
     @property
     def state(self) -> str:

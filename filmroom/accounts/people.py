@@ -1,16 +1,16 @@
 """Creating people, and giving and taking their roles."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 from django.contrib.auth.models import User
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
-from django.db import IntegrityError, transaction
+from django.db import transaction
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 
 from filmroom.accounts import tokens
-from filmroom.accounts.models import PERSON_ROLES, Invitation, Membership, Token
+from filmroom.accounts.models import PERSON_ROLES, Invitation, Membership, Token, lock_table
 from playbooks import audit
 from playbooks.actors import Actor
 from playbooks.errors import Conflict, Invalid, NotFound
@@ -68,11 +68,11 @@ def create_user(name: str, password: str, role: str, actor: Actor, playbook: Pla
     except ValidationError as error:
         raise Invalid(" ".join(error.messages)) from None
     _assign_password(user, password)
-    try:
-        with transaction.atomic():
-            user.save()
-    except IntegrityError:
-        raise Conflict(f"The username {user.username} is taken.") from None
+    lock_table(User)
+    # Ada could pass for ada in the history. This compares in Python, since PostgreSQL's idea of case varies.
+    if user.username.casefold() in map(str.casefold, User.objects.values_list("username", flat=True)):
+        raise Conflict(f"The username {user.username} is taken.")
+    user.save()
     set_role(user, role, actor, playbook)
     return user
 
@@ -101,6 +101,45 @@ def set_role(user: User, role: str | None, actor: Actor, playbook: Playbook | No
     return f"{summary}."
 
 
+@transaction.atomic
+def change_role(
+    user: User, role: str | None, actor: Actor, playbook: Playbook | None, revoke: Collection[int] = ()
+) -> str:
+    """As `set_role`. Someone whose role is lowered still knows the secrets of the tokens that they made.
+
+    So this revokes those of them whose ids are in `revoke`, and the message names the rest.
+    """
+    before = role_in(user, playbook)
+    message = set_role(user, role, actor, playbook)
+    if role not in lower_roles(before):
+        return message
+    made = [token for token in tokens.made_by([user.username], playbook) if not _may_keep(user, token)]
+    revoked = [token for token in made if token.pk in revoke]
+    for token in revoked:
+        tokens.revoke(token, actor)
+    if revoked:
+        message += f" Revoked {plural(len(revoked), 'token')} that they made."
+    if left := [token.label for token in made if token not in revoked]:
+        message += f" Still working, and made by them: {plural(len(left), 'token')} ({', '.join(left)})."
+    return message
+
+
+def role_in(user: User, playbook: Playbook | None) -> str | None:
+    return user.memberships.filter(playbook=playbook).values_list("role", flat=True).first()
+
+
+def lower_roles(role: str | None) -> list[str | None]:
+    """None stands for no role."""
+    ladder = [None, *PERSON_ROLES]
+    return ladder[: ladder.index(role)]
+
+
+def _may_keep(user: User, token: Token) -> bool:
+    """Whether they could make such a token again, as an admin of all that it reaches."""
+    reached = token.playbooks.all() if token.narrowed else [None]
+    return all(admins(playbook).filter(pk=user.pk).exists() for playbook in reached)
+
+
 def deactivate(user: User, actor: Actor) -> str:
     """Shut a person out. Their name stays in the history, and their roles wait for `reactivate`."""
     actor.require("manage")
@@ -109,7 +148,7 @@ def deactivate(user: User, actor: Actor) -> str:
         audit.record(None, actor, "deactivate", f"Deactivated {user.username}")
         # They know the secrets of the tokens that they made. But an agent in production must not stop
         # because someone left, so replacing its token is left to the admin.
-        made = [token for token in Token.objects.filter(author=user.username) if token.state == "active"]
+        made = tokens.made_by([user.username], None)
         revoked = [token for token in made if token.role != "agent"]
         for token in revoked:
             tokens.revoke(token, actor)

@@ -1,5 +1,6 @@
 """API tokens. Only a hash of each is stored."""
 
+import itertools
 import secrets
 from collections.abc import Sequence
 from datetime import timedelta
@@ -9,7 +10,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from filmroom.accounts.access import Access
-from filmroom.accounts.models import Token, hash_secret
+from filmroom.accounts.models import Token, hash_secret, lock_table
 from playbooks import audit
 from playbooks.actors import ROLES, Actor
 from playbooks.errors import Invalid, NotFound, Refused
@@ -35,8 +36,10 @@ def create_token(
     if days is not None and not 1 <= days <= 3650:
         raise Invalid("A token expires in 1 to 3,650 days, or never.")
     secret = f"fr_{secrets.token_urlsafe(32)}"
+    lock_table(Token)
     token = Token.objects.create(
         name=name,
+        label=_choose_label(name),
         role=role,
         digest=hash_secret(secret),
         hint=secret[:8],
@@ -70,9 +73,28 @@ def revoke_from_playbook(playbook: Playbook, access: Access, token_id: int) -> T
     token = listed_for(playbook, access).filter(pk=token_id).first()
     if token is None:
         raise NotFound("This playbook has no such token.")
-    reaches_others = not token.narrowed or token.playbooks.exclude(pk=playbook.pk).exists()
-    revoke(token, access.site_admin() if reaches_others else access.actor(playbook))
+    revoke(token, access.site_admin() if reaches_others(token, playbook) else access.actor(playbook))
     return token
+
+
+def reaches_others(token: Token, playbook: Playbook) -> bool:
+    return not token.narrowed or any(each != playbook for each in token.playbooks.all())
+
+
+def revocable(names: Sequence[str], playbook: Playbook | None, access: Access) -> list[Token]:
+    """Those of `made_by` that this admin may revoke."""
+    made = made_by(names, playbook)
+    if playbook is None or access.is_site_admin:
+        return made
+    return [token for token in made if not reaches_others(token, playbook)]
+
+
+def made_by(names: Sequence[str], playbook: Playbook | None) -> list[Token]:
+    """The working tokens that these people made, which reach this playbook or, with none, anything."""
+    made = listed().filter(author__in=names)
+    if playbook:
+        made = made.filter(Q(pk__in=playbook.api_tokens.values("pk")) | Q(narrowed=False))
+    return [token for token in made if token.state == "active"]
 
 
 def get_token(token_id: int) -> Token:
@@ -108,6 +130,14 @@ def authenticate(secret: str) -> Token:
     if token.used_at is None or now - token.used_at > timedelta(minutes=5):
         Token.objects.filter(pk=token.pk).update(used_at=now)
     return token
+
+
+def _choose_label(name: str) -> str:
+    """A revoked token keeps its label, since the history still names it."""
+    similar = Token.objects.filter(label__startswith=name).values_list("name", "label")
+    taken = set(itertools.chain.from_iterable(similar))
+    numbered = (f"{name} #{number}" for number in itertools.count(2))
+    return next(label for label in itertools.chain([name], numbered) if label not in taken)
 
 
 def _record(token: Token, actor: Actor, summary: str) -> None:

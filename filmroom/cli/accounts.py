@@ -50,11 +50,16 @@ def reset_password(name: str) -> None:
 @click.argument("name")
 @click.argument("role", type=click.Choice([*PERSON_ROLES, "none"]))
 @click.option("--playbook", "slug", metavar="SLUG", help="In this playbook only.")
+@click.option(
+    "--revoke-tokens", is_flag=True, help="If this lowers their role, revoke the tokens that they made."
+)
 @with_database
-def set_role(name: str, role: str, slug: str | None) -> None:
+def set_role(name: str, role: str, slug: str | None, revoke_tokens: bool) -> None:
     """Give a person a role, or take it away with `none`."""
     playbook = catalog.get_playbook(slug) if slug else None
-    click.echo(people.set_role(people.get_user(name), None if role == "none" else role, OPERATOR, playbook))
+    person = people.get_user(name)
+    revoke = [each.pk for each in tokens.made_by([person.username], playbook) if revoke_tokens]
+    click.echo(people.change_role(person, None if role == "none" else role, OPERATOR, playbook, revoke))
 
 
 @click.group()

@@ -7,6 +7,7 @@ from django.shortcuts import render
 from django.template.loader import render_to_string
 
 from filmroom.web.pages import into_dialog, is_partial
+from filmroom.web.versions import Clash
 from playbooks.errors import NeedsConfirmation, Refused
 
 TITLES = {403: "Not allowed", 404: "Nothing here", 409: "Something changed first", 500: "Filmroom failed"}
@@ -14,7 +15,10 @@ TITLES = {403: "Not allowed", 404: "Nothing here", 409: "Something changed first
 
 def refused(request: HttpRequest, error: Refused) -> HttpResponse:
     if not isinstance(error, NeedsConfirmation):
-        return _answer(request, error.status, str(error))
+        response = _answer(request, error.status, str(error))
+        if isinstance(error, Clash):  # The page offers to send the form again with this.
+            response["Seen"] = error.facts["seen"]
+        return response
     # The dialog sends the same form again, with `confirm`.
     sent = [(name, value) for name, values in request.POST.lists() for value in values]
     context = {"impact": error.facts["impact"], "sent": sent}

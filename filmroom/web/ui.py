@@ -14,7 +14,7 @@ from django.utils.html import format_html
 from django.utils.http import urlencode
 from django.utils.timesince import timesince
 
-from filmroom.web import repeats
+from filmroom.web import repeats, versions
 from playbooks import text
 from playbooks.models import Delta, Entry, Playbook, Revision
 from playbooks.review import merges
@@ -44,6 +44,18 @@ def csrf_token(context: template.Context) -> str:
     field = '<input type="hidden" name="{}" value="{}">'
     token = format_html(field, "csrfmiddlewaretoken", context.get("csrf_token", ""))
     return token + format_html(field, repeats.FIELD, secrets.token_urlsafe(16))
+
+
+@register.simple_tag
+def seen(values: dict[str, Any] | None = None, **more: Any) -> str:
+    """Names the stored values that a form shows. See `versions`."""
+    return format_html('<input type="hidden" name="seen" value="{}">', versions.stamp((values or {}) | more))
+
+
+@register.simple_tag
+def seen_vals(**values: Any) -> str:
+    """As `seen`, for the `hx-vals` of a control that is in no form."""
+    return json.dumps({"seen": versions.stamp(values)})
 
 
 @register.filter

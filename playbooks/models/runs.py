@@ -240,3 +240,7 @@ class Evidence(models.Model):
 
     def __str__(self) -> str:
         return f"entry {self.entry_id} in run {self.run_id}"
+
+    @property
+    def persons_verdict(self) -> str:
+        return self.verdict if self.overruled_by else ""

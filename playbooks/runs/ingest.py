@@ -1,10 +1,12 @@
 """Storing the runs of trace files, and the outcomes of tables."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from itertools import chain
 from typing import BinaryIO
+
+from django.db import transaction
 
 from playbooks.actors import Actor
 from playbooks.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
@@ -28,6 +30,7 @@ class Tally:
     known: int = 0
     judged: int = 0
     same: int = 0  # Outcomes that their runs had already.
+    kept: int = 0  # Outcomes that were passed over, because a person had judged their runs.
     unlinked: int = 0
     refused: int = 0
     problems: list[Problem] = field(default_factory=list)  # The first few.
@@ -38,7 +41,7 @@ class Tally:
 
     @property
     def read(self) -> int:
-        return self.stored + self.known + self.judged + self.same
+        return self.stored + self.known + self.judged + self.same + self.kept
 
     @property
     def failure(self) -> str:
@@ -48,7 +51,7 @@ class Tally:
         return f"Nothing in it could be stored ({str(self.problems[0]).rstrip('.')})."
 
     def add(self, other: "Tally") -> None:
-        for name in ("stored", "known", "judged", "same", "unlinked", "refused"):
+        for name in ("stored", "known", "judged", "same", "kept", "unlinked", "refused"):
             setattr(self, name, getattr(self, name) + getattr(other, name))
         self.formats = list(dict.fromkeys([*self.formats, *other.formats]))
         self.runs |= other.runs
@@ -61,6 +64,7 @@ class Tally:
             (self.known, f"{self.known:,} stored already"),
             (OUTCOMES in self.formats, f"{plural(self.judged, 'outcome')} set"),
             (self.same, f"{self.same:,} set already"),
+            (self.kept, f"{self.kept:,} left as a person judged {'it' if self.kept == 1 else 'them'}"),
             (self.refused, f"{self.refused:,} refused"),
         ]
         return ", ".join(text for shown, text in parts if shown)
@@ -182,12 +186,16 @@ def _store(
     tally.runs.add(run.pk)
 
 
+@transaction.atomic
 def _judge(playbook: Playbook, row: Judged, actor: Actor, reflect: bool | None, tally: Tally) -> None:
     _recognised(tally, OUTCOMES)
+    playbook.lock()  # A person may be judging the run at this moment.
     # An id from the API is stored as given; one from a file, in the form that suits a URL.
     run = conversations.find_run(playbook, row.id) or record.get_run(playbook, row.usable_id)
     before = record.outcome_of(run)
-    if record.outcome_of(record.set_outcome(run, row.outcome, actor, reflect=reflect)) == before:
+    if run.source == "human" and before != asdict(row.outcome):
+        tally.kept += 1
+    elif record.outcome_of(record.set_outcome(run, row.outcome, actor, reflect=reflect)) == before:
         tally.same += 1
     else:
         tally.judged += 1

@@ -4,13 +4,23 @@ const dialog = document.getElementById("dialog");
 const shown = (element) => element.checkVisibility({ visibilityProperty: true }) && !element.disabled;
 const isTyping = (element) => element.matches("textarea, select, input:not([type=checkbox], [type=radio])");
 
-function showError(source, message) {
+// Ticking this box sends the version that the message has just shown, so the next save replaces it.
+function offerToReplace(seen) {
+  const box = Object.assign(document.createElement("input"), { type: "checkbox", name: "seen", value: seen });
+  const label = Object.assign(document.createElement("label"), { className: "check" });
+  label.append(box, "Replace that with mine");
+  return label;
+}
+
+function showError(source, message, seen) {
   const slot = source.closest("form")?.querySelector("[data-error]");
   if (slot?.parentElement.checkVisibility()) {
     slot.textContent = message;
+    if (seen) slot.append(document.createElement("br"), offerToReplace(seen));
     slot.scrollIntoView({ block: "nearest" });
     return;
   }
+  if (seen) message += " Reload the page to see it.";
   const toast = Object.assign(document.createElement("p"), { className: "toast bad", textContent: message });
   document.getElementById("toasts").replaceChildren(toast);
 }
@@ -57,7 +67,8 @@ document.addEventListener("htmx:beforeRequest", ({ detail }) => {
 });
 document.addEventListener("htmx:responseError", ({ detail: { elt, xhr } }) => {
   const plain = xhr.getResponseHeader("Content-Type")?.startsWith("text/plain");
-  showError(elt, plain ? xhr.responseText : `The server answered ${xhr.status} ${xhr.statusText}. Try again.`);
+  const message = plain ? xhr.responseText : `The server answered ${xhr.status} ${xhr.statusText}. Try again.`;
+  showError(elt, message, xhr.getResponseHeader("Seen"));
 });
 document.addEventListener("htmx:sendError", ({ detail: { elt } }) => {
   if (!elt.matches("[data-quiet]")) showError(elt, "Filmroom could not be reached. Your text is kept: try again.");

@@ -72,9 +72,8 @@ def page(request: HttpRequest, playbook: Playbook, actor: Actor, key: str) -> Ht
 
 @playbook_page("review", post=True)
 def overrule(request: HttpRequest, playbook: Playbook, actor: Actor, key: str) -> HttpResponse:
-    sent = OverruleForm.read(request.POST).cleaned_data
-    run = record.get_run(playbook, sent["run"])
-    row = evidence.overrule(run, evidence.get_entry(playbook, key), sent["verdict"], actor)
+    form = OverruleForm.read(request.POST)
+    row = form.overrule(record.get_run(playbook, form.cleaned_data["run"]), key, actor)
     messages.success(request, f"{key} now counts as {row.verdict or 'not judged'} in that run.")
     # Reloading keeps the reader's place, and brings the counters, the table and the trend along.
     return HttpResponseClientRefresh() if is_partial(request) else done(request, url("entry", playbook, key))

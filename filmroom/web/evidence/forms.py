@@ -1,4 +1,5 @@
 from filmroom.web.forms import Choice, Flag, Form, Text
+from filmroom.web.runs.forms import VerdictForm
 
 RANGES = {"1": "24 hours", "7": "7 days", "30": "30 days", "90": "90 days", "all": "All time"}
 HEADINGS = {"harmful": "Hurt", "helpful": "Helped", "neutral": "Made no difference", "": "Not judged"}
@@ -30,9 +31,8 @@ class HeatMapForm(Form):
     measure = Choice(MEASURES)
 
 
-class OverruleForm(Form):
+class OverruleForm(VerdictForm):
     run = Text()
-    verdict = Text()
 
 
 class ProgressForm(Form):

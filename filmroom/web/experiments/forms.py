@@ -59,7 +59,7 @@ class ActionForm(Form):
 
 
 class EndpointForm(Form):
-    url = Text()
+    url = Text(label="URL")
     token = Text()
 
 

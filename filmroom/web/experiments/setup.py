@@ -6,6 +6,8 @@ from django.shortcuts import render
 
 from agents.experiments import endpoints, lifecycle, results, task_sets
 from agents.experiments.models import Arm, Endpoint, Experiment, Mode
+from agents.locks import wait_for_lock
+from filmroom.web import versions
 from filmroom.web.experiments.forms import EndpointForm, ExperimentForm
 from filmroom.web.pages import done, paged, playbook_page, url
 from playbooks.actors import Actor
@@ -73,6 +75,10 @@ def start(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpRespons
 
 @playbook_page("manage", tab="experiments", post=True)
 def save_endpoint(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
-    sent = EndpointForm.read(request.POST).cleaned_data
-    saved = endpoints.set_endpoint(playbook, sent["url"], sent["token"], actor)
+    form = EndpointForm.read(request.POST)
+    with wait_for_lock(f"endpoint-form:{playbook.pk}"):
+        current = Endpoint.objects.filter(playbook=playbook).values_list("url", flat=True).first()
+        # A token that was typed for one address must not be sent to another.
+        address = versions.changes(form, {"url": current}, stated=["url"])["url"]
+        saved = endpoints.set_endpoint(playbook, address, form.cleaned_data["token"], actor)
     return done(request, url("experiments", playbook), f"The endpoint is {'saved' if saved else 'removed'}.")

@@ -1,5 +1,8 @@
+from typing import Any
+
 from django import forms
 
+from agents.gate.models import GateSettings
 from filmroom.web.forms import Choice, Flag, Form, Text
 
 PERIODS = ("7", "30", "90")
@@ -14,6 +17,10 @@ class ThresholdForm(Form):
     preload_threshold = forms.FloatField(label="preload_threshold", required=False)
     reset = Flag()
 
+    def clean(self) -> None:
+        if self.cleaned_data["reset"]:
+            self.cleaned_data["preload_threshold"] = None
+
 
 class SettingsForm(Form):
     scorer = Text(strip=True)
@@ -23,3 +30,7 @@ class SettingsForm(Form):
     preload_threshold = forms.FloatField(label="preload_threshold", required=False)
     field_threshold = forms.FloatField(label="field_threshold", required=False)
     input_price = forms.FloatField(label="input_price", required=False)
+
+    @classmethod
+    def shown(cls, chosen: GateSettings) -> dict[str, Any]:
+        return {name: getattr(chosen, name) for name in cls.base_fields}

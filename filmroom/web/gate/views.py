@@ -4,6 +4,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
+from django.db import transaction
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -12,8 +13,9 @@ from django.utils import timezone
 from agents.gate import config, economics, modes, profiles, thresholds
 from agents.gate.models import Fetch, Training
 from agents.gate.profiles import Profile
-from filmroom.web import charts
+from filmroom.web import charts, versions
 from filmroom.web.charts import Axis, Marker, Point, Series
+from filmroom.web.forms import Form
 from filmroom.web.gate.forms import PERIODS, PeriodForm, SettingsForm, ThresholdForm
 from filmroom.web.pages import done, playbook_page, url
 from playbooks.actors import Actor
@@ -42,6 +44,7 @@ def overview(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResp
         "days": days,
         "periods": PERIODS,
         "chosen": chosen,
+        "shown": SettingsForm.shown(chosen),
         "profile": profile,
         "ledger": ledger,
         "tools": ledger.tools[:SHOWN_TOOLS],
@@ -78,16 +81,21 @@ def preview(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpRespo
 
 @playbook_page("manage", post=True)
 def set_threshold(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
-    sent = ThresholdForm.read(request.POST).cleaned_data
-    threshold = None if sent["reset"] else sent["preload_threshold"]
-    config.configure(playbook, actor, preload_threshold=threshold)
+    _configure(playbook, actor, ThresholdForm.read(request.POST), "preload_threshold")
     return done(request, url("gate", playbook), "Threshold saved.")
 
 
 @playbook_page("manage", post=True)
 def save(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
-    config.configure(playbook, actor, **SettingsForm.read(request.POST).cleaned_data)
+    _configure(playbook, actor, SettingsForm.read(request.POST))
     return done(request, url("gate", playbook), "Gate settings saved.")
+
+
+@transaction.atomic
+def _configure(playbook: Playbook, actor: Actor, form: Form, *stated: str) -> None:
+    playbook.lock()
+    current = SettingsForm.shown(config.settings_of(playbook))
+    config.configure(playbook, actor, **versions.changes(form, current, stated=stated))
 
 
 def run_panel(run: Run) -> dict[str, Any] | None:

@@ -1,6 +1,11 @@
 from django.core.exceptions import ValidationError
+from django.db import transaction
 
+from filmroom.web import versions
 from filmroom.web.forms import Flag, Form, Id, Text, Texts, WordingForm
+from playbooks.actors import Actor
+from playbooks.models import Evidence, Run
+from playbooks.runs import evidence
 
 
 class FilterForm(Form):
@@ -33,6 +38,11 @@ class FeedbackForm(Form):
         if self.cleaned_data["success"] not in ("yes", "no"):
             raise ValidationError("Say whether the run succeeded.")
 
+    @staticmethod
+    def shown(run: Run) -> dict[str, str]:
+        success = {True: "yes", False: "no", None: ""}[run.success]
+        return {"success": success, "feedback": run.feedback, "expected": run.expected}
+
 
 class LessonForm(WordingForm):
     lines = Texts()
@@ -44,3 +54,14 @@ class LessonForm(WordingForm):
 
 class VerdictForm(Form):
     verdict = Text()
+
+    @transaction.atomic
+    def overrule(self, run: Run, key: str, actor: Actor) -> Evidence:
+        """Refused if another person's verdict came after the page was shown. The Reflector's may have."""
+        run.playbook.lock()
+        entry = evidence.get_entry(run.playbook, key)
+        row = run.evidence.filter(entry=entry).first()
+        current = {"verdict": row.persons_verdict if row else ""}
+        return evidence.overrule(
+            run, entry, versions.changes(self, current, stated=current)["verdict"], actor
+        )

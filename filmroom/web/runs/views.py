@@ -1,17 +1,19 @@
 """Runs: the list, one run as a conversation, and what a person can add to it."""
 
+from django.db import transaction
 from django.db.models import Count, Q, Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from agents.erase import erase_run
+from filmroom.web import versions
 from filmroom.web.gate.views import run_panel
 from filmroom.web.pages import done, paged, paged_so_far, playbook_page, reach, render_panel, url
 from filmroom.web.runs.forms import FeedbackForm, FilterForm, LessonForm, RetryForm, VerdictForm
 from playbooks.actors import Actor
 from playbooks.insight import groups
 from playbooks.models import Op, Playbook, Run, Transcript, Verdict
-from playbooks.runs import evidence, record
+from playbooks.runs import record
 from playbooks.runs.feedback import give_feedback, write_lesson
 from playbooks.runs.filters import OUTCOMES, filter_runs
 from playbooks.serving import search
@@ -71,6 +73,7 @@ def run(request: HttpRequest, playbook: Playbook, actor: Actor, run_id: str) -> 
             seconds=Sum("seconds"),
         ),
         "gate_panel": render_panel(request, "gate/run_panel.html", run_panel(run)),
+        "shown": FeedbackForm.shown(run),
         "wording": {"section": next(iter(playbook.sections), "")},
     }
     return render(request, "runs/run.html", context)
@@ -99,10 +102,14 @@ def retry(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpRespons
 
 @playbook_page("review", post=True)
 def feedback(request: HttpRequest, playbook: Playbook, actor: Actor, run_id: str) -> HttpResponse:
-    sent = FeedbackForm.read(request.POST).cleaned_data
-    run = record.get_run(playbook, run_id)
-    expected = sent["expected"] if "expected" in request.POST else run.expected
-    give_feedback(run, sent["success"] == "yes", sent["feedback"], expected, actor)
+    form = FeedbackForm.read(request.POST)
+    with transaction.atomic():
+        playbook.lock()
+        run = record.get_run(playbook, run_id)
+        current = FeedbackForm.shown(run)
+        given = current | versions.changes(form, current, stated=["success"])
+        expected = given["expected"] if "expected" in request.POST else run.expected
+        give_feedback(run, given["success"] == "yes", given["feedback"], expected, actor)
     queued = " A new reflection is queued." if run.status == Run.Status.QUEUED else ""
     return done(request, url("run", playbook, run_id), f"Saved.{queued}")
 
@@ -120,8 +127,7 @@ def lesson(request: HttpRequest, playbook: Playbook, actor: Actor, run_id: str) 
 @playbook_page("review", post=True)
 def overrule(request: HttpRequest, playbook: Playbook, actor: Actor, run_id: str, key: str) -> HttpResponse:
     run = record.get_run(playbook, run_id)
-    verdict = VerdictForm.read(request.POST).cleaned_data["verdict"]
-    row = evidence.overrule(run, evidence.get_entry(playbook, key), verdict, actor)
+    row = VerdictForm.read(request.POST).overrule(run, key, actor)
     return render(request, "runs/evidence_row.html", {"run": run, "row": row, "verdicts": Verdict.values})
 
 

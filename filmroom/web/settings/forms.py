@@ -2,8 +2,11 @@ from typing import Any
 
 from django import forms
 
+from filmroom.web import versions
 from filmroom.web.forms import Flag, Form, Text
 from playbooks.catalog import MODEL_ROLES
+from playbooks.models import Playbook
+from playbooks.webhooks.models import Webhook
 
 
 class SettingsForm(Form):
@@ -20,19 +23,32 @@ class SettingsForm(Form):
     daily_cap = forms.FloatField(label="Daily spending cap", required=False)
     retention_days = forms.IntegerField(label="Days to keep transcripts", required=False)
     reflect = forms.BooleanField(required=False)
-    forbid_self_approval = forms.BooleanField(required=False)
+    forbid_self_approval = forms.BooleanField(label="Nobody approves their own delta", required=False)
     redact_personal = forms.BooleanField(required=False)
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         self.fields = {name: field for name, field in self.fields.items() if name in self.data}
-
-    def clean_withhold_rate(self) -> float:
-        return (self.cleaned_data["withhold_rate"] or 0) / 100
-
-    def clean(self) -> None:
         if "model_reflector" in self.data:
-            self.cleaned_data["models"] = ModelsForm.read(self.data).models()
+            self.fields |= ModelsForm().fields
+
+    @classmethod
+    def shown(cls, playbook: Playbook) -> dict[str, Any]:
+        """Each setting as its field shows it."""
+        return {
+            **{name: getattr(playbook, name) for name in cls.base_fields},
+            **{f"model_{role}": playbook.models.get(role, "") for role in MODEL_ROLES},
+            "sections": "\n".join(playbook.sections),
+            "withhold_rate": float(f"{playbook.withhold_rate * 100:g}"),
+        }
+
+    def settings(self, playbook: Playbook) -> dict[str, Any]:
+        """The settings that the form's author changed, as the playbook stores them."""
+        changed = versions.changes(self, self.shown(playbook))
+        if "withhold_rate" in changed:
+            changed["withhold_rate"] = (changed["withhold_rate"] or 0) / 100
+        models = {role: changed.pop(f"model_{role}", playbook.models.get(role)) for role in MODEL_ROLES}
+        return changed | {"models": {role: model for role, model in models.items() if model}}
 
 
 class ModelsForm(Form):
@@ -61,7 +77,11 @@ class PlaybookTokenForm(TokenForm):
 
 
 class WebhookForm(Form):
-    url = Text(strip=True)
+    url = Text(strip=True, label="Address")
     on_deltas = forms.BooleanField(required=False)
     on_releases = forms.BooleanField(required=False)
     quiet_minutes = forms.IntegerField(label="Minutes between messages")
+
+    @classmethod
+    def shown(cls, hook: Webhook) -> dict[str, Any]:
+        return {name: getattr(hook, name) for name in cls.base_fields}

@@ -27,8 +27,14 @@ PAGES = [
 
 @playbook_page("manage", tab="settings")
 def general(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
+    return _show_general(request, playbook, saved=False)
+
+
+def _show_general(request: HttpRequest, playbook: Playbook, *, saved: bool) -> HttpResponse:
     context = {
         "pages": PAGES,
+        "saved": saved,
+        "shown": SettingsForm.shown(playbook),
         "selections": Playbook.Selection.values,
         "withhold_percent": f"{playbook.withhold_rate * 100:g}",
         "roles": [(role, playbook.models.get(role, "")) for role in catalog.MODEL_ROLES],
@@ -39,12 +45,15 @@ def general(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpRespo
 
 @playbook_page("manage", post=True)
 def save(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
-    settings = SettingsForm.read(request.POST).cleaned_data
+    """Answers with the whole page. The card that was saved takes its part, and so shows others' changes too."""
+    form = SettingsForm.read(request.POST)
     with transaction.atomic():  # New sections can publish a release, which a refused setting must undo.
+        playbook.lock()
+        settings = form.settings(playbook)
         if "sections" in settings:
             catalog.set_sections(playbook, settings.pop("sections").splitlines(), actor)
         catalog.configure(playbook, actor, **settings)
-    return render(request, "settings/result.html", {"worked": True, "message": "Saved."})
+    return _show_general(request, playbook, saved=True)
 
 
 @playbook_page("manage", post=True)

@@ -16,6 +16,7 @@ class UninviteForm(Form):
 class RoleForm(Form):
     person = Text()
     role = Text(empty_value=None)
+    revoke = Texts()  # Ids of tokens that the person made.
 
 
 class ActiveForm(Form):

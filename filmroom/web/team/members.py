@@ -5,9 +5,11 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from filmroom.accounts import invitations, people
+from agents.locks import wait_for_lock
+from filmroom.accounts import invitations, people, tokens
 from filmroom.accounts.models import PERSON_ROLES
-from filmroom.web.pages import done, paged
+from filmroom.web import versions
+from filmroom.web.pages import access_of, done, paged
 from filmroom.web.team.forms import ActiveForm, InviteForm, RoleForm, UninviteForm
 from filmroom.web.team.scope import address, admin_page, show
 from playbooks.actors import Actor
@@ -16,11 +18,12 @@ from playbooks.models import Playbook
 
 @admin_page()
 def members(request: HttpRequest, playbook: Playbook | None, actor: Actor) -> HttpResponse:
-    context = {
-        "page": paged(request, people.listed_for(playbook)),
-        "roles": PERSON_ROLES,
-        **_invited(playbook),
-    }
+    page = paged(request, people.listed_for(playbook))
+    made = tokens.revocable([person.username for person in page], playbook, access_of(request))
+    for person in page:
+        person.lower_roles = people.lower_roles(person.role)
+        person.tokens = [token for token in made if token.author == person.username]
+    context = {"page": page, "roles": PERSON_ROLES, **_invited(playbook)}
     return show(request, playbook, "team/people.html", **context)
 
 
@@ -38,8 +41,14 @@ def uninvite(request: HttpRequest, playbook: Playbook | None, actor: Actor) -> H
 
 @admin_page(post=True)
 def set_role(request: HttpRequest, playbook: Playbook | None, actor: Actor) -> HttpResponse:
-    sent = RoleForm.read(request.POST).cleaned_data
-    message = people.set_role(people.get_member(sent["person"], playbook), sent["role"], actor, playbook)
+    form = RoleForm.read(request.POST)
+    sent = form.cleaned_data
+    user = people.get_member(sent["person"], playbook)
+    allowed = tokens.revocable([user.username], playbook, access_of(request))
+    revoke = [token.pk for token in allowed if str(token.pk) in sent["revoke"]]
+    with wait_for_lock(f"role-form:{user.pk}"):
+        role = versions.changes(form, {"role": people.role_in(user, playbook)}, stated=["role"])["role"]
+        message = people.change_role(user, role, actor, playbook, revoke)
     still_admin = people.admins(playbook).filter(username=actor.name).exists()
     return done(request, address("people", playbook) if still_admin else "/", message)
 
