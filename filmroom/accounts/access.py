@@ -71,6 +71,6 @@ class Access:
             own, names = Token.objects.filter(label=self.name.removeprefix("token ")), set()
         else:
             own, names = Token.objects.filter(author=person), {person}
-        # Release 0.1.0 signed with the bare name, whichever token of that name wrote. No label is such a name.
+        # In release 0.1.0, tokens that shared a name all signed with it. Such a name is nobody's label.
         shared = own.exclude(name__in=Token.objects.values("label")).values_list("name", flat=True)
         return frozenset([*names, *map(str, own.only("label")), *(f"token {name}" for name in shared)])

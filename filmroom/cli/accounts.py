@@ -50,9 +50,7 @@ def reset_password(name: str) -> None:
 @click.argument("name")
 @click.argument("role", type=click.Choice([*PERSON_ROLES, "none"]))
 @click.option("--playbook", "slug", metavar="SLUG", help="In this playbook only.")
-@click.option(
-    "--revoke-tokens", is_flag=True, help="If this lowers their role, revoke the tokens that they made."
-)
+@click.option("--revoke-tokens", is_flag=True, help="On lowering a role, revoke the tokens that they made.")
 @with_database
 def set_role(name: str, role: str, slug: str | None, revoke_tokens: bool) -> None:
     """Give a person a role, or take it away with `none`."""
