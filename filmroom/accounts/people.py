@@ -107,19 +107,20 @@ def change_role(
 ) -> str:
     """As `set_role`. Someone whose role is lowered still knows the secrets of the tokens that they made.
 
-    So this revokes those of them whose ids are in `revoke`, and the message names the rest.
+    So this revokes those of them whose ids are in `revoke`, and the message names any that they
+    could not make again.
     """
     before = role_in(user, playbook)
     message = set_role(user, role, actor, playbook)
     if role not in lower_roles(before):
         return message
-    made = [token for token in tokens.made_by([user.username], playbook) if not _may_keep(user, token)]
+    made = tokens.made_by([user.username], playbook)
     revoked = [token for token in made if token.pk in revoke]
     for token in revoked:
         tokens.revoke(token, actor)
     if revoked:
         message += f" Revoked {plural(len(revoked), 'token')} that they made."
-    if left := [token.label for token in made if token not in revoked]:
+    if left := [token.label for token in made if token not in revoked and not _may_keep(user, token)]:
         message += f" Still working, and made by them: {plural(len(left), 'token')} ({', '.join(left)})."
     return message
 

@@ -41,9 +41,7 @@ def require_unchanged(form: Form, current: Mapping[str, Any]) -> None:
     theirs = {name: value for name, value in current.items() if seen.get(name) not in (None, _digest(value))}
     if theirs:
         told = ", and ".join(f"{_label(form, name)} is {_describe(value)}" for name, value in theirs.items())
-        raise Clash(
-            f"Not saved, because this changed after you opened the page: {told}.", seen=stamp(current)
-        )
+        raise Clash(f"Not saved. This changed after you opened the page: {told}.", seen=stamp(current))
 
 
 def _read_stamps(form: Form) -> dict[str, str]:

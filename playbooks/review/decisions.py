@@ -155,17 +155,27 @@ def _approvable(playbook: Playbook, ids: Sequence[int], actor: Actor, versions: 
 
 def _require_another_author(playbook: Playbook, deltas: Sequence[Delta], actor: Actor) -> None:
     """A merge has the authors of its parts too. A folded delta does not count: its wording is not used."""
-    # Each item is the delta to approve, that delta or one of its parts, and the author of the latter.
-    authors = [(delta.pk, delta.pk, delta.author) for delta in deltas]
-    while authors:
-        for asked, pk, author in authors:
-            if author == actor.name or author in actor.aliases:
-                who = "You" if author == actor.name else f"You (as {author})"
-                what = f"delta {pk}" if pk == asked else f"delta {pk}, which is merged into delta {asked}"
-                raise Forbidden(f"{who} wrote {what}, and {playbook.name} needs someone else to approve it.")
-        whole = {pk: asked for asked, pk, _ in authors}
-        parts = playbook.deltas.filter(merged_into__in=whole, decision__action="merge")
-        authors = [(whole[into], pk, by) for into, pk, by in parts.values_list("merged_into", "pk", "author")]
+    # Each item is the id of a delta to approve, with that delta or one of its parts.
+    level = [(delta.pk, delta) for delta in deltas]
+    while level:
+        for asked, delta in level:
+            for author, did in _authors(delta):
+                if author == actor.name or author in actor.aliases:
+                    who = "You" if author == actor.name else f"You (as {author})"
+                    merged = "" if delta.pk == asked else f", which is merged into delta {asked}"
+                    raise Forbidden(
+                        f"{who} {did} {delta}{merged}, and {playbook.name} needs someone else to approve it."
+                    )
+        whole = {delta.pk: asked for asked, delta in level}
+        parts = playbook.deltas.light().filter(merged_into__in=whole, decision__action="merge")
+        level = [(whole[part.merged_into_id or 0], part) for part in parts.select_related("batch")]
+
+
+def _authors(delta: Delta) -> list[tuple[str, str]]:
+    """Everyone whose delta this is, and what they did to make it theirs."""
+    editors = [*delta.detail.get("earlier_editors", []), delta.editor]
+    senders = [delta.batch.author] if delta.batch else []
+    return [(delta.author, "wrote"), *((e, "reworded") for e in editors), *((s, "sent") for s in senders)]
 
 
 def _require_fresh(deltas: Sequence[Delta]) -> None:

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from django.db import transaction
+from django.db.models import F
 
 from playbooks.actors import Actor
-from playbooks.errors import Invalid
-from playbooks.models import Delta, Entry, Op, Playbook, Release
+from playbooks.errors import Conflict, Invalid
+from playbooks.models import Change, Delta, Op, Playbook, Release
 from playbooks.review import decisions, merges, proposals, rebase
 from playbooks.review.drafts import Draft
 
@@ -48,15 +49,33 @@ def save_and_approve(
     *,
     carry: bool = False,
     confirm: bool = False,
-) -> Release:
+) -> Release | None:
+    """Where a second person must approve, a changed wording is saved and waits for them."""
     delta = save(playbook, delta_id, wording, actor, version, carry=carry)
+    if playbook.forbid_self_approval and delta.version != version:
+        return None
     return approve_group(playbook, {delta.pk: delta.version}, alike, actor, confirm=confirm)
 
 
+@transaction.atomic
 def change_entries(
-    playbook: Playbook, entries: Sequence[Entry], action: str, section: str, actor: Actor, *, confirm: bool
+    playbook: Playbook,
+    keys: Sequence[str],
+    action: str,
+    section: str,
+    actor: Actor,
+    *,
+    confirm: bool,
+    saw: int | None = None,
 ) -> list[Delta]:
-    """Remove, pin or unpin live entries, or move them to `section`, as one release."""
+    """Remove, pin or unpin live entries, or move them to `section`, as one release.
+
+    `saw` is the release that the author was looking at.
+    """
+    playbook.lock()
+    entries = rebase.live_entries(playbook, keys)
+    if saw is not None:
+        _require_unchanged(playbook, keys, action, saw)
     if action == "remove":
         drafts = [Draft(Op.REMOVE, [entry.key for entry in entries])]
     elif action in ("pin", "unpin"):
@@ -69,3 +88,16 @@ def change_entries(
     if not drafts:
         raise Invalid("They are like that already.")
     return decisions.change_all_now(playbook, drafts, actor, confirm=confirm)
+
+
+def _require_unchanged(playbook: Playbook, keys: Sequence[str], action: str, saw: int) -> None:
+    """A removal loses all of a colleague's edit. A move or a pin can only undo another move or pin."""
+    later = Change.objects.filter(entry__playbook=playbook, entry__key__in=keys, release__number__gt=saw)
+    if action != "remove":
+        field = "section" if action == "move" else "pinned"
+        later = later.exclude(**{f"before__{field}": F(f"after__{field}")})
+    if change := later.select_related("release", "entry").order_by("pk").last():
+        raise Conflict(
+            f"{change.release.author} changed {change.entry.key} after you saw it, in {change.release}. "
+            "Nothing was done: reload the page to see their change."
+        )

@@ -111,6 +111,9 @@ def save_edit(delta: Delta, proposed: str, actor: Actor) -> None:
     """Save a reworded delta as its next version. `proposed` is the text that it had before."""
     if delta.content != proposed:
         delta.original = delta.original or proposed
+    if delta.editor not in ("", actor.name):  # It stays theirs too, so that they cannot approve it.
+        earlier = {*delta.detail.get("earlier_editors", []), delta.editor}
+        delta.detail = {**delta.detail, "earlier_editors": sorted(earlier)}
     delta.editor = actor.name
     delta.version += 1
     similarity.embed_wording(delta)

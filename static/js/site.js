@@ -54,6 +54,13 @@ document.addEventListener("htmx:beforeOnLoad", ({ detail: { xhr, requestConfig }
   if (!xhr.getResponseHeader("HX-Redirect")) keys.delete(elt);
   lastSuccess = { elt, sent, until: performance.now() + DOUBLE_CLICK_MS };
 });
+// A plain form's second submit would cancel the first, whose answer may hold the cookie that signs someone in.
+let submittedAt = -Infinity;
+document.addEventListener("submit", (event) => {
+  if (event.defaultPrevented || event.target.getAttribute("method") !== "post") return;
+  if (event.timeStamp < submittedAt + DOUBLE_CLICK_MS) event.preventDefault();
+  else submittedAt = event.timeStamp;
+});
 for (const name of ["input", "close"]) document.addEventListener(name, () => (lastSuccess = null), true);
 
 // A refusal is swapped in only where the server says so. Otherwise the form stays as typed.

@@ -10,12 +10,14 @@ from django.contrib.auth.models import User
 from django.contrib.auth.views import LoginView, PasswordChangeView
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.utils.decorators import method_decorator
 from django.views.decorators.http import require_http_methods
 
 from filmroom.accounts import invitations, throttle
 from filmroom.accounts.models import hash_secret
 from filmroom.web.accounts.forms import JoinForm
 from filmroom.web.pages import done, url
+from filmroom.web.repeats import once
 from playbooks import audit
 from playbooks.actors import Actor
 from playbooks.errors import Conflict, Invalid, TooMany
@@ -52,6 +54,7 @@ class Login(LoginView):
         return response
 
 
+@method_decorator(once, name="post")
 class ChangePassword(PasswordChangeView):
     template_name = "accounts/password.html"
     http_method_names = ["get", "head", "post"]
@@ -64,6 +67,7 @@ class ChangePassword(PasswordChangeView):
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
+@once
 def join(request: HttpRequest, secret: str) -> HttpResponse:
     invitation = invitations.get_invitation(secret)
     context: dict[str, Any] = {"invitation": invitation}

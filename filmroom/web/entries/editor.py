@@ -52,7 +52,13 @@ def change(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpRespon
     if not targets:
         raise Invalid("Tick at least one entry first.")
     deltas = edits.change_entries(
-        playbook, targets, sent["action"], sent["to_section"], actor, confirm=sent["confirm"]
+        playbook,
+        sent["keys"],
+        sent["action"],
+        sent["to_section"],
+        actor,
+        confirm=sent["confirm"],
+        saw=sent["saw"],
     )
     back = url("entry", playbook, targets[0].key) if sent["stay"] else url("entries", playbook)
     return _finish(request, playbook, deltas, back)

@@ -24,4 +24,5 @@ class ChangeForm(ConfirmForm):
     keys = Texts()
     action = forms.ChoiceField(choices=[(name, name) for name in ("move", "pin", "unpin", "remove")])
     to_section = Text(strip=True)
+    saw = Id(required=False)  # The release that the page showed.
     stay = Flag()  # Return to the entry's page instead of the list.

@@ -45,7 +45,7 @@ def _show_general(request: HttpRequest, playbook: Playbook, *, saved: bool) -> H
 
 @playbook_page("manage", post=True)
 def save(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
-    """Answers with the whole page. The card that was saved takes its part, and so shows others' changes too."""
+    """Answers with the whole page. The saved card takes its part of it, and so shows others' changes."""
     form = SettingsForm.read(request.POST)
     with transaction.atomic():  # New sections can publish a release, which a refused setting must undo.
         playbook.lock()

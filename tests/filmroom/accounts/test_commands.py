@@ -3,7 +3,9 @@ import contextlib
 import pytest
 from click.testing import CliRunner
 
+from filmroom.accounts import tokens
 from filmroom.cli import main
+from playbooks.actors import Actor
 from tests.fixtures.pages import signed_in
 
 
@@ -18,6 +20,14 @@ def test_people_are_listed_and_given_roles(command, web, playbook):
     command("user", "role", "rui", "reviewer", "--playbook", "support")
     assert command("user", "list").stdout == "ada\tactive\tadmin of all\nrui\tactive\treviewer of support\n"
     assert "last admin" in command("user", "role", "ada", "none").stderr
+
+
+def test_taking_a_role_away_names_the_persons_tokens_or_revokes_them(command, web, playbook):
+    signed_in("rui", "admin", playbook)
+    tokens.create_token("deploy", "admin", Actor("rui", "admin"), [playbook])
+    assert "1 token (deploy)" in command("user", "role", "rui", "viewer", "--playbook", "support").stdout
+    command("user", "role", "rui", "none", "--playbook", "support", "--revoke-tokens")
+    assert tokens.listed().get().state == "revoked"
 
 
 def test_resetting_a_password_ends_the_persons_sessions(command, web):

@@ -71,7 +71,6 @@ def test_removing_a_person_offers_their_tokens_ticked(visit, made):
     page.get_by_label("Role of rui").select_option("")
     expect(page.locator("[name=revoke]:checked:visible")).to_have_count(3)
     assert_accessible(page)
-    page.screenshot(path="/tmp/w_people.png")
     page.get_by_role("checkbox", name="bot agent").uncheck()
     page.get_by_role("button", name="Save the role of rui").click()
     expect(page.locator("#toasts")).to_contain_text("Revoked 2 tokens")

@@ -89,6 +89,10 @@ def test_what_an_experiment_learned_belongs_to_whoever_sent_it(playbook, cast, d
     assert decisions.approve(playbook, ids, cast["rui"]).number == 1
 
 
+def person_actor(playbook, name):
+    return Access.of_user(people.get_user(name)).actor(playbook)
+
+
 def token_actor(playbook, name, maker):
     return Access.of_token(tokens.authenticate(tokens.create_token(name, "reviewer", maker))).actor(playbook)
 
@@ -98,8 +102,8 @@ def test_tokens_with_one_name_are_different_authors(playbook, cast):
     assert (cast["ada's"].name, ruis.name) == ("token ada's", "token ada's #2")
     delta = write(playbook, ruis)
     with pytest.raises(Forbidden, match="someone else"):
-        decisions.approve(playbook, [delta.pk], cast["rui"])
-    assert decisions.approve(playbook, [delta.pk], cast["ada's"]).number == 1
+        decisions.approve(playbook, [delta.pk], person_actor(playbook, "rui"))
+    assert decisions.approve(playbook, [delta.pk], person_actor(playbook, "ada")).number == 1
 
 
 def test_what_was_written_under_a_shared_name_before_the_upgrade_belongs_to_all_who_had_it(playbook, cast):
@@ -109,5 +113,5 @@ def test_what_was_written_under_a_shared_name_before_the_upgrade_belongs_to_all_
     assert sorted(Token.objects.filter(name="ci").values_list("label", flat=True)) == ["ci #1", "ci #2"]
     for name in ("ada", "rui"):
         with pytest.raises(Forbidden, match="as token ci"):
-            decisions.approve(playbook, [delta.pk], Access.of_user(people.get_user(name)).actor(playbook))
+            decisions.approve(playbook, [delta.pk], person_actor(playbook, name))
     assert token_actor(playbook, "ci", cast["sam"]).name == "token ci #3"

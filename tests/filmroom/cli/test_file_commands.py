@@ -11,8 +11,10 @@ from agents.learning import estimates
 from agents.models import ModelCall
 from filmroom.cli import ingest, main
 from filmroom.runtime import database
+from playbooks.actors import OPERATOR
 from playbooks.models import Playbook, Run, Transcript
 from playbooks.review import similarity
+from playbooks.runs.feedback import give_feedback
 from tests.fixtures.playbooks import report
 
 
@@ -100,6 +102,12 @@ def test_outcomes_come_from_a_spreadsheet_once(run, traces, tmp_path):
     assert "line 5: bot has no run 'r99'" in result.stderr
     assert Run.objects.get(status="queued").feedback == "Rude"
     assert run("ingest bot o.csv").stdout == "0 outcomes set, 2 set already, 1 refused.\n"
+    judged = Run.objects.get(feedback="Rude")
+    give_feedback(judged, True, "Firm, but right.", "", OPERATOR)
+    said = run("ingest bot o.csv").stdout
+    assert said == "0 outcomes set, 1 set already, 1 left as a person judged it, 1 refused.\n"
+    judged.refresh_from_db()
+    assert (judged.success, judged.source, judged.feedback) == (True, "human", "Firm, but right.")
 
 
 def test_the_estimate_follows_the_runs_length_and_the_playbooks_own_calls(playbook, settings):
