@@ -12,6 +12,7 @@ from playbooks.errors import Conflict, Invalid, NotFound
 from playbooks.limits import MAX_SECTION_CHARS, clean
 from playbooks.models import Playbook, Revision
 from playbooks.review import releases
+from playbooks.runs import scores
 
 MODEL_ROLES = ("reflector", "curator", "generator", "judge")
 PROVIDERS = ("anthropic", "openai")
@@ -30,6 +31,7 @@ SETTINGS = (
     "redact_personal",
     "daily_cap",
     "retention_days",
+    "success_score",
 )
 
 
@@ -72,6 +74,8 @@ def configure(playbook: Playbook, actor: Actor, **settings: Any) -> Playbook:
             name if name in ("description", "guidance") else f"{name} to {changed[name]}" for name in changed
         )
         audit.record(playbook, actor, "configure", clean("Set " + ", ".join(told)))
+    if "success_score" in changed:
+        scores.apply_setting(playbook)
     return playbook
 
 
@@ -123,6 +127,7 @@ def _assign(playbook: Playbook, settings: dict[str, Any]) -> None:
     except ValidationError as error:
         name, messages = next(iter(error.message_dict.items()))
         raise Invalid(f"{name}: {messages[0]}") from None
-    for name in ("withhold_rate", "daily_cap"):  # NaN passes every range check, and is not JSON.
+    # NaN passes every range check, and is not JSON.
+    for name in ("withhold_rate", "daily_cap", "success_score"):
         if not math.isfinite(getattr(playbook, name) or 0):
             raise Invalid(f"{name}: This must be a finite number.")

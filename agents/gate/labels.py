@@ -67,7 +67,7 @@ def collect(playbook: Playbook) -> tuple[Ids, list[Label]]:
         else:
             # With no context on record, the agent is taken to have had the playbook of its day. If it
             # cites a later entry, the runs were uploaded before the playbook, and the dates say nothing.
-            existed = born <= run["created_at"].timestamp()
+            existed = born <= run["started_at"].timestamp()
             if not existed.any() or (is_needed & ~existed).any():
                 existed[:] = True
             offered = np.packbits(existed)
@@ -81,7 +81,7 @@ def collect(playbook: Playbook) -> tuple[Ids, list[Label]]:
 
 def _newest_runs(playbook: Playbook) -> Iterator[dict[str, Any]]:
     told = playbook.runs.exclude(Q(cited=None) | Q(task="")).annotate(text=Left("task", MAX_TASK_CHARS))
-    rows: Any = told.order_by("-pk").values("pk", "text", "cited", "context", "release", "created_at")
+    rows: Any = told.order_by("-pk").values("pk", "text", "cited", "context", "release", "started_at")
     repeats: Counter[str] = Counter()
     kept = 0
     for run in rows[:SEARCHED_RUNS].iterator():

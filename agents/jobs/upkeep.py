@@ -17,7 +17,7 @@ from playbooks.errors import Refused
 from playbooks.intake import telemetry, uploads
 from playbooks.models import Job, Playbook
 from playbooks.review import similarity
-from playbooks.runs import retention
+from playbooks.runs import retention, scores
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +28,7 @@ STEPS: dict[str, Callable[[Playbook], object]] = {
     "old spans": telemetry.expire,
     "embeddings": similarity.embed_missing,
     "retention": retention.expire,
+    "scores": scores.rejudge,
     "counters": measurements.recount,
     "effects": measurements.measure_effects,
     "task groups": measurements.summarise,

@@ -110,13 +110,13 @@ def _worth(entry: Entry) -> tuple[float, int, int]:
 def _idle(playbook: Playbook) -> dict[Entry, int]:
     """Each long unused entry, with the number of runs that have passed it by."""
     reporting = playbook.runs.filter(cited__isnull=False)
-    times = list(reporting.order_by("created_at").values_list("created_at", flat=True))
+    times = list(reporting.order_by("started_at").values_list("started_at", flat=True))
     # An agent that never cites anything says nothing about any one entry.
     if len(times) < IDLE_RUNS or not reporting.exclude(cited=[]).exists():
         return {}
     rows = Evidence.objects.filter(entry__playbook=playbook)
     used = rows.filter(Q(cited=True) | Q(verdict=Verdict.HELPFUL))
-    last_use = dict(used.values_list("entry_id").annotate(Max("run__created_at")))
+    last_use = dict(used.values_list("entry_id").annotate(Max("run__started_at")))
     long_ago = timezone.now() - timedelta(days=IDLE_DAYS)
     idle = {}
     for entry in _removable(playbook):
@@ -145,7 +145,7 @@ def _exempt(playbook: Playbook, idle_runs: dict[int, int]) -> set[int]:
     kept = playbook.deltas.filter(op=Op.REMOVE, status=Status.REJECTED)
     long_ago = timezone.now() - timedelta(days=IDLE_DAYS)
     for base, when in kept.values_list("base", "decision__created_at"):
-        since = playbook.runs.filter(cited__isnull=False, created_at__gt=when).count() if idle_runs else 0
+        since = playbook.runs.filter(cited__isnull=False, started_at__gt=when).count() if idle_runs else 0
         held |= {pk for pk in base if pk not in idle_runs or when > long_ago or 2 * since < idle_runs[pk]}
     return held
 

@@ -141,6 +141,7 @@ def _add_runs(playbook: Playbook, entries: Sequence[Entry], numbers: range) -> N
             source="" if success is None else "check",
             status="reflected" if number % 50 else "failed",
             error="" if number % 50 else "The model did not answer.",
+            started_at=when,
             created_at=when,
         )
         said = "\n".join([run.public_id, task, *(message["content"] for message in messages[1:])])

@@ -130,11 +130,11 @@ class Filmroom:
         body: dict[str, Any] = {"id": run_id(id), "task": task, "context_id": context_id, **details}
         success, source = body.pop("success", None), body.pop("source", None)
         told = {name: body.pop(name, None) for name in ("score", "feedback", "expected")}
-        if success is not None:
+        if success is not None or told["score"] is not None:
             body["outcome"] = outcome(success, source or "check", **told)
         elif any(value is not None for value in told.values()):
             log.warning(
-                "Filmroom: run %s has a score, feedback or expected answer, which count only with `success`.",
+                "Filmroom: run %s has feedback or an expected answer, but no `success` or `score`.",
                 body["id"],
             )
         return self.outbox.post(Letter(body["id"], "run", {**body, "messages": list(messages)}))
@@ -142,14 +142,16 @@ class Filmroom:
     def outcome(
         self,
         run_id: str,
-        success: bool,
+        success: bool | None = None,
         *,
         source: Source = "check",
         score: float | None = None,
         feedback: str | None = None,
         expected: Any = None,
     ) -> Receipt:
-        """Give a reported run its outcome later, or correct it."""
+        """Give a reported run its outcome later, or correct it. A `score` may stand in for `success`."""
+        if success is None and score is None:
+            raise TypeError("outcome() needs `success` or a `score`.")
         body = outcome(success, source, score, feedback, expected)
         return self.outbox.post(Letter(str(run_id), "outcome", body))
 

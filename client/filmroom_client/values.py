@@ -61,7 +61,7 @@ class Receipt:
 
 
 def outcome(
-    success: bool, source: Source, score: float | None, feedback: str | None, expected: Any
+    success: bool | None, source: Source, score: float | None, feedback: str | None, expected: Any
 ) -> dict[str, Any]:
     return {"success": success, "source": source, "score": score, "feedback": feedback, "expected": expected}
 

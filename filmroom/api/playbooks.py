@@ -26,6 +26,7 @@ class Settings(Schema):
     redact_personal: bool | None = None
     daily_cap: float | None = None
     retention_days: int | None = None
+    success_score: float | None = None
 
 
 class PlaybookIn(Settings):

@@ -1,27 +1,43 @@
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from django.http import HttpRequest
 from ninja import Field, Query, Router, Schema
+from pydantic import BeforeValidator
 
 from agents import erase
 from filmroom.api.base import P, Window, enter
+from playbooks.limits import clean
 from playbooks.models import Reflection, Run, Transcript
 from playbooks.runs import record
 from playbooks.runs.filters import filter_runs
 from playbooks.traces import Outcome, Trace
 from playbooks.traces.content import as_text
 from playbooks.traces.messages import normalise_messages, normalise_tools
+from playbooks.traces.trace import NO_SCORE, read_usage
 
 router = Router(tags=["Agents"])
 
 RunStatus = Literal["queued", "reflecting", "reflected", "skipped", "failed"]
 
 
+def _score_or_none(given: Any) -> Any:
+    return None if isinstance(given, str) and given.strip().lower() in NO_SCORE else given
+
+
+class UsageOut(Schema):
+    """What the agent spent."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = Field(None, description="In US dollars.")
+    seconds: float | None = None
+
+
 class OutcomeIO(Schema):
-    success: bool
+    success: bool | None = Field(None, description="Left out, the playbook's `success_score` decides.")
     source: Literal["label", "check", "human", "model"]
-    score: float | None = None
+    score: Annotated[float | None, BeforeValidator(_score_or_none)] = None
     feedback: str | None = None
     expected: Any = Field(None, description="The right answer. If it is no string, it is stored as JSON.")
 
@@ -41,18 +57,29 @@ class RunIn(Schema):
     outcome: OutcomeIO | None = None
     tags: list[str] | None = None
     model: str | None = None
+    started_at: datetime | None = Field(None, description="Without a zone it is UTC. By default, now.")
+    usage: dict[str, Any] | None = Field(None, description="As in the answer, or in OpenAI's or Anthropic's.")
+    user: str | int | None = None
+    agent_version: str | int | None = None
 
 
 class RunOut(Schema):
     id: str
     conversation: str | None
     task: str
+    title: str
     outcome: OutcomeIO | None
     status: RunStatus
     error: str | None
     context_id: str | None
     cited: list[str] | None
     tags: list[str]
+    release: int | None
+    model: str | None
+    agent_version: str | None
+    user: str | None
+    usage: UsageOut
+    started_at: datetime
     created_at: datetime
     erased_at: datetime | None
 
@@ -61,6 +88,17 @@ class RunWhole(RunOut):
     messages: list[dict[str, Any]]
     tools: list[dict[str, Any]]
     reflection: dict[str, Any] | None
+
+
+class RunFilters(Window):
+    q: str = Field("", description="Words in the task, the messages, or the names and arguments of calls.")
+    outcome: Literal["", "success", "failure", "none", "verified", "unverified"] = ""
+    status: RunStatus | Literal[""] = ""
+    tag: str = ""
+    user: str = ""
+    release: int | None = None
+    since: str = Field("", description="A date or a time.")
+    until: str = Field("", description="A date, which counts whole, or a time.")
 
 
 class Runs(Schema):
@@ -83,14 +121,19 @@ def report_run(request: HttpRequest, slug: str, body: RunIn) -> dict[str, Any]:
         conversation="" if body.conversation is None else str(body.conversation),
         tags=body.tags or [],
         model=body.model or "",
+        started_at=body.started_at,
+        usage=read_usage(body.usage),
+        user="" if body.user is None else str(body.user),
+        agent_version="" if body.agent_version is None else str(body.agent_version),
     )
     return _present(record.record_run(playbook, trace, actor)[0])
 
 
 @router.get(P + "/runs", response=Runs)
-def list_runs(request: HttpRequest, slug: str, window: Query[Window], status: RunStatus | None = None) -> Any:
-    """Newest first."""
-    return window.of(filter_runs(enter(request, slug, "read")[0], status=status or ""), _present)
+def list_runs(request: HttpRequest, slug: str, asked: Query[RunFilters]) -> Any:
+    """Newest first, by `started_at`."""
+    filters = clean(asked.dict(exclude={"limit", "offset"}))
+    return asked.of(filter_runs(enter(request, slug, "read")[0], **filters), _present)
 
 
 @router.put(P + "/runs/{path:run_id}/outcome", response=RunOut)
@@ -132,12 +175,19 @@ def _present(run: Run) -> dict[str, Any]:
         "id": run.public_id,
         "conversation": run.conversation or None,
         "task": run.task,
+        "title": run.title,
         "outcome": record.outcome_of(run),
         "status": run.status,
         "error": run.error or None,
         "context_id": str(run.context_id) if run.context_id else None,
         "cited": run.cited,
         "tags": run.tags,
+        "release": run.release,
+        "model": run.model or None,
+        "agent_version": run.agent_version or None,
+        "user": run.user or None,
+        "usage": {name: getattr(run, name) for name in Run.USAGE},
+        "started_at": run.started_at,
         "created_at": run.created_at,
         "erased_at": run.erased_at,
     }

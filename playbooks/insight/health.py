@@ -22,7 +22,11 @@ _COUNTS = {
     "claimed": Count("pk", filter=Q(source="model", success=True)),
 }
 BY_HOUR = Totals(
-    "outcomes", lambda playbook: playbook.runs.all(), _COUNTS, Period("hour").start_of("created_at")
+    "outcomes",
+    lambda playbook: playbook.runs.all(),
+    _COUNTS,
+    Period("hour").start_of("started_at"),
+    "started_at",
 )
 
 
@@ -45,15 +49,15 @@ class OutcomeHistory:
     period: Period
     steps: list[Outcomes]
     total: Outcomes
-    stored_until: datetime | None  # Runs before this count as upkeep last found them.
+    stored_until: datetime | None  # Runs that arrived before this count as upkeep last found them.
 
 
 def outcomes(playbook: Playbook, since: datetime) -> OutcomeHistory:
-    runs = playbook.runs.filter(created_at__gte=since)
+    runs = playbook.runs.filter(started_at__gte=since)
     period, stored_until = Period.covering(runs), None
     counts: defaultdict[datetime, Counter[str]] = defaultdict(Counter)
     if period.unit == "minute":
-        for start, *row in runs.values_list(period.start_of("created_at")).annotate(**_COUNTS):
+        for start, *row in runs.values_list(period.start_of("started_at")).annotate(**_COUNTS):
             counts[start].update(dict(zip(_COUNTS, row, strict=True)))
     else:
         summed = BY_HOUR.read(playbook, since)

@@ -7,7 +7,7 @@ from datetime import datetime
 from django.db.models import Count, Q, QuerySet
 
 from playbooks.insight.periods import Period
-from playbooks.models import Evidence, Run, Verdict
+from playbooks.models import Entry, Evidence, Verdict
 from playbooks.review import counters
 
 TREND_ROWS = 5000
@@ -32,17 +32,23 @@ def with_verdict(entry_ids: Sequence[int], verdict: str | None) -> QuerySet[Evid
     rows = _used(entry_ids) if verdict is None else _used(entry_ids).filter(verdict=verdict)
     unread = ["run__feedback", "run__expected"]
     unread += ["revision__content", "revision__embedding", "revision__summary_embedding"]
-    return rows.select_related("run", "entry", "revision").defer(*unread).order_by("-run_id", "pk")
+    return (
+        rows.select_related("run", "entry", "revision")
+        .defer(*unread)
+        .order_by("-run__started_at", "-run_id", "pk")
+    )
 
 
 def trend(entry_ids: Sequence[int]) -> tuple[Period, list[TrendPoint]] | None:
     """Counts over time, from the newest `TREND_ROWS` uses."""
-    newest = list(_used(entry_ids).order_by("-run_id").values_list("run_id", flat=True)[:TREND_ROWS])
+    newest = list(
+        _used(entry_ids).order_by("-run__started_at").values_list("run__started_at", flat=True)[:TREND_ROWS]
+    )
     if not newest:
         return None
-    period = Period.covering(Run.objects.filter(pk__in=[newest[0], newest[-1]]))
-    rows = _used(entry_ids).filter(run__gte=newest[-1], run__id__gte=newest[-1])
-    steps = rows.values_list(period.start_of("run__created_at")).annotate(
+    period = Period.between(newest[-1], newest[0])
+    rows = _used(entry_ids).filter(run__started_at__gte=newest[-1])
+    steps = rows.values_list(period.start_of("run__started_at")).annotate(
         uses=Count("*"),
         citations=Count("pk", filter=Q(was_cited=True)),
         helpful=Count("pk", filter=Q(verdict="helpful")),
@@ -52,4 +58,6 @@ def trend(entry_ids: Sequence[int]) -> tuple[Period, list[TrendPoint]] | None:
 
 
 def _used(entry_ids: Sequence[int]) -> QuerySet[Evidence]:
-    return counters.one_row_a_run(entry_ids).filter(Q(served=True) | Q(cited=True))
+    # Naming the playbook lets PostgreSQL walk its runs by time and stop early.
+    playbook = Entry.objects.filter(pk__in=entry_ids[:1]).values("playbook")[:1]
+    return counters.one_row_a_run(entry_ids).filter(Q(served=True) | Q(cited=True), run__playbook=playbook)

@@ -84,7 +84,7 @@ class DayTotal(models.Model):
     playbook = models.ForeignKey(Playbook, models.CASCADE, related_name="+", db_index=False)
     name = models.CharField(max_length=40)
     day = models.DateTimeField()  # Its start.
-    until = models.DateTimeField()  # Rows from then on are in no day's sums.
+    until = models.DateTimeField()  # Rows that arrived from then on are in no day's sums.
     sums = models.JSONField()  # By key, then by figure.
 
     class Meta:

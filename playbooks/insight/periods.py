@@ -22,9 +22,12 @@ class Period:
     unit: str
 
     @classmethod
-    def covering(cls, rows: QuerySet[Any]) -> "Period":
-        first, last = rows.aggregate(Min("created_at"), Max("created_at")).values()
-        span = last - first if first else timedelta()
+    def covering(cls, runs: QuerySet[Any]) -> "Period":
+        return cls.between(*runs.aggregate(Min("started_at"), Max("started_at")).values())
+
+    @classmethod
+    def between(cls, first: datetime | None, last: datetime | None) -> "Period":
+        span = last - first if first and last else timedelta()
         return cls(next((unit for unit, longest in _LONGEST.items() if span <= longest), "month"))
 
     def start_of(self, field: str) -> Any:

@@ -1,7 +1,8 @@
 """Sums over a period, from tables that grow with every run.
 
 Upkeep stores them day by day. A page reads those, and adds only the rows that they leave out: the part of a
-day that starts its period, and whatever came since. So only a change to an older row waits for upkeep.
+day that starts its period, and whatever arrived since, however long ago it happened.
+So only a change to an older row waits for upkeep.
 """
 
 from collections import Counter, defaultdict
@@ -31,9 +32,10 @@ class Summed:
 @dataclass(frozen=True)
 class Totals:
     name: str
-    rows: Callable[[Playbook], QuerySet[Any]]  # They have a `created_at`.
+    rows: Callable[[Playbook], QuerySet[Any]]  # Their `created_at` says when they arrived.
     figures: Mapping[str, Any]  # Counts and sums, by names that are not the rows' fields.
     key: Any = None  # The field or expression to group by.
+    time: str = "created_at"  # The field that says which day a row belongs to.
 
     def store(self, playbook: Playbook) -> int:
         """Returns the number of days stored."""
@@ -41,7 +43,7 @@ class Totals:
         rows = self.rows(playbook).filter(created_at__lt=until)
         days: defaultdict[datetime, dict[str, Any]] = defaultdict(dict)
         if rows[LIVE_ROWS:].exists():
-            for day, key, *sums in self._grouped(rows, TruncDay("created_at", tzinfo=UTC)):
+            for day, key, *sums in self._grouped(rows, TruncDay(self.time, tzinfo=UTC)):
                 days[day][key] = self._named(sums)
         with transaction.atomic():
             DayTotal.objects.filter(playbook=playbook, name=self.name).delete()
@@ -54,10 +56,10 @@ class Totals:
     def read(self, playbook: Playbook, since: datetime) -> Summed:
         days = DayTotal.objects.filter(playbook=playbook, name=self.name, day__gte=since).order_by("day")
         stored = list(days.values_list("day", "until", "sums"))
-        unread = Q(created_at__gte=since)
+        unread = Q(**{f"{self.time}__gte": since})
         if stored:
             first, until, _ = stored[0]
-            unread = unread & Q(created_at__lt=first) | Q(created_at__gte=until)
+            unread &= Q(**{f"{self.time}__lt": first}) | Q(created_at__gte=until)
         fresh = {key: self._named(sums) for key, *sums in self._grouped(self.rows(playbook).filter(unread))}
         by_key: defaultdict[str, Counter[str]] = defaultdict(Counter)
         for part in [sums for _, _, sums in stored] + [fresh]:

@@ -1,7 +1,7 @@
 """Completing a run that was made before all of its trace had come."""
 
 from playbooks.actors import Actor
-from playbooks.models import Run, Transcript
+from playbooks.models import VERIFIED, Run, Transcript
 from playbooks.review import counters
 from playbooks.runs import evidence, record, rows
 from playbooks.traces import Outcome, Trace
@@ -38,7 +38,7 @@ def amend(run: Run, trace: Trace, actor: Actor) -> None:
 
 def offer_outcome(run: Run, outcome: Outcome | None, actor: Actor) -> None:
     """What a trace says never replaces a verified outcome, which may be a later correction."""
-    if outcome and not (run.is_verified or run.erased_at):
+    if outcome and not (run.outcome_source in VERIFIED or run.erased_at):
         record.set_outcome(run, outcome, actor)
 
 

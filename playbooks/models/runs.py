@@ -147,6 +147,11 @@ class Run(models.Model):
         return self.public_id
 
     @property
+    def outcome_source(self) -> str:
+        """Who gave the outcome, even if it is a score that decides nothing yet."""
+        return self.source or self.score_source
+
+    @property
     def is_verified(self) -> bool:
         return self.source in VERIFIED
 

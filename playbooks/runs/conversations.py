@@ -15,6 +15,7 @@ from playbooks.errors import Conflict, Invalid, TooLarge
 from playbooks.limits import MAX_RUN_BYTES, MAX_RUN_ID_CHARS, clean
 from playbooks.models import Context, Playbook, Reflection, Run, Support, Transcript, Turn
 from playbooks.runs import evidence, rows
+from playbooks.text.titles import find_request
 from playbooks.traces import Trace
 from playbooks.traces.messages import Message, first_user_text
 from playbooks.traces.trace import digest, usable_id
@@ -159,7 +160,7 @@ def _adopt(playbook: Playbook, name: str) -> list[Run]:
     run.conversation = name  # Saved later: a run's row is written only under the playbook's lock.
     usage = {field: getattr(run, field) for field in Run.USAGE if getattr(run, field) is not None}
     first = Turn(run=run, public_id=name, context_id=run.context_id, usage=usage, created_at=run.started_at)
-    first.lines, first.has_outcome = list(range(run.message_count)), bool(run.source or run.score_source)
+    first.lines, first.has_outcome = list(range(run.message_count)), bool(run.outcome_source)
     if not run.turns.exists():
         first.save()
     return [run]
@@ -239,8 +240,9 @@ def _merge_details(plan: _Plan, sent: Run, *, is_first: bool, is_last: bool) -> 
     run = plan.run
     if is_first or not run.task:
         run.task = sent.task
-    elif run.task == first_user_text(plan.transcript.messages):
-        run.task = first_user_text(plan.joined.messages)
+    before, now = plan.transcript.messages, plan.joined.messages
+    if run.task in (first_user_text(now), first_user_text(before), find_request(before)):
+        run.task = find_request(now) or run.task  # It was only the user's opening, such as "Hi".
     if sent.context and (is_first or run.draw is None):
         run.context, run.release, run.draw = sent.context, sent.release, run.draw or sent.draw
     for field in ("model", "user", "agent_version"):
@@ -277,5 +279,5 @@ def _move_citations(run: Run, moved: dict[int, int], count: int) -> None:
 def _has_last_word(run: Run, turn: Turn, order: list[Turn]) -> bool:
     """A late turn's outcome gives way to a later turn's, and to one that was given for the whole run."""
     judged = [one for one in order if one.has_outcome]
-    is_unjudged = not (run.source or run.score_source)
+    is_unjudged = not run.outcome_source
     return turn is judged[-1] and (turn is order[-1] or len(judged) > 1 or is_unjudged)

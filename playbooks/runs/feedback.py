@@ -12,7 +12,7 @@ from playbooks.traces import Outcome
 
 def give_feedback(run: Run, success: bool, feedback: str, expected: str, actor: Actor) -> None:
     """The run keeps its score only if the person agrees with the outcome that the score came with."""
-    score = run.score if success == run.success else None
+    score = run.score if run.success in (success, None) else None
     record.set_outcome(run, Outcome(success, "human", score, feedback, expected), actor)
 
 

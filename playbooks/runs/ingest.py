@@ -132,11 +132,12 @@ def ingest(
     """
     actor.require("report")
     tally = tally or Tally()
+    firsts: dict[str, str] = {}
     for found in traces:
         problem = found if isinstance(found, Problem) else None
         try:
             if isinstance(found, Trace):
-                _store(playbook, found, actor, reflect, since, tally)
+                _store(playbook, _as_stored_before(playbook, found, firsts), actor, reflect, since, tally)
             elif isinstance(found, Judged):
                 _judge(playbook, found, actor, reflect, tally)
         except (Conflict, Forbidden, Invalid, NotFound, TooLarge) as error:
@@ -169,6 +170,19 @@ def _read(stream: BinaryIO, name: str, outcomes: bool) -> Iterator[Found]:
         raise Invalid(f"A CSV file is read as outcomes for stored runs. {error} {KNOWN}") from None
 
 
+def _as_stored_before(playbook: Playbook, trace: Trace, firsts: dict[str, str]) -> Trace:
+    """Version 0.1.0 stored the first of a file's equal conversations under its plain id, and no other.
+
+    `firsts` holds the id of this file's first trace for each plain id.
+    """
+    if not trace.plain_id or firsts.setdefault(trace.plain_id, trace.id) != trace.id:
+        return trace
+    stored = playbook.runs.filter(public_id__in=[trace.id, trace.plain_id]).values_list(
+        "public_id", flat=True
+    )
+    return replace(trace, id=trace.plain_id) if list(stored) == [trace.plain_id] else trace
+
+
 def _store(
     playbook: Playbook, trace: Trace, actor: Actor, reflect: bool | None, since: datetime | None, tally: Tally
 ) -> None:
@@ -192,8 +206,10 @@ def _judge(playbook: Playbook, row: Judged, actor: Actor, reflect: bool | None, 
     playbook.lock()  # A person may be judging the run at this moment.
     # An id from the API is stored as given; one from a file, in the form that suits a URL.
     run = conversations.find_run(playbook, row.id) or record.get_run(playbook, row.usable_id)
+    if row.is_implied and playbook.success_score is not None:
+        row = replace(row, outcome=replace(row.outcome, success=None))
     before = record.outcome_of(run)
-    if run.source == "human" and before != asdict(row.outcome):
+    if run.outcome_source == "human" and before != asdict(row.outcome):
         tally.kept += 1
     elif record.outcome_of(record.set_outcome(run, row.outcome, actor, reflect=reflect)) == before:
         tally.same += 1

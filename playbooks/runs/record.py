@@ -14,7 +14,7 @@ from playbooks.limits import clean
 from playbooks.models import Playbook, Run, Transcript
 from playbooks.review import support
 from playbooks.runs import conversations, evidence
-from playbooks.runs.rows import build_run, checked_id, outcome_fields
+from playbooks.runs.rows import build_run, checked_id, later_outcome_fields
 from playbooks.traces import Outcome, Trace
 
 UNDER_WAY = (Run.Status.QUEUED, Run.Status.REFLECTING)
@@ -65,11 +65,11 @@ def record_run(
 def _record_turn(playbook: Playbook, trace: Trace, actor: Actor, reflect: bool) -> tuple[Run, bool]:
     added = conversations.add_turn(playbook, trace, actor)
     run, outcome, version = added.run, trace.outcome, added.run.version
-    if outcome and added.sets_outcome and _TRUST[outcome.source] >= _TRUST[run.source]:
+    if outcome and added.sets_outcome and _TRUST[outcome.source] >= _TRUST[run.outcome_source]:
         set_outcome(run, outcome, actor, reflect=reflect)
     if added.grew and run.version == version and (reflect or run.status != Run.Status.SKIPPED):
         # An outcome ends the wait, unless the conversation has gone on since it was given.
-        is_over = outcome is not None if added.is_last else bool(run.source or run.score_source)
+        is_over = outcome is not None if added.is_last else bool(run.outcome_source)
         requeue(run, delay=0 if is_over else playbook.quiet_seconds)
     return run, added.is_new
 
@@ -79,23 +79,22 @@ def set_outcome(run: Run, outcome: Outcome, actor: Actor, *, reflect: bool | Non
     """Give a late outcome or correct one. A new reflection follows, unless this run is not reflected on."""
     actor.require("report")
     playbook = run.playbook
-    fields = outcome_fields(playbook, outcome, actor)
     playbook.lock()
     run.refresh_from_db()
+    fields = later_outcome_fields(run, outcome, actor)
     if run.erased_at:
         raise Conflict(f"Run {run} was erased, so its outcome can no longer change.")
     if all(getattr(run, name) == value for name, value in fields.items()):
         return run
-    if run.source == "human" and not actor.can("review"):
+    if run.outcome_source == "human" and not actor.can("review"):
         raise Forbidden("A person set this outcome, so only a reviewer or admin can change it.")
     for name, value in fields.items():
         setattr(run, name, value)
     run.save(update_fields=list(fields))
     support.recount(list(run.supports.values_list("holder_id", flat=True)))
     if actor.can("review"):
-        audit.record(
-            playbook, actor, "outcome", f"Set run {run} to {'success' if run.success else 'failure'}"
-        )
+        told = {True: "success", False: "failure", None: f"the score {run.score}"}[run.success]
+        audit.record(playbook, actor, "outcome", f"Set run {run} to {told}")
     if run.status != Run.Status.SKIPPED or (playbook.reflect if reflect is None else reflect):
         requeue(run)
     return run
@@ -121,9 +120,9 @@ def retry(run: Run, actor: Actor) -> int:
 
 
 def outcome_of(run: Run) -> dict[str, Any] | None:
-    if run.success is None:
+    if not run.outcome_source:
         return None
-    return asdict(Outcome(run.success, run.source, run.score, run.feedback, run.expected))
+    return asdict(Outcome(run.success, run.outcome_source, run.score, run.feedback, run.expected))
 
 
 def requeue(run: Run, *, delay: int = 0) -> bool:

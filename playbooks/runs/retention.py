@@ -1,4 +1,7 @@
-"""Deleting old transcripts and contexts. Counters and effects rest on evidence rows, which stay."""
+"""Deleting old transcripts and contexts. Counters and effects rest on evidence rows, which stay.
+
+A run's age counts from its arrival, so that imported history is not deleted before anyone has read it.
+"""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -44,6 +47,7 @@ def _drop_transcripts(playbook: Playbook, ids: list[int]) -> int:
     Run.objects.filter(pk__in=ids, status__in=unread).update(
         status=Run.Status.SKIPPED, error=UNREAD, version=F("version") + 1
     )
+    Run.objects.filter(pk__in=ids).exclude(user="").update(user="")
     return Transcript.objects.filter(run__in=ids).only("pk").delete()[0]
 
 

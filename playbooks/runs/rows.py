@@ -3,7 +3,6 @@
 import json
 import math
 import uuid
-from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
 
@@ -14,11 +13,12 @@ from playbooks.errors import Forbidden, Invalid, TooLarge
 from playbooks.limits import MAX_RUN_BYTES, clean
 from playbooks.models import Context, Playbook, Run, Transcript
 from playbooks.privacy import scrub
-from playbooks.runs import evidence
-from playbooks.text import excerpt, search_form
+from playbooks.runs import evidence, scores
+from playbooks.text import search_form
+from playbooks.text.titles import find_request, write_title
 from playbooks.traces import Outcome, Trace
-from playbooks.traces.messages import Message, first_user_text
-from playbooks.traces.trace import SOURCES
+from playbooks.traces.messages import Message
+from playbooks.traces.trace import SOURCES, read_amount
 
 SEARCHED_CHARS = 100_000
 MAX_TAGS = 50
@@ -34,7 +34,7 @@ def build_run(playbook: Playbook, trace: Trace, actor: Actor) -> tuple[Run, Tran
         raise Invalid(f"A run has at most {MAX_TAGS} tags, each of at most 120 characters.")
     messages = scrub(playbook, trace.messages)
     context = get_context(playbook, trace.context_id) if trace.context_id else None
-    task = scrub(playbook, trace.task) or first_user_text(messages) or (context.task if context else "")
+    task = scrub(playbook, trace.task) or find_request(messages) or (context.task if context else "")
     if not task and not messages:
         raise Invalid("A run needs a task or messages.")
     if trace.cited is None:
@@ -56,7 +56,7 @@ def build_run(playbook: Playbook, trace: Trace, actor: Actor) -> tuple[Run, Tran
         # A run cannot have begun after it arrived, whatever its clock said.
         started_at=min(stated_time(trace.started_at) or now, now),
         created_at=now,
-        **asdict(trace.usage),
+        **{name: amount for name, amount in vars(trace.usage).items() if read_amount(amount) is not None},
         cited=cited,
         **(outcome_fields(playbook, trace.outcome, actor) if trace.outcome else {}),
     )
@@ -65,13 +65,31 @@ def build_run(playbook: Playbook, trace: Trace, actor: Actor) -> tuple[Run, Tran
 
 def transcribe(run: Run, messages: list[Message], tools: list[dict[str, Any]]) -> Transcript:
     """The transcript of messages that are redacted already. This also sets the run's title and length."""
-    run.title, run.message_count = excerpt(run.task, 200), len(messages)
+    run.title, run.message_count = write_title(run.task, messages), len(messages)
     said = "\n".join([run.public_id, run.task, *(m["content"] for m in messages if m["role"] != "system")])
-    return Transcript(messages=messages, tools=tools, search=search_form(said[:SEARCHED_CHARS]))
+    search = search_form(said[:SEARCHED_CHARS]) + searched_calls(messages)
+    return Transcript(messages=messages, tools=tools, search=search)
 
 
 def size_of(messages: list[Message]) -> int:
     return len(json.dumps(messages, ensure_ascii=False).encode())
+
+
+def searched_calls(messages: list[Message]) -> str:
+    """The names of the tools that were called, and then as much of their arguments as fits."""
+    calls = [call["function"] for message in messages for call in message.get("tool_calls", ())]
+    parts = dict.fromkeys([*(call["name"] for call in calls), *(_unescaped(c["arguments"]) for c in calls)])
+    return search_form("".join(f"\n{part}" for part in parts)[:SEARCHED_CHARS])
+
+
+def _unescaped(arguments: str) -> str:
+    """Many programs write "Zürich" into JSON with an escape, which nobody would search for."""
+    if "\\u" not in arguments:
+        return arguments
+    try:
+        return clean(json.dumps(json.loads(arguments), ensure_ascii=False))
+    except (ValueError, RecursionError):
+        return arguments
 
 
 def get_context(playbook: Playbook, context_id: str) -> Context:
@@ -97,13 +115,28 @@ def outcome_fields(playbook: Playbook, outcome: Outcome, actor: Actor) -> dict[s
         raise Forbidden("Only a reviewer or admin can give an outcome the source human.")
     if outcome.score is not None and not math.isfinite(outcome.score):
         raise Invalid("An outcome's score must be a finite number.")
+    success = outcome.success
+    if success is None:
+        if outcome.score is None:
+            raise Invalid("An outcome needs `success` or a `score`.")
+        success = scores.is_success(playbook, outcome.score)
     return {
-        "success": outcome.success,
-        "source": outcome.source,
+        "success": success,
+        "source": "" if success is None else outcome.source,
+        "score_source": outcome.source if outcome.success is None else "",
         "score": outcome.score,
         "feedback": scrub(playbook, outcome.feedback),
         "expected": scrub(playbook, outcome.expected),
     }
+
+
+def later_outcome_fields(run: Run, outcome: Outcome, actor: Actor) -> dict[str, Any]:
+    """A later outcome replaces the earlier one. But a score that decides nothing erases no stated success."""
+    fields = outcome_fields(run.playbook, outcome, actor)
+    if fields["success"] is None and run.success is not None and not run.score_source:
+        notes = {name: fields[name] for name in ("feedback", "expected") if fields[name]}
+        return {"score": fields["score"], **notes}
+    return fields
 
 
 def stated_time(given: datetime | None) -> datetime | None:

@@ -1,13 +1,12 @@
-"""Searching live entries by keywords and by meaning, and runs by keywords."""
+"""Searching live entries by keywords and by meaning."""
 
 from collections.abc import Collection
 from typing import Any
 
 import numpy as np
-from django.db.models import Q, QuerySet
 
 from playbooks.limits import clean
-from playbooks.models import Delta, Playbook, Run, Status
+from playbooks.models import Delta, Playbook, Status
 from playbooks.rendering import Served
 from playbooks.review import similarity
 from playbooks.serving import snapshots
@@ -60,18 +59,3 @@ def _nearest_served(
     cosines = snapshot.matrices(inline=0)[0] @ vector
     near = [(snapshot.entries[row], float(cosines[row])) for row in likeliest(cosines, most + len(exclude))]
     return [(entry, cosine) for entry, cosine in near if entry.key not in exclude][:most]
-
-
-def search_runs(runs: QuerySet[Run], query: str, most: int) -> list[int]:
-    """The ids of the newest that have every word of the query.
-
-    A transcript holds its run's task too, but may have expired. Asked about both at once, PostgreSQL could
-    use the index of neither.
-    """
-    words = search_form(query).split()
-    newest = runs.order_by("-pk").values_list("pk", flat=True)
-    found = list(newest.filter(*(Q(transcript__search__contains=word) for word in words))[:most])
-    if len(found) == most:
-        newest = newest.filter(pk__gt=found[-1])
-    found += newest.filter(*(Q(task__icontains=word) for word in words))[:most]
-    return sorted(set(found), reverse=True)[:most]

@@ -1,13 +1,15 @@
 """Runs in the shape that the API takes, and plain lists of messages."""
 
+from contextlib import suppress
 from typing import Any
 
 from playbooks.errors import Invalid
 from playbooks.traces.content import as_text, pick
 from playbooks.traces.messages import normalise_messages, normalise_tools
-from playbooks.traces.trace import Trace, read_outcome
+from playbooks.traces.trace import Outcome, Trace, read_outcome, read_score, read_time, read_usage
 
 FIELDS = {"id", "task", "messages", "system", "tools", "outcome", "cited", "context_id", "tags", "model"}
+TIMES = ("started_at", "start_time", "timestamp", "created_at", "time", "date")
 
 
 def is_run(record: dict[str, Any]) -> bool:
@@ -15,24 +17,49 @@ def is_run(record: dict[str, Any]) -> bool:
 
 
 def read_run(record: dict[str, Any]) -> Trace:
-    outcome = record.get("outcome")
-    if outcome is None and record.get("success") is not None:
-        outcome = {name: record.get(name) for name in ("success", "score", "feedback", "expected")}
     return Trace(
         messages=normalise_messages(record["messages"], pick(record, "system", "instructions")),
         task=as_text(record.get("task")),
         id=as_text(pick(record, "id", "run_id")),
         tools=normalise_tools(record.get("tools")),
-        outcome=None if outcome in (None, {}) else read_outcome(outcome),
+        outcome=_outcome(record),
         cited=_names(record, "cited"),
         context_id=as_text(record.get("context_id")),
         tags=_names(record, "tags") or [],
         model=as_text(record.get("model")),
+        conversation=_label(record, "conversation"),
+        started_at=next(filter(None, (read_time(record.get(name)) for name in TIMES)), None),
+        usage=read_usage(record.get("usage")),
+        user=_label(record, "user", "user_id"),
+        agent_version=_label(record, "agent_version"),
     )
 
 
 def read_messages(records: list[Any]) -> Trace:
     return Trace(normalise_messages(records))
+
+
+def _outcome(record: dict[str, Any]) -> Outcome | None:
+    outcome = record.get("outcome")
+    if outcome is None:
+        outcome = {name: record.get(name) for name in ("success", "score", "feedback", "expected")}
+        if outcome["success"] is None:
+            # Outside `outcome`, a field called `score` may hold anything, and must not cost the run.
+            with suppress(Invalid):
+                return read_outcome(outcome)
+            return None
+    is_unrated = (
+        isinstance(outcome, dict)
+        and outcome.keys() <= {"success", "score", "source", "feedback", "expected"}
+        and pick(outcome, "success", "feedback", "expected") is None
+        and read_score(outcome.get("score")) is None
+    )
+    return None if is_unrated else read_outcome(outcome)
+
+
+def _label(record: dict[str, Any], *names: str) -> str:
+    value = pick(record, *names)
+    return str(value) if isinstance(value, str | int | float) else ""
 
 
 def _names(record: dict[str, Any], field: str) -> list[str] | None:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from playbooks.errors import Invalid
 from playbooks.text.files import Problem
 from playbooks.text.tables import Row, read_rows
-from playbooks.traces.trace import Outcome, read_outcome, read_score, usable_id
+from playbooks.traces.trace import Outcome, read_outcome, usable_id
 
 ID = ("run_id", "run", "trace_id", "id")
 SUCCESS = ("success", "outcome", "passed", "result", "correct")
 SCORE = ("score", "reward")
-NO_SCORE = ("na", "n/a", "#n/a")  # How R and spreadsheets write an empty cell.
+RATING = "rating"  # A score, where the row has nothing better. A rating of 1 is never taken for a success.
 FEEDBACK = ("feedback", "comment", "reason", "notes", "note")
 EXPECTED = ("expected", "expected_answer", "expected_output")
 
@@ -20,6 +20,7 @@ class Judged:
     where: str
     id: str
     outcome: Outcome
+    is_implied: bool = False  # Its success was read from a score of 0 or 1, and a playbook may know better.
 
     @property
     def usable_id(self) -> str:
@@ -27,12 +28,19 @@ class Judged:
 
 
 def read_outcomes(data: bytes, name: str = "") -> list[Judged | Problem]:
-    rows = read_rows(data, name, columns=[*ID, *SUCCESS, *SCORE, *FEEDBACK, *EXPECTED, "source"])
+    rows = read_rows(data, name, columns=[*ID, *SUCCESS, *SCORE, RATING, *FEEDBACK, *EXPECTED, "source"])
     present = {column for row in rows if isinstance(row, Row) for column in row.values}
-    for needed in (ID, SUCCESS + SCORE):
+    for needed in (ID, (*SUCCESS, *SCORE, RATING)):
         if rows and present.isdisjoint(needed):
             raise Invalid(f"{name or 'The file'} needs one of these columns: {', '.join(needed)}.")
-    return [row if isinstance(row, Problem) else _read_row(row) for row in rows]
+    found = [row if isinstance(row, Problem) else _read_row(row) for row in rows]
+    scored = [row for row in found if isinstance(row, Judged) and row.outcome.score is not None]
+    # Among ratings from 1 to 5, a 1 is no success.
+    if all(0 <= (row.outcome.score or 0) <= 1 for row in scored) and not present.isdisjoint(SCORE):
+        for row in scored:
+            if row.outcome.success is None and row.outcome.score in (0, 1):
+                row.outcome.success, row.is_implied = bool(row.outcome.score), True
+    return found
 
 
 def _read_row(row: Row) -> Judged | Problem:
@@ -46,14 +54,10 @@ def _read_row(row: Row) -> Judged | Problem:
 
 
 def _outcome(row: Row) -> Outcome:
-    success, stated = row.first(*SUCCESS), row.first(*SCORE)
-    score = None if str(stated).lower() in NO_SCORE else read_score(stated)
-    # Any other score would need a threshold, which only the file's author knows.
-    if success is None and score in (0, 1):
-        success = bool(score)
+    success = row.first(*SUCCESS)
     fields = {
         "success": success,
-        "score": score,
+        "score": row.first(*SCORE, RATING) if success is None else row.first(*SCORE),
         "feedback": row.first(*FEEDBACK),
         "expected": row.first(*EXPECTED),
         "source": row.first("source"),

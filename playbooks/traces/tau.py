@@ -6,11 +6,21 @@ be an answer key, so only the conversation and the bare reward are read.
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from playbooks.traces.content import as_text, pick
 from playbooks.traces.messages import normalise_messages, normalise_tools
-from playbooks.traces.trace import Outcome, Trace, digest, read_score
+from playbooks.traces.trace import (
+    Outcome,
+    Trace,
+    add_usage,
+    digest,
+    read_amount,
+    read_score,
+    read_time,
+    read_usage,
+)
 
 
 def is_tau_bench(record: dict[str, Any]) -> bool:
@@ -48,12 +58,17 @@ def read_tau2(record: dict[str, Any]) -> Trace:
             {"name": name, "description": pick(tool, "doc"), "parameters": pick(tool, "params")}
             for name, tool in tools.items()
         ]
+    # The simulated user's tokens and cost are not the agent's.
+    tokens = add_usage(read_usage(pick(m, "usage")) for m in seen if pick(m, "role") == "assistant")
+    cost, seconds = read_amount(record.get("agent_cost")), read_amount(record.get("duration"))
     return Trace(
         messages,
         id=_id("tau2", record, messages),
         tools=normalise_tools(tools),
         outcome=_outcome(pick(record["reward_info"], "reward")),
         model=as_text(pick(pick(record.get("info"), "agent_info"), "llm")),
+        started_at=read_time(pick(record, "start_time", "timestamp")),
+        usage=replace(tokens, cost=cost, seconds=seconds),
     )
 
 

@@ -37,7 +37,8 @@ def page(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse
         "total": total,
         "success_rate": charts.percent(total.successes / total.verified) if total.verified else "",
         "success": _success(outcomes.period, outcomes.steps, releases),
-        "coverage": _coverage(playbook, total),
+        "coverage": _coverage(playbook, total, {} if days == "all" else {"since": f"{since:%Y-%m-%dT%H:%M}"}),
+        "has_earlier": days != "all" and playbook.runs.filter(started_at__lt=since).exists(),
         "size": _size(playbook, releases),
         "drawn_releases": len(releases) if playbook.release > len(releases) else 0,
         "budget_used": charts.percent(playbook.tokens / playbook.token_budget),
@@ -74,11 +75,11 @@ def _success(period: Period, steps: list[Outcomes], releases: list[Release]) -> 
     )
 
 
-def _coverage(playbook: Playbook, total: Outcomes) -> str:
+def _coverage(playbook: Playbook, total: Outcomes, period: dict[str, str]) -> str:
     kinds = (
         ("Verified", total.verified, "good", ""),
-        ("Unverified", total.unverified, "warn", url("runs", playbook, outcome="unverified")),
-        ("No outcome", total.missing, "muted", url("runs", playbook, outcome="none")),
+        ("Unverified", total.unverified, "warn", url("runs", playbook, outcome="unverified", **period)),
+        ("No outcome", total.missing, "muted", url("runs", playbook, outcome="none", **period)),
     )
     rows = [
         Bar(name, count / total.runs, plural(count, "run"), tone, link)

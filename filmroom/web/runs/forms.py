@@ -9,10 +9,16 @@ from playbooks.runs import evidence
 
 
 class FilterForm(Form):
+    LINKED = ("user", "group", "verdict", "delta")  # Other pages link to these, which have no box here.
+
     q = Text()
     outcome = Text()
     status = Text()
     tag = Text()
+    user = Text()
+    release = Id(required=False)
+    since = Text(strip=True)
+    until = Text(strip=True)
     group = Text()
     entry = Text()
     verdict = Text()

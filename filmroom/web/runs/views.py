@@ -15,8 +15,7 @@ from playbooks.insight import groups
 from playbooks.models import Op, Playbook, Run, Transcript, Verdict
 from playbooks.runs import record
 from playbooks.runs.feedback import give_feedback, write_lesson
-from playbooks.runs.filters import OUTCOMES, filter_runs
-from playbooks.serving import search
+from playbooks.runs.filters import NEWEST_FIRST, OUTCOMES, filter_runs
 from playbooks.text import plural
 
 NOTABLE = Q(cited=True) | Q(withheld=True) | Q(verdict__in=["helpful", "harmful"]) | ~Q(overruled_by="")
@@ -26,15 +25,10 @@ NOTABLE = Q(cited=True) | Q(withheld=True) | Q(verdict__in=["helpful", "harmful"
 def run_list(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
     filters = FilterForm.read(request.GET).cleaned_data
     asked = {name: value for name, value in filters.items() if value not in ("", None)}
-    query, group = filters.pop("q"), filters["group"]
-    found = filter_runs(playbook, **filters)
-    if query.strip():
-        page = paged_so_far(request, search.search_runs(found, query, reach(request) + 1))
-    elif asked:
-        page = paged_so_far(request, found.values_list("pk", flat=True))
-    else:
-        page = paged(request, found.values_list("pk", flat=True))
-    page.object_list = list(playbook.runs.filter(pk__in=list(page)).order_by("-pk"))
+    group, most = filters["group"], reach(request) + 1
+    ids = filter_runs(playbook, **filters, most=most).values_list("pk", flat=True)
+    page = paged_so_far(request, list(ids[:most])) if asked else paged(request, ids)
+    page.object_list = list(playbook.runs.filter(pk__in=list(page)).order_by(*NEWEST_FIRST))
     context = {
         "group": groups.labels(playbook, [group])[group] if group else "",
         "page": page,
@@ -42,6 +36,7 @@ def run_list(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResp
         "statuses": Run.Status.values,
         "failed": playbook.runs.filter(status=Run.Status.FAILED).count(),
         "asked": asked,
+        "linked": {name: value for name, value in asked.items() if name in FilterForm.LINKED},
     }
     return render(request, "runs/list.html", context)
 

@@ -5,7 +5,7 @@ from filmroom.web.inbox import screen
 from filmroom.web.pages import url
 from playbooks.models import Entry, Evidence, Run, Transcript
 from playbooks.review import decisions, releases
-from playbooks.serving import search
+from playbooks.runs.filters import filter_runs
 from tests.fixtures.playbooks import ADMIN, add_entry, propose, report
 
 
@@ -22,10 +22,10 @@ def test_a_narrowed_list_of_runs_is_counted_only_so_far_and_can_be_paged_to_its_
             class_="pager"
         )
 
-    assert pager().span.text == "1–50 of 120"
+    assert " ".join(pager().span.text.split()) == "1–50 of 120"
     for query in ({"status": "failed"}, {"q": "refund"}):
         found = [pager(page=number, **query) for number in (1, 2, 3)]
-        assert [each.span.text for each in found] == [
+        assert [" ".join(each.span.text.split()) for each in found] == [
             "1–50 of over 60",
             "51–100 of over 100",
             "101–120 of 120",
@@ -41,7 +41,7 @@ def test_a_search_gives_the_newest_runs_whether_or_not_they_have_a_transcript(pl
     Transcript.objects.filter(run__in=[runs[0], runs[2], runs[3]]).delete()
     newest_first = [runs[place].pk for place in (4, 2, 1, 0)]
     for most in range(1, 6):
-        assert search.search_runs(playbook.runs.all(), "REFUND", most) == newest_first[:most]
+        assert [run.pk for run in filter_runs(playbook, q="REFUND", most=most)[:most]] == newest_first[:most]
 
 
 def test_entries_differ_between_releases_only_if_their_ends_do(playbook):
@@ -94,7 +94,7 @@ def test_a_run_that_was_given_many_entries_shows_the_notable_first_and_the_rest_
     assert [link.text for link in first("a", "key")] == [entry.key for entry in (entries[-1], *entries[:49])]
     assert [link.text for link in last("a", "key")] == [entry.key for entry in entries[599:-1]]
     assert "619 entries served and not cited" in first.text
-    assert [link.text for link in first.find(class_="pager")("a")] == ["Next", "1", "2", "11", "13"]
+    assert [link.text.strip() for link in first.find(class_="pager")("a")] == ["Next", "1", "2", "11", "13"]
 
 
 def test_the_inbox_opens_on_a_pending_delta_behind_a_screenful_of_stale_ones(playbook, web, monkeypatch):

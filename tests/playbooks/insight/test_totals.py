@@ -59,7 +59,7 @@ def test_a_change_to_an_old_row_waits_for_upkeep_only_in_a_large_table(
 )
 def test_a_stored_hour_falls_in_the_same_step_as_its_rows(playbook, unit, start):
     period, start = Period(unit), datetime(2026, *start, tzinfo=UTC)
-    playbook.runs.create(created_at=datetime(2026, 3, 15, 13, 47, 21, 5, UTC))
+    playbook.runs.create(started_at=datetime(2026, 3, 15, 13, 47, 21, 5, UTC))
     hours = health.BY_HOUR.read(playbook, start).by_key
     assert list(period.starts_of(hours).values()) == [start]
-    assert playbook.runs.values_list(period.start_of("created_at")).get() == (start,)
+    assert playbook.runs.values_list(period.start_of("started_at")).get() == (start,)

@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from playbooks.runs import record
+from playbooks.text.titles import find_request
 from playbooks.traces import Trace
 from playbooks.traces.trace import Usage
 from tests.fixtures.playbooks import AGENT, fresh
@@ -34,7 +35,7 @@ def test_turns_of_any_shape_in_any_order_and_twice_make_one_run(playbook, seed):
         messages = [message for one in exchanges[first : number + 1] for message in one]
         run = send(playbook, f"t{number}", messages, number, usage=Usage(input_tokens=10))
     assert fresh(run).transcript.messages == [message for one in exchanges for message in one]
-    assert (run.public_id, run.task) == ("chat", exchanges[0][0]["content"])
+    assert (run.public_id, run.task) == ("chat", find_request(run.transcript.messages))
     assert (run.message_count, run.input_tokens, run.started_at) == (10, 50, NOON)
     assert {record.get_run(playbook, id) for id in ("chat", "t0", "t4")} == set(playbook.runs.all()) == {run}
     assert playbook.jobs.filter(kind="reflect").count() == 1

@@ -164,10 +164,10 @@ def test_outcomes_read_from_a_spreadsheet():
     text += "e;no;NA;\n"
     assert read_outcomes(text.encode("utf-16")) == [
         Judged("line 4", "a", Outcome(True, "check", 0.5, "Fine")),
-        Judged("line 5", "b", Outcome(False, "check", 0.0)),
+        Judged("line 5", "b", Outcome(False, "check", 0.0), is_implied=True),
         Problem("line 6", "`success` must be true or false, not 'maybe'."),
         Problem("line 7", "The run's id is missing."),
-        Problem("line 8", "`success` is missing."),
+        Judged("line 8", "d", Outcome(None, "check", 0.7)),
         Judged("line 9", "e", Outcome(False)),
     ]
 

@@ -104,7 +104,7 @@ def test_the_dashboard_counts_each_thing_once(playbook, web):
     for success, source in ((True, "check"), (False, "label"), (True, "model"), (None, "")):
         report(playbook, success=success, source=source)
     old = report(playbook, success=True)
-    playbook.runs.filter(pk=old.pk).update(created_at=timezone.now() - timedelta(40))
+    playbook.runs.filter(pk=old.pk).update(started_at=timezone.now() - timedelta(40))
     add_entry(playbook, "Check it.")
     waiting = propose(playbook, "Waiting.")
     playbook.deltas.filter(pk=waiting.pk).update(created_at=timezone.now() - timedelta(8))
@@ -129,7 +129,9 @@ def test_the_dashboard_says_when_it_reads_stored_totals(playbook, web, monkeypat
     monkeypatch.setattr(totals, "LIVE_ROWS", 0)
     for days, success in ((9, True), (5, False), (5, True)):
         run = report(playbook, success=success)
-        playbook.runs.filter(pk=run.pk).update(created_at=timezone.now() - timedelta(days))
+        playbook.runs.filter(pk=run.pk).update(
+            started_at=(then := timezone.now() - timedelta(days)), created_at=then
+        )
     live = read(web, url("dashboard", playbook))
     measurements.store_totals(playbook)
     stored = read(web, url("dashboard", playbook))
