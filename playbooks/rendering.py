@@ -1,8 +1,8 @@
 """Entries as the prompt text that an agent reads."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
-from itertools import groupby
 
 from playbooks.models import Kind, Wording
 from playbooks.text import count_tokens
@@ -10,7 +10,11 @@ from playbooks.text import count_tokens
 PREAMBLE = (
     "# Playbook\nApply the entries that fit the task. Cite each one you use by its key, in square brackets.\n"
 )
-PINNED_HEADING = "Always"
+# The section of text that its author put under no heading.
+NO_SECTION = "(no heading)"
+
+_FENCED = re.compile(r"^ *(```|~~~).*?^ *\1", re.DOTALL | re.MULTILINE)
+_HEADING = re.compile(r"^#{1,6} ", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +33,12 @@ class Served:
 
     @property
     def heading(self) -> str:
-        return PINNED_HEADING if self.pinned else self.section
+        return self.section or NO_SECTION
+
+    @property
+    def has_headings(self) -> bool:
+        """Whether its own text opens a heading, which the next entry would seem to stand under."""
+        return "# " in self.content and bool(_HEADING.search(_FENCED.sub("", self.content)))
 
 
 def render_entry(key: str, wording: Wording | Served) -> str:
@@ -48,7 +57,17 @@ def entry_tokens(key: str, wording: Wording) -> int:
 def render(entries: Iterable[Served]) -> str:
     """With no entries there is no text: nothing applies, so the agent pays for nothing."""
     parts = []
-    for heading, group in groupby(entries, lambda entry: entry.heading):
-        parts.append(render_heading(heading))
-        parts.extend(render_entry(entry.key, entry) for entry in group)
+    above: str | None = NO_SECTION
+    # Entries under no heading lead, since any later place is under one.
+    for entry in sorted(entries, key=lambda entry: entry.heading != NO_SECTION):
+        if entry.heading != above:
+            parts.append(render_heading(entry.heading))
+        parts.append(render_entry(entry.key, entry))
+        above = None if entry.has_headings else entry.heading
     return PREAMBLE + "".join(parts) if parts else ""
+
+
+def added_tokens(entry: Served, opened: Container[tuple[bool, str]]) -> int:
+    """The most that an entry adds to a text which has these groups: pinned or not, and the heading."""
+    headings = ((entry.pinned, entry.heading) not in opened) + entry.has_headings
+    return entry.tokens + headings * count_tokens(render_heading(entry.heading))

@@ -3,7 +3,7 @@
 from playbooks.formats.ace import write_ace
 from playbooks.formats.detection import read_playbook, read_playbook_folder
 from playbooks.formats.markdown import write_markdown
-from playbooks.formats.outline import Item, Outline
+from playbooks.formats.outline import Item, Outline, Stamp
 from playbooks.formats.skills import is_exported_skill, write_skills
 
 NAMES = {
@@ -18,6 +18,7 @@ __all__ = [
     "NAMES",
     "Item",
     "Outline",
+    "Stamp",
     "is_exported_skill",
     "read_playbook",
     "read_playbook_folder",

@@ -1,22 +1,27 @@
 """ACE text: `## SECTION` headings over `[key] helpful=0 harmful=0 :: text` entries.
 
-The format has no escapes of its own. A line of an entry that would read as a heading or as another
-entry is written behind a backslash, which leaves every ordinary entry as the ACE tools write it.
+The format has no escapes of its own. A line of an entry that would read as a heading, a comment or
+another entry is written behind a backslash, which leaves every ordinary entry as the ACE tools write it.
 """
 
 import re
 
+from playbooks.formats import headings
+from playbooks.formats.comments import without_comments
 from playbooks.formats.outline import Item, Outline, infer_kind, one_line, split_front_matter, trim
 from playbooks.limits import KEY
 
-COUNTERS = r"helpful ?= ?(?P<helpful>\d{1,9}),? +harmful ?= ?(?P<harmful>\d{1,9})(?:,? +neutral=\d+)?"
+# Any space will do, since a word processor or a web page leaves no-break ones.
+COUNTERS = (
+    r"helpful\s?=\s?(?P<helpful>\d{1,9}),?\s+harmful\s?=\s?(?P<harmful>\d{1,9})(?:,?\s+neutral\s?=\s?\d+)?"
+)
 
 _ENTRY = re.compile(
-    rf"(?P<bullet>[-*] )?\[(?P<key>[^\[\]]{{1,200}})\](?:\s*{COUNTERS}\s*::|(?=\s|$))(?P<text>.*)",
+    rf"(?P<bullet>[-*]\s)?\[(?P<key>[^\[\]]{{1,200}})\](?:\s*{COUNTERS}\s*::|(?=\s|$))(?P<text>.*)",
     re.IGNORECASE,
 )
-_TRAILING_COUNTERS = re.compile(rf" \({COUNTERS}\)$")
-_HEADING = re.compile(r"#{2,6}\s+(\S.*)")
+_TRAILING_COUNTERS = re.compile(rf"\s\({COUNTERS}\)$")
+_HEADING = re.compile(r"(#{2,6})\s+(\S.*)")
 _FENCE = re.compile(r"\s*(```|~~~)")
 
 
@@ -25,14 +30,19 @@ def is_numbered(key: str) -> bool:
     return bool(re.fullmatch(KEY, key) and re.search(r"[^\W\d].*-\d{3,}$", key))
 
 
+def is_generated(key: str) -> bool:
+    """Whether this has the very shape of the keys that Filmroom and ACE make, which a ticket's has not."""
+    return is_numbered(key) and key == key.lower() and bool(re.search(r"-\d{5,}$", key))
+
+
 def recognises(text: str, name: str) -> bool:
-    lines = [line for line in split_front_matter(text)[1].split("\n") if line.strip() and line[0] != "#"]
+    lines = [line for line in _lines(text, Outline()) if line.strip() and line[0] != "#"]
     markdown = name.lower().removesuffix(".gz").endswith((".md", ".mdc", ".markdown"))
     if not lines:
         return text.startswith("## ") and not markdown
     # `- [key] text` without counters is a Markdown list, and is read as one.
     entries = [
-        bool(match and (match["helpful"] or not match["bullet"] or _TRAILING_COUNTERS.search(line)))
+        bool(match and (_has_counters(match) or not (match["bullet"] or (markdown and _is_prose(match)))))
         for line in lines
         for match in [_entry(line, loose=not markdown and line is lines[0])]
     ]
@@ -40,18 +50,20 @@ def recognises(text: str, name: str) -> bool:
 
 
 def read_ace(text: str) -> Outline:
-    lines = split_front_matter(text)[1].split("\n")
-    loose = not any((match := _entry(line)) and match["helpful"] for line in lines)
     outline = Outline("ace")
-    section, head, body = "", None, list[str]()
+    lines = _lines(text, outline)
+    loose = not any((match := _entry(line)) and match["helpful"] for line in lines)
+    scope, path = headings.scope_of(split_front_matter(text)[0]), headings.Path()
+    section, head, body = scope, None, list[str]()
     for line in [*lines, None]:
         match = None if line is None else _entry(line, loose)
-        if line is not None and not match:
+        if line is not None and (not match or (not loose and _is_prose(match))):
             body.append(line)
             continue
         for heading, own in _split_at_headings(body, head["text"] if head else ""):
             if heading:
-                section, head = heading, None
+                path.enter(len(heading[1]), one_line(heading[2]))
+                section, head = headings.join(scope, str(path)), None
                 outline.add_section(section)
             _add(outline, section, head, own)
         head, body = match, []
@@ -76,15 +88,35 @@ def _entry(line: str, loose: bool = False) -> re.Match[str] | None:
     return match if loose and named and not match["bullet"] else None
 
 
-def _split_at_headings(lines: list[str], opening: str) -> list[tuple[str, list[str]]]:
-    """The lines between two entries, by heading. A comment in closed, fenced code is no heading."""
-    fences = [number for number, line in enumerate([opening, *lines], -1) if _FENCE.match(line)]
-    pairs = zip(fences[::2], fences[1::2], strict=False)
-    fenced = {number for start, end in pairs for number in range(start, end)}
-    parts: list[tuple[str, list[str]]] = [("", [])]
-    for number, line in enumerate(lines):
+def _has_counters(entry: re.Match[str]) -> bool:
+    return bool(entry["helpful"] or _TRAILING_COUNTERS.search(entry["text"]))
+
+
+def _is_prose(entry: re.Match[str]) -> bool:
+    """Whether this could be a sentence that starts with a ticket, such as `[PROJ-1234]`."""
+    return not _has_counters(entry) and entry["key"] != entry["key"].lower()
+
+
+def _lines(text: str, outline: Outline) -> list[str]:
+    text = split_front_matter(text)[1]
+    return without_comments(text, _fenced(text.split("\n")), outline, inline=False).split("\n")
+
+
+def _fenced(lines: list[str]) -> set[int]:
+    """The numbers of the lines in closed, fenced code."""
+    fences = [number for number, line in enumerate(lines) if _FENCE.match(line)]
+    return {
+        number for start, end in zip(fences[::2], fences[1::2], strict=False) for number in range(start, end)
+    }
+
+
+def _split_at_headings(lines: list[str], opening: str) -> list[tuple[re.Match[str] | None, list[str]]]:
+    """The lines between two entries, by heading. A comment in code is no heading."""
+    fenced = _fenced([opening, *lines])
+    parts: list[tuple[re.Match[str] | None, list[str]]] = [(None, [])]
+    for number, line in enumerate(lines, 1):
         if number not in fenced and (heading := _HEADING.match(line)):
-            parts.append((one_line(heading[1]), []))
+            parts.append((heading, []))
         else:
             parts[-1][1].append(line[1:] if line.startswith("\\") and _needs_escape(line) else line)
     return parts
@@ -109,7 +141,7 @@ def _add(outline: Outline, section: str, head: re.Match[str] | None, lines: list
 
 def _needs_escape(line: str) -> bool:
     bare = line.lstrip("\\")
-    return bool(_HEADING.match(bare) or _entry(bare))
+    return bool(_HEADING.match(bare) or _entry(bare) or bare.startswith("<!--"))
 
 
 def _write_entry(item: Item) -> str:

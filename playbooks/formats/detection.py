@@ -4,9 +4,9 @@ import re
 from pathlib import Path, PurePosixPath
 
 from playbooks.errors import Invalid
-from playbooks.formats import ace, archive, folders, kayba, skills
+from playbooks.formats import ace, archive, folders, headings, kayba, skills
 from playbooks.formats.markdown import read_markdown
-from playbooks.formats.outline import Outline, outline_of
+from playbooks.formats.outline import INCLUDE, Outline, outline_of
 from playbooks.limits import MAX_ENTRY_CHARS, MAX_SECTION_CHARS, clean
 from playbooks.text.files import parse_json, read_text
 
@@ -65,22 +65,29 @@ def _read_prose(text: str, name: str) -> Outline | None:
 
 
 def _checked(outline: Outline) -> Outline:
+    missing = [item.content for item in outline.items if item.kind == INCLUDE] + outline.mentions
+    for name in dict.fromkeys(missing):
+        outline.warnings.append(
+            f"@{name} was not followed. Only Markdown and text inside an imported folder or zip file is."
+        )
+    outline.items = [item for item in outline.items if item.kind != INCLUDE]
+    # JSON and YAML escapes can spell a NUL that the file's own text did not hold.
+    fitted = {name: headings.split_overlong(clean(name)) for name in ["", *outline.sections]}
+    for name, (_, rest) in fitted.items():
+        if rest:
+            outline.warnings.append(
+                f"A section's name has at most {MAX_SECTION_CHARS} characters, so its entries start with "
+                f"the rest of this one: {clean(name)}"
+            )
+    outline.sections = list(dict.fromkeys(section for section, _ in fitted.values() if section))
     for item in outline.items:
+        item.summary = clean(item.summary)
+        item.section, rest = fitted[item.section]
+        if rest:
+            item.content = f"{rest.removesuffix(':')}:\n{item.content}"
         if len(item.content) > MAX_ENTRY_CHARS:
             entry = item.key or repr(item.content[:40])
             raise Invalid(
                 f"The entry {entry} has {len(item.content):,} characters; the limit is {MAX_ENTRY_CHARS:,}."
             )
-        # JSON and YAML escapes can spell a NUL that the file's own text did not hold.
-        item.summary, item.section = clean(item.summary), _section(item.section)
-    for name in outline.sections:
-        if len(name) > MAX_SECTION_CHARS:
-            outline.warnings.append(
-                f"A section's name was cut to {MAX_SECTION_CHARS} characters: {clean(name)}"
-            )
-    outline.sections = list(dict.fromkeys(map(_section, outline.sections)))
     return outline
-
-
-def _section(name: str) -> str:
-    return clean(name[:MAX_SECTION_CHARS].rstrip())

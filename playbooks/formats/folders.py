@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from playbooks.errors import Invalid, TooLarge
-from playbooks.formats import skills
+from playbooks.formats import includes, skills
 from playbooks.formats.outline import Item, Outline
 from playbooks.limits import MAX_FOLDER_FILES
 from playbooks.text.files import check_unpacked_size, read_text
@@ -40,7 +40,7 @@ def read_zip(data: bytes, read_file: ReadFile) -> Outline:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             listing: Listing = {
-                PurePosixPath(member.filename.replace("\\", "/")): (
+                PurePosixPath(member.filename.replace("\\", "/").lstrip("/")): (
                     member.file_size,
                     partial(_unzip, archive, member),
                 )
@@ -60,6 +60,12 @@ def _unzip(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
         return file.read(member.file_size + 1)
 
 
+def _root(paths: list[PurePosixPath]) -> PurePosixPath:
+    """The folder that was imported. A zip file may hold that folder, or only what is in it."""
+    tops = {path.parts[0] if len(path.parts) > 1 else "" for path in paths}
+    return PurePosixPath(tops.pop() if len(tops) == 1 else "")
+
+
 def _read_listing(listing: Listing, read_file: ReadFile) -> Outline:
     paths = sorted(
         path for path in listing if _CLUTTER.isdisjoint(path.parts) and not path.name.startswith("._")
@@ -77,6 +83,7 @@ def _read_listing(listing: Listing, read_file: ReadFile) -> Outline:
     check_unpacked_size(sum(listing[path][0] for path in wanted))
     outline = Outline("skills" if homes else "markdown")
     owners: dict[PurePosixPath, Item] = {}
+    parts: includes.Files = {}
     size = 0
     for path in sorted(wanted, key=lambda path: not skills.is_skill_file(path.name)):
         try:
@@ -88,10 +95,15 @@ def _read_listing(listing: Listing, read_file: ReadFile) -> Outline:
         if home is not None and not skills.is_skill_file(path.name):
             outline.add(skills.read_reference(text, owners[home], str(path.relative_to(home))))
             continue
-        part = read_file(text, str(path))
-        outline.extend(part)
-        if skills.is_skill_file(path.name) and part.items:
-            owners[path.parent] = part.items[0]
+        part = parts[path] = read_file(text, str(path))
+        if skills.is_skill_file(path.name):
+            outline.extend(part)
+            if part.items:
+                owners[path.parent] = part.items[0]
+    loose = {path: part for path, part in parts.items() if not skills.is_skill_file(path.name)}
+    includes.join_files(loose, _root(paths), outline)
+    if len(stamps := {part.stamp for part in parts.values()}) == 1:
+        outline.stamp = stamps.pop()
     if left := sorted(map(str, set(paths) - set(wanted))):
         more = f" and {len(left) - 10} more" if len(left) > 10 else ""
         outline.warnings.append(f"These files were left out: {', '.join(left[:10])}{more}.")

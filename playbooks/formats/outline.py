@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from itertools import count
 from typing import Any
 
@@ -11,11 +12,13 @@ import yaml
 from playbooks.errors import Invalid
 from playbooks.formats.archive import FORMAT, Archive, replay
 from playbooks.limits import MAX_KEY_CHARS, MAX_SECTIONS
+from playbooks.text import digest
 
 KINDS = ("rule", "code", "troubleshooting", "document")
+INCLUDE = "include"  # While a file is read, the kind of an item that only names another file.
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)??---[ \t]*(?:\n|\Z)", re.DOTALL)
-_CODE_SECTION = re.compile(r"snippet|\bcode\W+(?:example|template)|^code$", re.IGNORECASE)
+_CODE_SECTION = re.compile(r"snippet|\bcode\W+(?:example|template)|(?:^|> )code$", re.IGNORECASE)
 _TROUBLE_SECTION = re.compile(r"troubleshoot|pitfall|mistake|gotcha|known issue", re.IGNORECASE)
 
 
@@ -33,6 +36,29 @@ class Item:
     cited: int = 0
 
 
+@dataclass(frozen=True)
+class Stamp:
+    """Which playbook and release an export is of."""
+
+    slug: str
+    history: str  # Equal for playbooks that have the same first release, as a restored one has.
+    release: int
+    moment: str  # Tells this release from one of that number in a copy that has gone its own way.
+
+    @classmethod
+    def make(cls, slug: str, release: int, first_published: datetime, published: datetime) -> "Stamp":
+        history, moment = (digest(at.astimezone(UTC).isoformat())[:8] for at in (first_published, published))
+        return cls(slug, history, release, moment)
+
+    @classmethod
+    def read(cls, text: str) -> "Stamp | None":
+        match = re.fullmatch(r"([\w-]{1,64}) (\w{1,32}) (\d{1,9}) (\w{1,32})", text)
+        return cls(match[1], match[2], int(match[3]), match[4]) if match else None
+
+    def __str__(self) -> str:
+        return f"{self.slug} {self.history} {self.release} {self.moment}"
+
+
 @dataclass
 class Outline:
     format: str = ""
@@ -42,6 +68,8 @@ class Outline:
     # Only Filmroom's own archive has these.
     field_rules: list[dict[str, Any]] = field(default_factory=list)
     archive: Archive | None = None
+    stamp: Stamp | None = None
+    mentions: list[str] = field(default_factory=list)  # Files that a sentence names, as in `See @git.md`.
 
     def add_section(self, name: str) -> None:
         if name and name not in self.sections:
@@ -64,6 +92,7 @@ class Outline:
             self.add_section(name)
         self.items += other.items
         self.warnings += other.warnings
+        self.mentions += other.mentions
 
     def by_section(self) -> dict[str, list[Item]]:
         """Every entry, with a key. Those in no section lead, as no heading can introduce them."""
@@ -83,6 +112,9 @@ def outline_of(archive: Archive) -> Outline:
     """The live entries and field rules as an outline, which carries the whole archive along."""
     live = replay(archive)
     outline = Outline(FORMAT, list(archive.sections), archive=archive)
+    if archive.releases:
+        first, last = archive.releases[0], archive.releases[-1]
+        outline.stamp = Stamp.make(archive.slug[:64], last.number, first.created_at, last.created_at)
     for entry in archive.entries:
         if (revision := live.get(entry.key)) and revision.rule:
             outline.field_rules.append(revision.rule.model_dump())
@@ -122,13 +154,21 @@ def split_front_matter(text: str) -> tuple[dict[str, Any], str]:
     match = _FRONT_MATTER.match(text)
     if not match:
         return {}, text
-    block = match[1] or ""
+    block = (match[1] or "").replace("\xa0", " ")
     try:
         # BaseLoader keeps every scalar as text, so `name: no` is not False.
         fields = yaml.load(block, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError):
-        # Agents accept `description: Use when: …`, which YAML does not, so real skills have it.
-        fields = dict(re.findall(r"^([\w-]+):[ \t]*(.*)$", block, re.MULTILINE))
+        # Agents accept `description: Use when: …` and `globs: *.ts`, which YAML does not.
+        found = re.findall(r"^([\w-]+):(.*(?:\n[ \t-].*)*)", block, re.MULTILINE)
+        fields = {name: _loose_value(value) for name, value in found}
     if not fields or not isinstance(fields, dict):
         return {}, text
     return {key.lower(): value for key, value in fields.items()}, text[match.end() :]
+
+
+def _loose_value(text: str) -> str | list[str]:
+    first, *listed = re.split(r"\n[ \t]*- +", text)
+    if listed and not first.strip():
+        return [each.strip().strip("\"'") for each in listed]
+    return one_line(text)

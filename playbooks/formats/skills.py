@@ -9,8 +9,9 @@ from typing import Any
 
 import yaml
 
+from playbooks.formats import headings
 from playbooks.formats.markdown import read_markdown, write_markdown
-from playbooks.formats.outline import Item, Outline, one_line, split_front_matter, trim, usable_key
+from playbooks.formats.outline import Item, Outline, Stamp, one_line, split_front_matter, trim, usable_key
 
 SECTION = "Skills"
 MAX_NAME_CHARS = 64
@@ -30,20 +31,21 @@ def read_skill(text: str, name: str = "") -> Outline:
     notes = fields["metadata"] if isinstance(fields.get("metadata"), dict) else {}
     if notes.get("filmroom-holds") == "entries":
         return replace(read_markdown(body), format="skills")
-    outline = Outline("skills")
+    outline = Outline("skills", stamp=Stamp.read(_text(notes, "filmroom-export")))
     key = _text(notes, "filmroom-key") or _text(fields, "name") or PurePosixPath(name).parent.name
     description = _text(fields, "description")
     outline.add(
         Item(
             trim(body) or description,
-            _text(notes, "filmroom-section", SECTION),
+            headings.join(headings.scope_of(fields), _text(notes, "filmroom-section", SECTION)),
             key,
             "document",
             _text(notes, "filmroom-summary", description),
             pinned=_text(notes, "filmroom-pinned") == "true",
         )
     )
-    if others := [field for field in fields if field not in ("name", "description", "metadata")]:
+    read = ("name", "description", "metadata", *headings.SCOPE_FIELDS)
+    if others := [field for field in fields if field not in read]:
         outline.warnings.append(f"These fields of the skill {key} were left out: {', '.join(others)}.")
     return outline
 
@@ -61,7 +63,7 @@ def write_skills(outline: Outline) -> dict[str, str]:
         if entries := [item for item in items if item.kind != "document"]:
             topics = "; ".join(one_line(item.summary or item.content)[:80] for item in entries[:20])
             description = f"Reviewed lessons: {section or 'general'}. Use when a task touches: {topics}"
-            body = write_markdown(Outline(items=entries))
+            body = write_markdown(Outline(items=entries, stamp=outline.stamp))
             _add(files, section or "lessons", description, {"filmroom-holds": "entries"}, body)
         for item in items:
             if item.kind == "document":
@@ -69,6 +71,8 @@ def write_skills(outline: Outline) -> dict[str, str]:
                 notes = {"filmroom-key": item.key, "filmroom-section": section}
                 if description != item.summary:
                     notes["filmroom-summary"] = item.summary
+                if outline.stamp:
+                    notes["filmroom-export"] = str(outline.stamp)
                 if item.pinned:
                     notes["filmroom-pinned"] = "true"
                 _add(files, item.key, description, notes, trim(item.content) + "\n")

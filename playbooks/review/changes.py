@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from playbooks.errors import Conflict
 from playbooks.models import Change, Delta, Entry, Op, Playbook, Revision
-from playbooks.rendering import entry_tokens
+from playbooks.rendering import NO_SECTION, entry_tokens
 from playbooks.text import excerpt, plural, search_form
 
 _DONE = {"add": "added", "revise": "revised", "merge": "merged", "remove": "removed", "field_rule": "added"}
@@ -80,8 +80,9 @@ def _new_entry(playbook: Playbook, delta: Delta, taken: set[str]) -> Entry:
 
 
 def _key_prefix(delta: Delta) -> str:
-    """Three letters, from the section's name if it has Latin ones."""
+    """Three letters, from the section's innermost heading if it has Latin ones."""
     if delta.rule:
         return "fld"
-    letters = re.sub("[^a-z]", "", search_form(delta.section))[:3].ljust(3, "x")
+    heading = "" if delta.section == NO_SECTION else delta.section.rpartition(" > ")[2]
+    letters = re.sub("[^a-z]", "", search_form(heading))[:3].ljust(3, "x")
     return "ent" if letters == "xxx" else letters

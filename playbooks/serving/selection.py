@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playbooks.models import Playbook
-from playbooks.rendering import PREAMBLE, render_heading
+from playbooks.rendering import PREAMBLE, added_tokens
 from playbooks.serving.candidates import Ranking
 from playbooks.serving.snapshots import Snapshot
 from playbooks.text import count_tokens, embeddings, keywords
@@ -66,9 +66,11 @@ def fit(request: SelectionRequest, scores: NDArray[Any], least: float = -np.inf)
     """
     entries, sizes = request.snapshot.entries, request.snapshot.sizes
     chosen = list(request.snapshot.pinned)
-    headings = {entries[index].heading for index in chosen}
-    frame = count_tokens(PREAMBLE) + sum(count_tokens(render_heading(name)) for name in headings)
-    room = request.budget - frame - sum(entries[index].tokens for index in chosen)
+    opened: set[tuple[bool, str]] = set()
+    room = request.budget - count_tokens(PREAMBLE)
+    for index in chosen:
+        room -= added_tokens(entries[index], opened)
+        opened.add((True, entries[index].heading))
 
     def small_enough() -> Iterator[int]:
         """Best first. NumPy discards those that no longer fit, so a long playbook costs no long loop."""
@@ -87,11 +89,10 @@ def fit(request: SelectionRequest, scores: NDArray[Any], least: float = -np.inf)
         if len(chosen) >= most:
             break
         entry = entries[index]
-        heading = entry.heading
-        cost = entry.tokens + (0 if heading in headings else count_tokens(render_heading(heading)))
+        cost = added_tokens(entry, opened)
         if cost <= room and not entry.pinned:
             chosen.append(index)
-            headings.add(heading)
+            opened.add((False, entry.heading))
             room -= cost
     return chosen, room
 

@@ -50,9 +50,7 @@ class Snapshot:
                 known.append(Served(*fields))
         self.field_rules = dict(rule for _, rule in sorted(self._rules.items()))
         place = {name: index for index, name in enumerate(self.sections)}
-        self.entries: list[Served] = sorted(
-            known, key=lambda e: (-1 if e.pinned else place[e.section], e.entry_id)
-        )
+        self.entries: list[Served] = sorted(known, key=lambda e: (not e.pinned, place[e.section], e.entry_id))
         self._matrices: Matrices | None = earlier._matrices if earlier else None  # `matrices` updates it.
         self._terms: dict[int, keywords.Terms] = earlier._terms if earlier else {}
         self._index: keywords.Index | None = None

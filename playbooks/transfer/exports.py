@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from playbooks import formats
 from playbooks.errors import Invalid
-from playbooks.formats import Item, Outline
+from playbooks.formats import Item, Outline, Stamp
 from playbooks.models import COUNTERS, Playbook
+from playbooks.rendering import NO_SECTION
 from playbooks.serving import snapshots
 from playbooks.transfer import archives
 
@@ -51,7 +52,7 @@ def outline_of(playbook: Playbook, number: int | None = None) -> Outline:
     items = [
         Item(
             content=entry.content,
-            section=entry.section,
+            section="" if entry.section == NO_SECTION else entry.section,
             key=entry.key,
             kind=entry.kind,
             summary=entry.summary,
@@ -62,4 +63,10 @@ def outline_of(playbook: Playbook, number: int | None = None) -> Outline:
             snapshot.entries, key=lambda entry: (sections.index(entry.section), entry.entry_id)
         )
     ]
-    return Outline(format="filmroom", sections=list(sections), items=items, warnings=[])
+    headed = [name for name in sections if name != NO_SECTION]
+    return Outline("filmroom", headed, items, stamp=stamp_of(playbook, snapshot.number))
+
+
+def stamp_of(playbook: Playbook, number: int) -> Stamp | None:
+    dates = dict(playbook.releases.filter(number__in=[1, number]).values_list("number", "created_at"))
+    return Stamp.make(playbook.slug, number, dates[1], dates[number]) if number in dates else None

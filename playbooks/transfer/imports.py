@@ -15,6 +15,7 @@ from playbooks.errors import Invalid
 from playbooks.formats import Item, Outline
 from playbooks.limits import clean
 from playbooks.models import COUNTERS, Batch, Delta, Entry, Op, Origin, Playbook, Release, Revision, Status
+from playbooks.rendering import NO_SECTION
 from playbooks.review import decisions, drafts
 from playbooks.review.drafts import Draft
 from playbooks.text import digest, excerpt, plural
@@ -222,7 +223,9 @@ def _delta(
     playbook: Playbook, item: Item, entry: Entry | None, entries: dict[str, Entry], *, exact: bool
 ) -> Delta | None:
     # Most formats cannot state a summary, pin or kind, so the entry keeps any that the file leaves out.
-    draft = Draft(Op.ADD, section=item.section, content=item.content, summary=item.summary or None)
+    draft = Draft(
+        Op.ADD, section=item.section or NO_SECTION, content=item.content, summary=item.summary or None
+    )
     draft.pinned = item.pinned or None
     if exact:
         draft.kind, draft.summary, draft.pinned = item.kind, item.summary, item.pinned

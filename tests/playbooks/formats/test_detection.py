@@ -80,13 +80,13 @@ def test_markdown_is_cut_where_the_pieces_still_make_sense():
         ("Project", "One\n- nested"),
         ("Project", "[x] Two"),
         ("Project", "Never do these:\n- push\n- rebase"),
-        ("Build", "Run this.\n```sh\n# not a heading\nmake\n```"),
-        ("Build", "1. First\n2. Second\n\n[docs]: https://example.com"),
+        ("Project > Build", "Run this.\n```sh\n# not a heading\nmake\n```"),
+        ("Project > Build", "1. First\n2. Second\n\n[docs]: https://example.com"),
     ]
 
 
 def test_headings_with_one_name_stay_apart():
-    assert read_playbook(b"# A\n## Tips\n# B\n## Tips\n").sections == ["A", "Tips", "B", "B / Tips"]
+    assert read_playbook(b"# A\n## Tips\n# B\n## Tips\n").sections == ["A", "A > Tips", "B", "B > Tips"]
 
 
 def test_a_kayba_insight_keeps_its_issue_and_removed_skills_stay_out():
@@ -164,9 +164,3 @@ def test_an_archive_is_known_by_its_top_level_format():
 def test_no_break_spaces_from_a_pasted_page_hide_no_heading(text):
     [item] = read_playbook(text.encode(), "pasted.md").items
     assert (item.section, item.content) == ("Rules", "Check.")
-
-
-def test_a_heading_too_long_to_store_is_cut_with_a_warning():
-    outline = read_playbook(b"# " + b"a" * 201 + b"\ntext")
-    assert outline.sections == [outline.items[0].section] == ["a" * 200]
-    assert "cut to 200" in outline.warnings[0]

@@ -63,6 +63,7 @@ def test_kayba_skillbooks_give_their_counts(shared_data, name, entries, sections
 def test_instruction_files_lose_no_word(shared_data, name, headings):
     outline = read(shared_data, f"markdown/{name}.md")
     source = (shared_data / f"playbooks/markdown/{name}.md").read_text()
+    source = re.sub(r"\A<!--.*?-->", "", source, flags=re.DOTALL)  # A licence.
     kept = "\n".join(outline.sections + [item.content for item in outline.items])
     assert len(outline.sections) == headings
     assert not Counter(re.findall(r"\w+", source)) - Counter(re.findall(r"\w+", kept))
