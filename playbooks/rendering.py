@@ -46,6 +46,13 @@ def render_entry(key: str, wording: Wording | Served) -> str:
     return f"[{key}] {title}{wording.content}\n"
 
 
+def render_fetched(key: str, wording: Wording) -> str:
+    """A document has its own title, but a rule on its own may mean the opposite without its heading."""
+    if wording.kind == Kind.DOCUMENT or wording.section == NO_SECTION:
+        return render_entry(key, wording)
+    return f"{render_entry(key, wording)}(This stands under the heading: {wording.section})\n"
+
+
 def render_heading(name: str) -> str:
     return f"\n## {name}\n"
 

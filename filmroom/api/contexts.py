@@ -5,7 +5,7 @@ from ninja import Field, Router, Schema
 
 from agents.gate import contexts, fetches
 from filmroom.api.base import P, enter
-from playbooks.rendering import render_entry
+from playbooks.rendering import render_fetched
 from playbooks.serving import candidates
 
 router = Router(tags=["Agents"])
@@ -81,6 +81,6 @@ def fetch_document(request: HttpRequest, slug: str, key: str, context_id: str = 
     return {
         "key": entry.key,
         **entry.current.wording(),
-        "text": render_entry(entry.key, entry.current),
+        "text": render_fetched(entry.key, entry.current),
         "miss": fetches.record(entry, playbook, actor, context_id),
     }

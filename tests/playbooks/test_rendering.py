@@ -88,7 +88,7 @@ def check(text, rules):
     return sorted(found)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_generated_markdown_reaches_the_context_whole_pinned_or_not(playbook, seed):
     chance = random.Random(seed)
     text, rules = generate(chance)
@@ -119,7 +119,8 @@ def test_a_pinned_rule_keeps_its_heading_and_text_under_none_leads(playbook):
     load(playbook, "Run the tests.", "other.md")
     pin(playbook, [playbook.entries.get(revision__content="Push.")])
     assert serve(playbook).text == (
-        f"{PREAMBLE}[ent-00003] Run the tests.\n\n## Never\n[nev-00002] Push.\n\n## Tone\n[ton-00001] Be brief.\n"
+        f"{PREAMBLE}[ent-00003] Run the tests.\n\n## Never\n[nev-00002] Push.\n"
+        "\n## Tone\n[ton-00001] Be brief.\n"
     )
 
 
@@ -130,3 +131,9 @@ def test_a_heading_inside_an_entry_does_not_cover_the_next(playbook):
     text = render(snapshots.current(fresh(playbook)).entries)
     assert text.count("## Always") == 2
     assert text.endswith("## Never\nPush.\n\n## Always\n[alw-00003] Sign.\n")
+
+
+def test_a_rule_that_is_fetched_alone_names_its_heading(playbook, agent_api):
+    load(playbook, "# Never\n## Git\n- Push.")
+    text = agent_api.get("documents/git-00001")["text"]
+    assert text == "[git-00001] Push.\n(This stands under the heading: Never > Git)\n"

@@ -33,9 +33,18 @@ def empty_database(external_servers, django_db_blocker, monkeypatch):
         connection.close()
 
 
+def _correct_pinned_heading(record):
+    """Version 0.1.0 served the pinned entry of the section Tone under "Always", which was a fault."""
+    for playbook in record["playbooks"].values():
+        for release in playbook["releases"]:
+            if "## Always" in release["text"]:
+                release["text"] = release["text"].replace("\n## Tone\n", "").replace("## Always", "## Tone")
+
+
 @pytest.mark.parametrize("dump", DUMPS, ids=lambda dump: dump.stem)
 def test_an_earlier_installation_is_whole_and_works_after_the_upgrade(dump, empty_database, model):
     then = json.loads(dump.with_suffix(".json").read_text("utf-8"))
+    _correct_pinned_heading(then)
     backups.restore(dump)
     database.migrate()
     assert database.pending_migrations() == []

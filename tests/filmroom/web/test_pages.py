@@ -49,7 +49,7 @@ def test_entries_are_added_edited_moved_pinned_merged_and_removed_as_releases(we
     web.post(f"{P}/edit/change/", {"keys": keys[:2], "action": "move", "to_section": "Other"})
     web.post(f"{P}/edit/change/", {"keys": keys[2], "action": "pin"})
     assert [(e.content, e.heading) for e in snapshots.current(fresh(playbook)).entries] == [
-        ("Three.", "Always"),
+        ("Three.", FIELDS["section"]),
         ("One.", "Other"),
         ("Two.", "Other"),
     ]

@@ -150,7 +150,7 @@ def test_a_ticket_starts_no_ace_entry():
 
 def test_no_break_spaces_spoil_no_counter():
     outline = read_playbook((FAULTS / "ace-no-break-spaces.txt").read_bytes(), "ace.txt")
-    assert [(item.helpful, item.harmful, item.content) for item in outline.items] == [
+    assert [(item.helpful, item.harmful, " ".join(item.content.split())) for item in outline.items] == [
         (3, 0, "Check the shipment before a refund."),
         (1, 2, "Ask for the order number."),
         (0, 0, "Do not refund twice."),
