@@ -3,8 +3,8 @@
 from django.db import transaction
 
 from agents.experiments import erase as experiments
-from agents.gate.fields import words
 from agents.gate.fields.models import FieldTraining, Payload
+from agents.gate.fields.text import words
 from agents.gate.fields.text.notes import REF_IN_NOTE
 from playbooks import audit, jobs
 from playbooks.actors import Actor

@@ -34,7 +34,10 @@ NOTES = {
     "tools": "The expected answer lists the right tool calls.",
 }
 DEFAULT_TOLERANCE = "0.005"  # Rounding to two decimals.
-_NUMBER = re.compile(r"(?<![\w.])(-?)[$€£¥]?\s?(-?)(\d[\d,.]*\d|\d|\.\d+)(e[+-]?\d{1,3}\b)?")
+_NUMBER = re.compile(r"(?<![\w.])(-?)[$€£¥]?[^\S\n]?(-?)(\d[\d,.]*\d|\d|\.\d+)(e[+-]?\d{1,3}\b)?")
+# A dash with a space after it is a list's bullet or a break between words, and no minus sign.
+_BULLET = re.compile(r"^[ \t>]*[-–*•][ \t]+", re.MULTILINE)
+_DASH = re.compile(r"(?<=[\w*] )(?<! is )[-–]+\s")
 _PLAIN_NUMBER = re.compile(r"-?[$€£¥]?(?:0|[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d*)(?:\.\d+)?")
 
 
@@ -116,7 +119,8 @@ def is_same(target: str, answer: str) -> bool:
 
 def numbers_in(text: str) -> list[Decimal]:
     found = []
-    for minus, inner_minus, digits, exponent in _NUMBER.findall(text.lower().replace("−", "-")):
+    plain = re.sub("[−–]", "-", _DASH.sub("", _BULLET.sub("", text.lower())))
+    for minus, inner_minus, digits, exponent in _NUMBER.findall(plain):
         if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?", digits):
             digits = digits.replace(",", "")
         elif re.fullmatch(r"(\d{1,3}(\.\d{3})+|\d+),\d+", digits):
@@ -134,7 +138,7 @@ def _is_near(answer: str, wanted: Decimal, tolerance: str) -> bool:
 
 
 def _items(text: str) -> list[str]:
-    return re.split(r"\s*[,\n]\s*", text.strip().strip("[],"))
+    return re.split(r"\s*[,\n]\s*", _BULLET.sub("", text).strip().strip("[],"))
 
 
 def expected_calls(target: str) -> list[dict[str, Any]]:

@@ -130,8 +130,9 @@ def ledger(playbook: Playbook, profile: Profile, since: datetime) -> Ledger:
 
 def saving_a_task(playbook: Playbook, profile: Profile, tokens: float) -> float:
     """Dollars saved by preloading this many tokens, before misses."""
-    whole = min(playbook.tokens, playbook.token_budget)
-    intact = modes.intact(snapshots.current(playbook), playbook) if whole == playbook.tokens else 0
+    snapshot = snapshots.current(playbook)
+    whole = min(snapshot.tokens, playbook.token_budget)
+    intact = modes.intact(snapshot, playbook) if whole == snapshot.tokens else 0
     cached = profile.cache_hits * intact
     price, turns = profile.price, profile.turns
     return price.carry(whole, turns, cached=cached) - price.carry(tokens, turns)

@@ -62,7 +62,10 @@ def collect(playbook: Playbook) -> tuple[Ids, list[Label]]:
         if run["cited"] and not needed:  # It cites keys that this playbook never had.
             continue
         is_needed = np.isin(ids, list(needed))
-        if run["release"] is not None:
+        is_unknown = not needed and run["success"] is False
+        if is_unknown:
+            offered = np.packbits(is_needed)  # No entry is labelled.
+        elif run["release"] is not None:
             offered = np.packbits(is_needed) | served.get(run["pk"], np.uint8(0))
         else:
             # With no context on record, the agent is taken to have had the playbook of its day. If it
@@ -71,7 +74,7 @@ def collect(playbook: Playbook) -> tuple[Ids, list[Label]]:
             if not existed.any() or (is_needed & ~existed).any():
                 existed[:] = True
             offered = np.packbits(existed)
-        labels.append(Label(run["text"], ids[is_needed], offered, not needed))
+        labels.append(Label(run["text"], ids[is_needed], offered, not needed and not is_unknown))
     for context_id, task in asked_by.items():  # No run says what else these tasks used.
         is_needed = np.isin(ids, list(fetched[context_id]))
         if task.strip():
@@ -81,7 +84,9 @@ def collect(playbook: Playbook) -> tuple[Ids, list[Label]]:
 
 def _newest_runs(playbook: Playbook) -> Iterator[dict[str, Any]]:
     told = playbook.runs.exclude(Q(cited=None) | Q(task="")).annotate(text=Left("task", MAX_TASK_CHARS))
-    rows: Any = told.order_by("-pk").values("pk", "text", "cited", "context", "release", "started_at")
+    rows: Any = told.order_by("-pk").values(
+        "pk", "text", "cited", "success", "context", "release", "started_at"
+    )
     repeats: Counter[str] = Counter()
     kept = 0
     for run in rows[:SEARCHED_RUNS].iterator():

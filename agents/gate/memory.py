@@ -22,7 +22,12 @@ class Example:
     needed: Ids  # Entries that were cited or fetched.
     # Bits, one for each of the memory's entries: it was there to be cited. The rest are unlabelled.
     offered: NDArray[np.uint8]
-    none_applied: bool  # The run said `cited: []`, and fetched nothing.
+    none_applied: bool  # The run said `cited: []`, fetched nothing, and did not fail.
+
+    @property
+    def is_unknown(self) -> bool:
+        """It failed and named no entry, as a run also does when the gate left out what it needed."""
+        return not self.none_applied and not self.offered.any()
 
 
 @dataclass(frozen=True)

@@ -52,8 +52,7 @@ def choose(request: SelectionRequest) -> Selection:
             bar = scored.threshold
             if scored.scorer == "local" and profile.is_well_trained:
                 bar = thresholds.bar(probabilities[ranked[~np.isin(ranked, snapshot.pinned)]], bar)
-        chosen, room = fit(request, probabilities, bar)
-        footer = _list_documents(snapshot, probabilities, chosen, room if chosen else request.budget)
+        chosen, footer = fill(request, probabilities, bar)
 
     explanation = Explanation(
         why=choice.why,
@@ -76,6 +75,13 @@ def choose(request: SelectionRequest) -> Selection:
         else:
             reasons[index] = _which_limit(request, probabilities, chosen, index)
     return Selection(chosen, mode, footer, explanation, candidates.Ranking(probabilities, top, reasons))
+
+
+def fill(request: SelectionRequest, probabilities: NDArray[np.float64], bar: float) -> tuple[list[int], str]:
+    """The entries that reach the bar and fit, and the list of documents that follows them."""
+    chosen, room = fit(request, probabilities, bar)
+    footer = _list_documents(request.snapshot, probabilities, chosen, room if chosen else request.budget)
+    return chosen, footer
 
 
 def _why_loaded(mode: str, has_cleared: bool) -> str:

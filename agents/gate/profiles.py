@@ -22,7 +22,7 @@ class Profile:
 
     training: int | None = None
     threshold: float = thresholds.DEFAULT  # The calibrated one.
-    miss_rate: float | None = None  # Of preloading, on held-out tasks, at the threshold in force.
+    miss_rate: float | None = None  # At most, of preloading on held-out tasks at the threshold in force.
     preload_tokens: float = 500
     turns: float = 1  # Calls to the model in a run.
     cache_hits: float = 0.92  # Contexts that find an unchanged playbook cached. This is the ACE paper's.
@@ -66,7 +66,9 @@ def measure(playbook: Playbook, chosen: GateSettings) -> Profile:
         if report["with_needs"] >= thresholds.WELL_TRAINED:
             in_force = profile.threshold if chosen.preload_threshold is None else chosen.preload_threshold
             point = thresholds.nearest_step(report["curve"], in_force)
-            profile = replace(profile, miss_rate=point["missed"], preload_tokens=point["tokens"])
+            # A report stored by 0.1.0 lacks the upper bound until upkeep trains again.
+            miss_rate = point.get("missed_at_most", point["missed"])
+            profile = replace(profile, miss_rate=miss_rate, preload_tokens=point["tokens"])
     return priced(profile, chosen)
 
 

@@ -35,6 +35,7 @@ class Past:
     """Examples as arrays. Nothing here depends on a release, so a new one does not wait for this."""
 
     def __init__(self, entry_ids: Ids, examples: Sequence[Example], dimensions: int) -> None:
+        examples = [row for row in examples if not row.is_unknown]
         self.entry_ids, count = entry_ids, len(examples)
         self.vectors = np.array([row.vector for row in examples], np.float32).reshape(count, dimensions)
         self.index = keywords.Index([row.terms for row in examples])

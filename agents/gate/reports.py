@@ -2,60 +2,85 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from statistics import fmean
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.gate import thresholds
-from playbooks.models import Playbook
-from playbooks.serving.selection import likeliest
-from playbooks.serving.snapshots import Snapshot
+from agents.gate import preloader, thresholds
+from agents.gate.memory import Example
+from playbooks.serving import context
+from playbooks.serving.selection import Selection, SelectionRequest, likeliest
 
-KEPT = 500  # Of a task's entries, the likeliest.
 CALIBRATED = 3  # Nearly every other entry is an easy "no", and would flatter the error.
 BINS = 10
 STEPS = [step / 100 for step in range(1, 100)]
 
 
+class Given(NamedTuple):
+    """The context that one threshold gives one task."""
+
+    tokens: int
+    lacks_an_entry: bool
+    is_empty: bool  # Apart from pinned entries.
+
+
 @dataclass(frozen=True)
 class HeldOutTask:
-    """One task, and its likeliest unpinned entries in order."""
-
-    probabilities: NDArray[np.float64]
-    tokens: NDArray[np.int64]  # A running total.
-    needed: NDArray[np.bool_]
-    offered: NDArray[np.bool_]
-    needs: int
+    best: float  # The highest probability of an unpinned entry.
+    said: NDArray[np.float64]  # The probabilities of the likeliest entries that it was offered.
+    happened: NDArray[np.bool_]  # Whether it needed each of them.
+    has_needs: bool
     none_applied: bool
-
-    @classmethod
-    def of(
-        cls,
-        snapshot: Snapshot,
-        probabilities: NDArray[np.float64],
-        needed: NDArray[np.bool_],
-        offered: NDArray[np.bool_],
-        none_applied: bool,
-    ) -> "HeldOutTask":
-        probabilities[snapshot.pinned] = 0
-        top = likeliest(probabilities, KEPT)
-        tokens = np.cumsum(snapshot.sizes[top])
-        return cls(probabilities[top], tokens, needed[top], offered[top], int(needed.sum()), none_applied)
+    is_unknown: bool
+    given: list[Given]  # At each of STEPS.
 
 
-def summarise(playbook: Playbook, snapshot: Snapshot, tasks: Sequence[HeldOutTask]) -> dict[str, Any]:
-    default = thresholds.TRAINED_DEFAULT if _is_well_trained(tasks) else thresholds.DEFAULT
-    threshold = thresholds.calibrate(np.array([t.probabilities[0] for t in tasks if t.none_applied]), default)
-    labelled = [(t.probabilities[t.offered][:CALIBRATED], t.needed[t.offered][:CALIBRATED]) for t in tasks]
-    bins, error = calibration(*(np.concatenate(column) for column in zip(*labelled, strict=True)))
+def replay(
+    request: SelectionRequest,
+    example: Example,
+    probabilities: NDArray[np.float64],
+    needed: NDArray[np.bool_],
+    offered: NDArray[np.bool_],
+    is_well_trained: bool,
+) -> HeldOutTask:
+    """Build the task's context at every threshold, with the code that builds an agent's."""
+    unpinned = np.delete(probabilities, request.snapshot.pinned)
+    top = unpinned[likeliest(unpinned, 1 + thresholds.RUNNERS_UP)]
+    bars = [thresholds.bar(top, step) for step in STEPS] if is_well_trained else STEPS
+    # Thresholds that the same entries fall short of give the same context, so each is built once.
+    short = np.sort(unpinned).searchsorted(bars).tolist()
+    built = {
+        count: _given(request, probabilities, needed, bar)
+        for count, bar in dict(zip(short, bars, strict=True)).items()
+    }
+    labelled = np.flatnonzero(offered)[likeliest(probabilities[offered], CALIBRATED)]
+    return HeldOutTask(
+        best=float(top.max(initial=0)),
+        said=probabilities[labelled],
+        happened=needed[labelled],
+        has_needs=bool(needed.any()),
+        none_applied=example.none_applied,
+        is_unknown=example.is_unknown,
+        given=[built[count] for count in short],
+    )
+
+
+def summarise(tasks: Sequence[HeldOutTask], is_well_trained: bool) -> dict[str, Any]:
+    default = thresholds.TRAINED_DEFAULT if is_well_trained else thresholds.DEFAULT
+    threshold = thresholds.calibrate(np.array([task.best for task in tasks if task.none_applied]), default)
+    bins, error = calibration(
+        np.concatenate([task.said for task in tasks]), np.concatenate([task.happened for task in tasks])
+    )
     return {
         "threshold": threshold,
-        "with_needs": sum(task.needs > 0 for task in tasks),
+        "with_needs": sum(task.has_needs for task in tasks),
         "without_needs": sum(task.none_applied for task in tasks),
+        "unknown": sum(task.is_unknown for task in tasks),
         "calibration": bins,
         "calibration_error": error,
-        "curve": [_replay(playbook, snapshot, tasks, step) for step in STEPS],
+        "curve": [_point(tasks, place) for place in range(len(STEPS))],
     }
 
 
@@ -74,29 +99,28 @@ def calibration(said: NDArray[Any], happened: NDArray[Any]) -> tuple[list[dict[s
     return bins, gap / len(said) if bins else None
 
 
-def _is_well_trained(tasks: Sequence[HeldOutTask]) -> bool:
-    return sum(task.needs > 0 for task in tasks) >= thresholds.WELL_TRAINED
+def _given(
+    request: SelectionRequest, probabilities: NDArray[np.float64], needed: NDArray[np.bool_], bar: float
+) -> Given:
+    chosen, footer = preloader.fill(request, probabilities, bar)
+    tokens = context.prepare(request, Selection(chosen, "preload", footer)).record.tokens
+    return Given(
+        tokens, bool(needed[chosen].sum() < needed.sum()), len(chosen) == len(request.snapshot.pinned)
+    )
 
 
-def _replay(
-    playbook: Playbook, snapshot: Snapshot, tasks: Sequence[HeldOutTask], threshold: float
-) -> dict[str, Any]:
-    pinned = int(snapshot.sizes[snapshot.pinned].sum())
-    most = max((playbook.max_entries or len(snapshot.entries)) - len(snapshot.pinned), 0)
-    is_well_trained = _is_well_trained(tasks)
-    tokens, missed, abstained = [], [], []
-    for task in tasks:
-        bar = thresholds.bar(task.probabilities, threshold) if is_well_trained else threshold
-        clear = int(np.count_nonzero(task.probabilities >= bar))
-        loaded = min(clear, most, int(task.tokens.searchsorted(playbook.token_budget - pinned, "right")))
-        tokens.append(pinned + (task.tokens[loaded - 1] if loaded else 0))
-        if task.needs:
-            missed.append(np.count_nonzero(task.needed[:loaded]) < task.needs)
-        if task.none_applied:
-            abstained.append(not loaded)
+def _point(tasks: Sequence[HeldOutTask], place: int) -> dict[str, Any]:
+    """`missed` is of the tasks whose needs are known. `missed_at_most` adds all the unknown ones."""
+    missed = [task.given[place].lacks_an_entry for task in tasks if task.has_needs]
+    unknown = [True for task in tasks if task.is_unknown]
     return {
-        "threshold": threshold,
-        "tokens": float(np.mean(tokens)),
-        "missed": float(np.mean(missed)) if missed else None,
-        "abstained": float(np.mean(abstained)) if abstained else None,
+        "threshold": STEPS[place],
+        "tokens": fmean(task.given[place].tokens for task in tasks),
+        "missed": _share(missed),
+        "missed_at_most": _share(missed + unknown),
+        "abstained": _share([task.given[place].is_empty for task in tasks if task.none_applied]),
     }
+
+
+def _share(answers: Sequence[bool]) -> float | None:
+    return fmean(answers) if answers else None

@@ -17,6 +17,7 @@ from agents.gate.scorers import local
 from playbooks.models import Job, Playbook
 from playbooks.review import similarity
 from playbooks.serving import snapshots
+from playbooks.serving.selection import SelectionRequest
 from playbooks.serving.snapshots import Snapshot
 from playbooks.text import digest, embeddings, keywords
 from playbooks.text.embeddings import Vector
@@ -66,16 +67,21 @@ def learn(
 ) -> tuple[Memory, dict[str, Any]]:
     places = places_in(snapshot)
     # A handful of runs that all cite one entry would otherwise teach that it is always needed.
-    pull = PULL if len(examples) >= thresholds.WELL_TRAINED else FIRM_PULL
+    known = [row for row in examples if not row.is_unknown]
+    pull = PULL if len(known) >= thresholds.WELL_TRAINED else FIRM_PULL
     weights = _fit(_held_out(snapshot, entry_ids, examples, places), pull)
+    unpinned = {pk for pk, place in places.items() if not snapshot.entries[place].pinned}
+    with_needs = sum(not unpinned.isdisjoint(row.needed.tolist()) for row in examples[:JUDGED])
+    is_well_trained = with_needs >= thresholds.WELL_TRAINED
+    request = SelectionRequest(playbook, snapshot, "", playbook.token_budget, playbook.max_entries)
     # Computed twice over, since keeping every task's features for every entry would take gigabytes.
     tasks = [
-        reports.HeldOutTask.of(
-            snapshot, local.probability(plain + weights @ rows), needed, offered, row.none_applied
+        reports.replay(
+            request, row, local.probability(plain + weights @ rows), needed, offered, is_well_trained
         )
         for row, needed, offered, plain, rows in _held_out(snapshot, entry_ids, examples, places)
     ]
-    report = {"tasks": len(examples), **reports.summarise(playbook, snapshot, tasks)}
+    report = {"tasks": len(known), **reports.summarise(tasks, is_well_trained)}
     return Memory(entry_ids, examples, weights), report
 
 
@@ -144,4 +150,5 @@ def _source(playbook: Playbook, found: list[labels.Label]) -> str:
     summed = hashlib.sha256(repr((settled, local.LEARNED)).encode())
     for label in found:
         summed.update(label.task.encode() + label.needed.tobytes() + label.offered.tobytes())
+        summed.update(bytes([label.none_applied]))
     return summed.hexdigest()[:32]

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from agents.gate.fields import paths, words
+from agents.gate.fields import paths
 from agents.gate.fields.protections import reports_failure
-from agents.gate.fields.text import parser
+from agents.gate.fields.text import parser, words
 from agents.gate.fields.text.notes import REF_IN_NOTE
 from playbooks.models import Playbook, Transcript
 from playbooks.text import terms
@@ -93,7 +93,9 @@ class PastRun:
         names = self.calls.setdefault(function["name"], set())
         arguments = parser.as_data(function["arguments"]) or function["arguments"]
         values = []
-        for pattern, leaf, _ in paths.leaves({"": arguments}):
+        # The keys of a call's arguments are always names, however alike their values are.
+        given = arguments.items() if isinstance(arguments, dict) else [("", arguments)]
+        for pattern, leaf in (found for name, value in given for found in _leaves_under(name, value)):
             names.update(key for key in pattern if key)
             for text in map(plain, paths.scalars(leaf)):
                 values.append(text)
@@ -102,6 +104,12 @@ class PastRun:
                 tokens = (token for token in _TOKEN.findall(text) if any(map(str.isdigit, token)))
                 self._embedded.update(dict.fromkeys(tokens, line))
         return values
+
+
+def _leaves_under(name: str, value: Any) -> list[tuple[paths.Pattern, Any]]:
+    if paths.members(value) is None:
+        return [((name,), value)]
+    return [(pattern, leaf) for pattern, leaf, _ in paths.leaves(value, (name,))]
 
 
 def past_runs(playbook: Playbook, limit: int, tool: str | None = None) -> Iterator[PastRun]:

@@ -7,11 +7,12 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from agents.gate.fields import paths, words
+from agents.gate.fields import paths
 from agents.gate.fields.history import PastRun
 from agents.gate.fields.paths import Pattern
 from agents.gate.fields.protections import reason_to_keep
 from agents.gate.fields.shapes import NOISE, Shape, fingerprint, shape_of
+from agents.gate.fields.text import words
 
 LEAVES_READ = 5000  # Of each payload.
 FIELDS_KEPT = 2000  # Of each tool. The rest count as unseen, and so are kept.

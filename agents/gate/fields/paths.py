@@ -6,7 +6,7 @@ list's index or a map's key: ("items", None, "url"), written `$.items[*].url`.
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -14,12 +14,12 @@ from typing import Any
 import jsonpath
 from jsonpath.selectors import NameSelector
 
+from agents.gate.fields.maps import is_map
+
 Location = tuple[str | int, ...]
 Pattern = tuple[str | None, ...]
 
 _SHORTHAND = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-_DATA_KEY = re.compile(r"\A\d|\d{3}|\w@\w")
-_CODE = re.compile(r"[A-Z]{2,4}")
 
 
 @lru_cache(maxsize=20_000)
@@ -39,25 +39,13 @@ def name_of(pattern: Pattern) -> str:
     return next((key for key in reversed(pattern) if key is not None), "")
 
 
-def is_map(value: dict[str, Any]) -> bool:
-    """Whether an object's keys are data (ids, dates, codes), which makes its members items, not fields."""
-    for key, item in value.items():
-        if not (
-            _DATA_KEY.search(key)
-            or (len(value) > 4 and _CODE.fullmatch(key))
-            or (isinstance(item, dict) and key in (item.get("id"), item.get("key"), item.get("name")))
-        ):
-            return False
-    return bool(value)
-
-
-def members(value: Any) -> tuple[Iterable[tuple[Any, Any]], bool] | None:
+def members(value: Any, named: Set[str] = frozenset()) -> tuple[Iterable[tuple[Any, Any]], bool] | None:
     """A container's members, and whether they are items. None for a leaf.
 
     A list or map of plain values is one leaf: it stays or goes whole.
     """
     if isinstance(value, dict):
-        if value and not is_map(value):
+        if value and not is_map(value, named):
             return value.items(), False
         if any(isinstance(item, (dict, list)) for item in value.values()):
             return value.items(), True
@@ -98,6 +86,14 @@ def covers(rule_paths: Iterable[str], pattern: Pattern) -> bool:
             if locate(path, skeleton):
                 return True
     return False
+
+
+def names_in(rule_paths: Iterable[str]) -> frozenset[str]:
+    """The keys that these paths spell out."""
+    selectors = (
+        each for path in rule_paths for segment in _compile(path).segments for each in segment.selectors
+    )
+    return frozenset(each.name for each in selectors if isinstance(each, NameSelector))
 
 
 def ends_in_name(path: str) -> bool:

@@ -1,6 +1,6 @@
 """Which fields the rules permit dropping, and a copy of the payload without those that were dropped."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -33,8 +33,9 @@ class Field:
 class Survey:
     """One payload under one tool's rules. Raises jsonpath.JSONPathError if a path cannot be evaluated."""
 
-    def __init__(self, data: Any, rules: Iterable[Rule]) -> None:
+    def __init__(self, data: Any, rules: Sequence[Rule]) -> None:
         self.data = data
+        self._named = named_by(rules)
         self.protected: set[Location] = set()
         self._permits: dict[Location, Permit] = {}
         for rule in rules:
@@ -45,7 +46,7 @@ class Survey:
         self._removable: set[Location] = set()  # Containers that go when all that they hold has gone.
         self.untouchable: list[Any] = []  # The leaves that no permit reaches.
         if self._permits and () not in self.protected:
-            self._walk(paths.members(data), (), (), self._permits.get(()))
+            self._walk(paths.members(data, self._named), (), (), self._permits.get(()))
         self.fields = list(self._fields.values())
 
     def without(self, dropped: Iterable[Field]) -> tuple[Any, dict[Location, Pattern]]:
@@ -100,7 +101,7 @@ class Survey:
             if permit is None or (are_items if permit.action == "drop" else inherited is not None):
                 permit = inherited
             below = (*pattern, None if are_items else key)
-            if isinstance(item, (dict, list)) and (inner := paths.members(item)):
+            if isinstance(item, (dict, list)) and (inner := paths.members(item, self._named)):
                 if permit and not are_items and (permit.action == "drop" or not inner[1]):
                     self._removable.add(here)
                 self._walk(inner, here, below, permit)
@@ -111,6 +112,11 @@ class Survey:
                     known = self._fields[below, permit] = Field(below, permit)
                 known.locations.append(here)
                 known.values.append(item)
+
+
+def named_by(rules: Iterable[Rule]) -> frozenset[str]:
+    """The keys that a person has approved as fields, by naming them in a rule that drops."""
+    return paths.names_in(path for rule in rules if rule["action"] == "drop" for path in rule["paths"])
 
 
 def _above(locations: Iterable[Location]) -> set[Location]:

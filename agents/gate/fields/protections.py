@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from agents.gate.fields.paths import Pattern, name_of, scalars
-from agents.gate.fields.words import split
+from agents.gate.fields.text.words import split
 
 IDENTIFIER, PAGINATION, ERROR = "an identifier", "pagination", "an error or status"
 

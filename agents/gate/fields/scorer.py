@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
-from agents.gate.fields import paths, words
+from agents.gate.fields import paths
 from agents.gate.fields.history import plain
 from agents.gate.fields.knowledge import Knowledge, Use
 from agents.gate.fields.permits import Field
 from agents.gate.fields.shapes import NOISE, SILENT, Shape, shape_of
-from agents.gate.fields.words import Prose
+from agents.gate.fields.text import words
+from agents.gate.fields.text.words import Prose
 from agents.gate.scorers import Candidate, ScorerFault, Scores, State
 from playbooks.limits import clean
 from playbooks.text import embeddings

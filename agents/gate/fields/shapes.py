@@ -4,8 +4,9 @@ import re
 from enum import StrEnum
 from typing import Any
 
-from agents.gate.fields import paths, words
+from agents.gate.fields import paths
 from agents.gate.fields.protections import is_empty
+from agents.gate.fields.text import words
 from agents.gate.fields.text.compact import minify
 from playbooks.limits import clean
 from playbooks.text import digest, terms

@@ -13,7 +13,7 @@ from agents.gate.fields.knowledge import Knowledge, Learner
 from agents.gate.fields.models import FieldTraining
 from agents.gate.fields.permits import Rule
 from agents.gate.fields.scorer import LocalScorer, Toolbox
-from agents.gate.fields.words import Prose
+from agents.gate.fields.text.words import Prose
 from playbooks.models import Playbook
 from playbooks.serving import snapshots
 

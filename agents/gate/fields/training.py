@@ -8,11 +8,12 @@ import numpy as np
 from django.db import transaction
 from django.db.models import Count, Max
 
-from agents.gate.fields import history, words
+from agents.gate.fields import history
 from agents.gate.fields.knowledge import Knowledge, Learner, Observed, Use, count
 from agents.gate.fields.models import FieldTraining
 from agents.gate.fields.scorer import PRIOR, context_names
 from agents.gate.fields.state import FilterState
+from agents.gate.fields.text import words
 from playbooks.limits import clean
 from playbooks.models import Playbook
 from playbooks.serving import snapshots

@@ -26,7 +26,7 @@ def body(delta: Delta) -> dict[str, Any] | None:
         return context | {"removal": True}
     context["preview"] = previews.preview(delta.playbook, delta.rule)
     stored = delta.detail.get("replay", {})
-    if stored.get("rule") == delta.rule:
+    if comparison.is_current(delta.playbook, delta.rule, stored):
         context |= _present(delta, stored)
     return context
 

@@ -116,7 +116,7 @@ def explain(context: Context) -> dict[str, Any]:
 def _trade_off(
     playbook: Playbook, profile: Profile, report: dict[str, Any], point: dict[str, Any]
 ) -> dict[str, Any]:
-    whole = max(min(playbook.tokens, playbook.token_budget), 1)
+    whole = max(min(snapshots.current(playbook).tokens, playbook.token_budget), 1)
     # The chart draws every fifth hundredth, along with the first step and the chosen one.
     curve = [
         {**step, "saved": max(1 - step["tokens"] / whole, 0)}
@@ -128,6 +128,11 @@ def _trade_off(
         ("missed", "Tasks that missed an entry", "bad"),
         ("abstained", "Nothing loaded when nothing applied", "muted"),
     ]
+    if report.get("unknown"):
+        named[1:2] = [
+            ("missed", "Missed an entry, where that is known", "bad"),
+            ("missed_at_most", "Missed an entry, at most", "0"),
+        ]
     chart = charts.lines(
         "Saving against misses, by threshold",
         [
@@ -140,7 +145,13 @@ def _trade_off(
         markers=[Marker(point["threshold"], f"{point['threshold']:g}")],
     )
     dollars = economics.saving_a_task(playbook, profile, point["tokens"])
-    return {"trade_off": chart, "point": point, "whole": whole, "saving_per_thousand": dollars * 1000}
+    return {
+        "trade_off": chart,
+        "point": point,
+        "whole": whole,
+        "unknown": report.get("unknown"),
+        "saving_per_thousand": dollars * 1000,
+    }
 
 
 def _calibration_chart(report: dict[str, Any]) -> str:

@@ -1,7 +1,7 @@
 import pytest
 
 from agents.experiments.generator import Work
-from agents.experiments.graders import parse_grader, score_of
+from agents.experiments.graders import numbers_in, parse_grader, score_of
 from agents.experiments.results import Paired, wilson
 from playbooks.errors import Invalid
 
@@ -78,3 +78,22 @@ def test_intervals_say_no_more_than_the_tasks_show():
     assert Paired(5, 0, 0).as_dict()["verdict"] == "unclear"
     assert Paired(12, 1, 7).as_dict()["verdict"] == "better"
     assert Paired(1, 12, 7).as_dict()["verdict"] == "worse"
+
+
+@pytest.mark.parametrize(
+    ("answer", "number"),
+    [
+        ("Answer:\n- 14", 14),
+        ("  - $14", 14),
+        ("Total - 14", 14),
+        ("---\n14", 14),
+        ("10–14", 14),
+        ("Answer:\n- -14", -14),
+        ("Answer:\n-14", -14),
+        ("x = - 14", -14),
+        ("− 14", -14),
+        ("It is –14", -14),
+    ],
+)
+def test_a_bullet_or_a_dash_is_no_minus_sign(answer, number):
+    assert numbers_in(answer)[-1] == number

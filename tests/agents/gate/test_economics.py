@@ -8,6 +8,7 @@ from agents.gate.fields.models import Filtering
 from agents.gate.models import Fetch
 from agents.gate.profiles import Profile
 from playbooks.models import Context
+from playbooks.serving import snapshots
 from tests.fixtures.api import Api
 from tests.fixtures.playbooks import ADMIN, add_entry, report
 
@@ -78,7 +79,7 @@ def test_settings_and_savings_over_the_api(playbook, api):
 def test_the_slider_counts_that_withholding_breaks_the_whole_playbooks_cache(playbook):
     add_entry(playbook, "Check the order before a refund.")
     playbook.refresh_from_db()
-    always_cached = Profile(cache_hits=1)
-    assert economics.saving_a_task(playbook, always_cached, 0) == pytest.approx(playbook.tokens * 0.5 / M)
+    always_cached, whole = Profile(cache_hits=1), snapshots.current(playbook).tokens
+    assert economics.saving_a_task(playbook, always_cached, 0) == pytest.approx(whole * 0.5 / M)
     playbook.withhold_rate = 0.5
-    assert economics.saving_a_task(playbook, always_cached, 0) == pytest.approx(playbook.tokens * 2.75 / M)
+    assert economics.saving_a_task(playbook, always_cached, 0) == pytest.approx(whole * 2.75 / M)

@@ -3,15 +3,17 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from agents.gate import contexts, fetches, labels, reports, thresholds
+from agents.gate import config, contexts, fetches, labels, reports, thresholds
 from agents.gate.models import Training
 from agents.gate.training import train
 from agents.jobs import upkeep
 from playbooks import jobs
 from playbooks.models import Job, Playbook
 from playbooks.review import decisions
+from playbooks.runs import record
 from playbooks.serving import candidates, snapshots
 from playbooks.text import embeddings
+from playbooks.traces import Outcome
 from tests.fixtures.playbooks import ADMIN, AGENT, add_entry, fresh, propose, report
 from tests.fixtures.shop import PARCELS, given, loaded
 
@@ -184,3 +186,37 @@ def test_a_warmed_process_reads_no_entries_or_training_for_its_first_context(pla
     snapshots.forget()
     contexts.warm()
     assert tables_read() == set()
+
+
+@pytest.mark.parametrize("threshold", [0.01, 0.1, 0.99])
+def test_the_curve_counts_the_tokens_that_contexts_hold(playbook, shop, threshold):
+    add_entry(playbook, "Be honest.", pinned=True)
+    tasks = ["I forgot my password", "Who painted the Mona Lisa?", "My kettle is faulty", LATE]
+    for task in tasks:  # These teach nothing, so the scorer in use is the one that they were held out from.
+        report(playbook, task, cited=[], success=False)
+    train(playbook)
+    config.configure(playbook, ADMIN, preload_threshold=threshold)
+    held = [given(playbook, task) for task in tasks]
+    assert any("Documents not loaded" in context.text for context in held)
+    point = thresholds.nearest_step(Training.objects.get().report["curve"], threshold)
+    assert point["tokens"] == np.mean([context.record.tokens for context in held])
+
+
+def test_a_failed_run_that_cited_nothing_is_unknown_and_moves_no_threshold(playbook, shop, web):
+    tasks = [f"I forgot the password of account {number}" for number in range(12)]
+    before = probability(playbook, tasks[0], shop["password"])
+    runs = [report(playbook, task, cited=[], success=False) for task in tasks]
+    train(playbook)
+    assert probability(playbook, tasks[0], shop["password"]) == before
+    tell(playbook, PARCELS, [shop["opaque"]])
+    train(playbook)
+    found = Training.objects.get().report
+    assert (found["threshold"], found["without_needs"], found["unknown"]) == (thresholds.DEFAULT, 0, 12)
+    point = found["curve"][0]
+    assert (point["missed"], point["missed_at_most"], point["abstained"]) == (0, 12 / 18, None)
+    page = " ".join(web.get("/playbooks/support/gate/preview/?preload_threshold=0.01").text.split())
+    assert "missed an entry</dt> <dd> unknown" in page and "up to 67%" in page
+    for run in runs:
+        record.set_outcome(run, Outcome(True, "check"), ADMIN)
+    train(playbook)
+    assert Training.objects.get().report["without_needs"] == 12

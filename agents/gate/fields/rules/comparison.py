@@ -71,11 +71,21 @@ def replay(
     ]
     return {
         "rule": dict(rule),
+        "basis": _basis(playbook),
         "runs": len(seen),
         **{name: totals[name] for name in names},
         "fields": fields[:SHOWN_FIELDS],
         "harmed": list(harmed)[:SHOWN_RUNS],
     }
+
+
+def is_current(playbook: Playbook, rule: Rule, replayed: dict[str, Any]) -> bool:
+    """Whether a stored replay is of this rule, beside the rules, policy and threshold that are live."""
+    return (replayed.get("rule"), replayed.get("basis")) == (rule, _basis(playbook))
+
+
+def _basis(playbook: Playbook) -> list[float | None]:
+    return [playbook.release, config.settings_of(playbook).field_threshold]
 
 
 def _length(sifted: Sifted, whole: str) -> int:

@@ -13,7 +13,7 @@ from django.utils import timezone
 from agents.gate.fields import history, paths
 from agents.gate.fields.models import Payload
 from agents.gate.fields.paths import Location
-from agents.gate.fields.permits import Rule
+from agents.gate.fields.permits import Rule, named_by
 from agents.gate.fields.rules.comparison import RuleComparison
 from agents.gate.fields.text import compact, parser
 from playbooks.limits import clean
@@ -54,7 +54,8 @@ def preview(playbook: Playbook, rule: Rule) -> Preview | None:
     if chosen is None:
         return None
     run, data, selected = chosen
-    before, after = RuleComparison(playbook, rule).compare(data, run.task if run else "")
+    comparison = RuleComparison(playbook, rule)
+    before, after = comparison.compare(data, run.task if run else "")
     actions = dict.fromkeys(after.removed, "dropped")
     actions |= {at: "earlier" for at in before.removed if at in after.removed}
     notes = {}
@@ -66,7 +67,8 @@ def preview(playbook: Playbook, rule: Rule) -> Preview | None:
                 at for at in decision.field.locations if any(at[:n] in selected for n in range(len(at) + 1))
             )
             notes.update(dict.fromkeys(covered, f"kept: {decision.kept}"))
-    lines = list(islice(_lines(data, (), actions, notes, ""), LINES + 1))
+    named = named_by(comparison.including) | paths.names_in(rule["paths"])
+    lines = list(islice(_lines(data, (), actions, notes, named, ""), LINES + 1))
     if len(lines) > LINES:
         lines[LINES] = PreviewLine("", "…")
     return Preview(run, lines, bool(selected))
@@ -96,19 +98,24 @@ def _selected(rule: Rule, data: Any) -> set[Location]:
 
 
 def _lines(
-    value: Any, at: Location, actions: dict[Location, str], notes: dict[Location, str], inherited: str
+    value: Any,
+    at: Location,
+    actions: dict[Location, str],
+    notes: dict[Location, str],
+    named: frozenset[str],
+    inherited: str,
 ) -> Iterator[PreviewLine]:
     indent = "  " * len(at)
     action = inherited if inherited == "earlier" else actions.get(at, inherited)
     label = f"{_short(at[-1])}: " if at and isinstance(at[-1], str) else ""
-    members = paths.members(value)
+    members = paths.members(value, named)
     if members is None:
         yield PreviewLine(indent, label + _short(value), action, notes.get(at, ""))
         return
     opening, closing = "[]" if isinstance(value, list) else "{}"
     yield PreviewLine(indent, label + opening, action)
     for key, item in islice(members[0], ITEMS if members[1] else None):
-        yield from _lines(item, (*at, key), actions, notes, action)
+        yield from _lines(item, (*at, key), actions, notes, named, action)
     if members[1] and len(value) > ITEMS:
         yield PreviewLine(f"{indent}  ", f"… and {len(value) - ITEMS:,} more", action)
     yield PreviewLine(indent, closing, action)

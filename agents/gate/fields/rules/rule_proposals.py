@@ -9,7 +9,7 @@ from django.db.models import Count, Max
 from django.utils import timezone
 
 from agents import checkpoints
-from agents.gate.fields import paths, training, words
+from agents.gate.fields import paths, training
 from agents.gate.fields.knowledge import Knowledge, Profile, Use
 from agents.gate.fields.models import FieldTraining, Filtering
 from agents.gate.fields.paths import Pattern
@@ -17,6 +17,7 @@ from agents.gate.fields.rules import comparison
 from agents.gate.fields.scorer import IN_PROSE, LocalScorer, context_names
 from agents.gate.fields.shapes import NOISE, Shape
 from agents.gate.fields.state import FilterState, rules_for
+from agents.gate.fields.text import words
 from playbooks.actors import UPKEEP
 from playbooks.models import Op, Origin, Playbook, Status
 from playbooks.review import proposals

@@ -116,3 +116,13 @@ def test_a_reviewer_trims_a_proposal_approves_it_and_protects_a_ticked_field(vis
     page.get_by_label("$.region").check()
     page.get_by_role("button", name="Always keep").click()
     expect(page.locator("mark")).to_have_text('"region": "eu-west"')
+
+
+def test_the_saving_is_replayed_again_once_a_field_is_protected(web, playbook, proposed):
+    def saving(page):
+        return int(re.search(r"Characters saved, counted</dt><dd>(\d+)%", page)[1])
+
+    before = saving(web.get(INBOX).text)
+    add_rule(playbook, "protect", "$.debug")
+    assert "Replaying past runs" in web.get(INBOX).text
+    assert saving(web.get(f"{RULES}deltas/{proposed.pk}/replay/").text) < before

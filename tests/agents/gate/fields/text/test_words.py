@@ -1,6 +1,6 @@
 import pytest
 
-from agents.gate.fields import words
+from agents.gate.fields.text import words
 
 
 @pytest.mark.parametrize(
