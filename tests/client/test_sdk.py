@@ -42,6 +42,17 @@ def test_five_lines_fetch_the_context_and_report_the_run(served, connect):
     assert (stored["messages"], stored["cited"]) == (TALK, [key])
 
 
+def test_a_score_may_stand_in_for_success(served, connect):
+    room = connect()
+    room.report(TALK, id="rated", score=2)
+    outcomes = [served.runs()[0]["outcome"]]
+    assert room.outcome("rated", score=5).fate == "sent"
+    outcomes.append(served.runs()[0]["outcome"])
+    assert [(each["success"], each["score"]) for each in outcomes] == [(None, 2), (None, 5)]
+    with pytest.raises(TypeError, match="`success` or a `score`"):
+        room.outcome("rated", feedback="Slow.")
+
+
 @pytest.mark.parametrize("run_id", ["ticket 7/réponse?a=1#b%20", 0])
 def test_an_outcome_can_come_later_whatever_the_id(served, connect, run_id):
     room = connect()
