@@ -1,12 +1,14 @@
 """Creating playbooks and changing their settings."""
 
 import math
+from datetime import timedelta
 from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
+from django.db.models import F
 
-from playbooks import audit
+from playbooks import audit, jobs
 from playbooks.actors import Actor
 from playbooks.errors import Conflict, Invalid, NotFound
 from playbooks.limits import MAX_SECTION_CHARS, clean
@@ -70,6 +72,9 @@ def configure(playbook: Playbook, actor: Actor, **settings: Any) -> Playbook:
     if changed:
         _assign(playbook, changed)
         playbook.save(update_fields=list(changed))
+        if "quiet_seconds" in changed:
+            due = F("created_at") + timedelta(seconds=playbook.quiet_seconds)
+            jobs.delayed("reflect", playbook).update(run_after=due)
         told = (
             name if name in ("description", "guidance") else f"{name} to {changed[name]}" for name in changed
         )

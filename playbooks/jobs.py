@@ -4,6 +4,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.dispatch import Signal
 from django.utils import timezone
 
@@ -27,6 +28,12 @@ def enqueue(
     if not delay:  # The workers' sweep finds a delayed job.
         transaction.on_commit(lambda: job_queued.send(Job, job=job), robust=True)
     return job
+
+
+def delayed(kind: str, playbook: Playbook) -> QuerySet[Job]:
+    """Jobs whose delay is not over. One that is pausing after a setback is not among them."""
+    waiting = playbook.jobs.filter(kind=kind, status=Job.Status.QUEUED, error="")
+    return waiting.filter(run_after__gt=timezone.now())
 
 
 def withdraw(kind: str, playbook: Playbook, key: str) -> None:

@@ -1,5 +1,8 @@
 """A task's context: the gate chooses its entries, and `playbooks` withholds, renders and records them."""
 
+from collections.abc import Sequence
+from uuid import UUID
+
 from agents.gate import config, preloader, scorer_cache
 from agents.gate.profiles import profile_of
 from playbooks.models import Playbook
@@ -18,9 +21,17 @@ def prepare(
 
 
 def serve(
-    playbook: Playbook, task: str, *, budget: int | None = None, max_entries: int | None = None
+    playbook: Playbook,
+    task: str,
+    *,
+    budget: int | None = None,
+    max_entries: int | None = None,
+    conversation: str = "",
+    earlier: Sequence[UUID] = (),
 ) -> Prepared:
-    request = context.make_request(playbook, task, budget, max_entries)
+    request = context.make_request(
+        playbook, task, budget, max_entries, conversation=conversation, earlier=earlier
+    )
     return context.serve(request, preloader.choose(request))
 
 

@@ -1,4 +1,5 @@
 from typing import Any, Literal
+from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from ninja import Field, Router, Schema
@@ -13,6 +14,10 @@ router = Router(tags=["Agents"])
 
 class ContextIn(Schema):
     task: str
+    conversation: str | int | None = Field(None, description="Its contexts all withhold the same entries.")
+    earlier: list[UUID] | None = Field(
+        None, max_length=500, description="Contexts that the agent still has. `text` does not repeat them."
+    )
     budget_tokens: int | None = Field(None, le=10**9)
     max_entries: int | None = Field(None, le=10**9)
 
@@ -55,7 +60,14 @@ class DocumentOut(Schema):
 def get_context(request: HttpRequest, slug: str, body: ContextIn) -> HttpResponse:
     """The prompt text for one task. Send `context_id` back with the run."""
     playbook, _ = enter(request, slug, "report")
-    given = contexts.serve(playbook, body.task, budget=body.budget_tokens, max_entries=body.max_entries)
+    given = contexts.serve(
+        playbook,
+        body.task,
+        budget=body.budget_tokens,
+        max_entries=body.max_entries,
+        conversation="" if body.conversation is None else str(body.conversation),
+        earlier=body.earlier or (),
+    )
     # Sent as it is: checking a thousand entries against the schema would take longer than choosing them.
     answer = {
         "context_id": str(given.record.pk),

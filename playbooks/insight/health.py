@@ -8,6 +8,7 @@ from typing import Any
 from django.db.models import Count, Min, Q
 from django.utils import timezone
 
+from playbooks import jobs
 from playbooks.insight.periods import Period
 from playbooks.insight.totals import Totals
 from playbooks.models import VERIFIED, Job, Playbook, Release, Run
@@ -89,6 +90,7 @@ def inbox_age(playbook: Playbook) -> dict[str, Any]:
 
 def work(playbook: Playbook, since: datetime) -> dict[str, Any]:
     waiting = playbook.jobs.filter(status__in=[Job.Status.QUEUED, Job.Status.RUNNING])
+    waiting = waiting.exclude(pk__in=jobs.delayed("reflect", playbook))  # Conversations that still go on.
     failed = playbook.jobs.filter(status=Job.Status.FAILED, created_at__gte=since)
     return {
         **waiting.aggregate(waiting=Count("pk"), oldest=Min("created_at")),

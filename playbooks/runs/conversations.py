@@ -19,7 +19,7 @@ from playbooks.text.titles import find_request
 from playbooks.traces import Trace
 from playbooks.traces.messages import Message, first_user_text
 from playbooks.traces.trace import digest, usable_id
-from playbooks.traces.turns import Joined, join, match, without_history
+from playbooks.traces.turns import Joined, Report, join, match, without_history
 
 MAX_TURNS = 1000  # In one run. Each new turn costs time in proportion to those before it.
 _DETAILS = (
@@ -76,6 +76,10 @@ def parts_of(run: Run) -> list[Run]:
     return [run if part == run else part for part in found]
 
 
+def is_erased(playbook: Playbook, conversation: str) -> bool:
+    return playbook.runs.filter(conversation=conversation, erased_at__isnull=False).exists()
+
+
 def lock(playbook: Playbook, conversation: str) -> None:
     """Wait for others that write to this conversation. Take it before the playbook's lock, never after."""
     with connection.cursor() as cursor:
@@ -96,12 +100,13 @@ def add_turn(playbook: Playbook, trace: Trace, actor: Actor) -> Added:
     turn = Turn.objects.filter(run__in=parts, public_id=turn_id).first() or Turn(public_id=turn_id)
     is_new, had_context, had_outcome = turn.pk is None, turn.context_id, turn.has_outcome
     if parts and parts[-1].erased_at:
+        Context.objects.filter(pk=sent.context_id).update(task="", detail={})
         turn.run_id = turn.run_id or parts[-1].pk
         turn.save()
-        Context.objects.filter(pk=sent.context_id).update(task="", detail={})
+        parts[-1].save(update_fields=["conversation"])  # In case it was adopted just now.
         return Added(parts[-1])
 
-    turn.started_at = rows.stated_time(trace.started_at) or turn.started_at
+    turn.started_at = min(filter(None, [turn.started_at, rows.stated_time(trace.started_at)]), default=None)
     turn.context_id = sent.context_id or turn.context_id
     turn.has_outcome = had_outcome or trace.outcome is not None
     turn.usage |= {field: getattr(sent, field) for field in Run.USAGE if getattr(sent, field) is not None}
@@ -115,7 +120,7 @@ def add_turn(playbook: Playbook, trace: Trace, actor: Actor) -> Added:
         run.public_id = _free_id(run, numbered=bool(parts))
         run.save()
     moved = _save_turns(plan, turn)
-    order = sorted(plan.turns, key=lambda one: (max(one.lines, default=-1), _time(one), one.pk))
+    order = _in_order(plan.turns)
     _merge_details(plan, sent, is_first=turn is order[0], is_last=turn is order[-1])
     tools = {tool["name"]: tool for tool in [*plan.transcript.tools, *said.tools]}
     transcript = rows.transcribe(run, plan.joined.messages, list(tools.values()))
@@ -152,6 +157,14 @@ def _time(turn: Turn) -> datetime:
     return turn.started_at or turn.created_at
 
 
+def _in_order(turns: list[Turn]) -> list[Turn]:
+    """By where they end. They come in order of time, and one with no messages stays after its neighbour."""
+    ends, end = {}, 0
+    for turn in turns:
+        ends[turn] = end = max((stop for _, stop in turn.ranges), default=end)
+    return sorted(turns, key=ends.__getitem__)
+
+
 def _adopt(playbook: Playbook, name: str) -> list[Run]:
     """A run that has the conversation's id already becomes its first turn."""
     run = playbook.runs.filter(public_id=name, conversation="").first()
@@ -161,8 +174,7 @@ def _adopt(playbook: Playbook, name: str) -> list[Run]:
     usage = {field: getattr(run, field) for field in Run.USAGE if getattr(run, field) is not None}
     first = Turn(run=run, public_id=name, context_id=run.context_id, usage=usage, created_at=run.started_at)
     first.lines, first.has_outcome = list(range(run.message_count)), bool(run.outcome_source)
-    if not run.turns.exists():
-        first.save()
+    first.save()
     return [run]
 
 
@@ -198,8 +210,15 @@ def _plan(run: Run, previous: Run | None, turn: Turn, messages: list[Message]) -
         messages = max(held, messages, key=lambda found: (len(found), rows.size_of(found)))
     others = run.turns.exclude(public_id=turn.public_id) if run.pk else []
     turns = sorted([*others, turn], key=lambda one: (_time(one), one.pk is None, one.pk))
-    given = [messages if one is turn else [transcript.messages[n] for n in one.lines] for one in turns]
-    return _Plan(run, transcript, turns, join([*zip(given, (one.started_at for one in turns), strict=True)]))
+    reports = [
+        Report(
+            messages if one is turn else [transcript.messages[line] for line in one.lines],
+            one.started_at,
+            is_whole=one.public_id == run.conversation,
+        )
+        for one in turns
+    ]
+    return _Plan(run, transcript, turns, join(reports))
 
 
 def _free_id(run: Run, *, numbered: bool) -> str:
@@ -238,7 +257,7 @@ def _save_turns(plan: _Plan, turn: Turn) -> dict[int, int]:
 def _merge_details(plan: _Plan, sent: Run, *, is_first: bool, is_last: bool) -> None:
     """The task and context are the first turn's. The model, user and version are the last turn's."""
     run = plan.run
-    if is_first or not run.task:
+    if (is_first and sent.task) or not run.task:
         run.task = sent.task
     before, now = plan.transcript.messages, plan.joined.messages
     if run.task in (first_user_text(now), first_user_text(before), find_request(before)):

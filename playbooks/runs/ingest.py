@@ -27,6 +27,7 @@ Found = Trace | Judged | Problem
 @dataclass
 class Tally:
     stored: int = 0
+    joined: int = 0  # Turns that were added to a run.
     known: int = 0
     judged: int = 0
     same: int = 0  # Outcomes that their runs had already.
@@ -41,7 +42,7 @@ class Tally:
 
     @property
     def read(self) -> int:
-        return self.stored + self.known + self.judged + self.same + self.kept
+        return self.stored + self.joined + self.known + self.judged + self.same + self.kept
 
     @property
     def failure(self) -> str:
@@ -51,7 +52,7 @@ class Tally:
         return f"Nothing in it could be stored ({str(self.problems[0]).rstrip('.')})."
 
     def add(self, other: "Tally") -> None:
-        for name in ("stored", "known", "judged", "same", "kept", "unlinked", "refused"):
+        for name in ("stored", "joined", "known", "judged", "same", "kept", "unlinked", "refused"):
             setattr(self, name, getattr(self, name) + getattr(other, name))
         self.formats = list(dict.fromkeys([*self.formats, *other.formats]))
         self.runs |= other.runs
@@ -61,6 +62,7 @@ class Tally:
         parts = [
             (self.formats != [OUTCOMES], f"{plural(self.stored, 'run')} stored"),
             (self.unlinked, f"{self.unlinked:,} of them naming an unknown context"),
+            (self.joined, f"{plural(self.joined, 'more turn')} joined"),
             (self.known, f"{self.known:,} stored already"),
             (OUTCOMES in self.formats, f"{plural(self.judged, 'outcome')} set"),
             (self.same, f"{self.same:,} set already"),
@@ -190,7 +192,10 @@ def _store(
     kept = without_lost_context(playbook, trace)
     run, created = record.record_run(playbook, kept, actor, reflect=reflect)
     stored_by_earlier_try = since and run.created_at >= since and run.pk not in tally.runs
-    if created or stored_by_earlier_try:
+    if created and run.conversation and run.turns.count() > 1:
+        tally.joined += 1
+        tally.fresh.add(run.pk)
+    elif created or stored_by_earlier_try:
         tally.stored += 1
         if kept.context_id != trace.context_id:
             tally.unlinked += 1

@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Iterable
 from dataclasses import asdict, replace
+from datetime import datetime
 from typing import Any
 
 from django.db import IntegrityError, transaction
@@ -85,6 +86,7 @@ def set_outcome(run: Run, outcome: Outcome, actor: Actor, *, reflect: bool | Non
     if run.erased_at:
         raise Conflict(f"Run {run} was erased, so its outcome can no longer change.")
     if all(getattr(run, name) == value for name, value in fields.items()):
+        _stop_waiting(run)
         return run
     if run.outcome_source == "human" and not actor.can("review"):
         raise Forbidden("A person set this outcome, so only a reviewer or admin can change it.")
@@ -102,11 +104,11 @@ def set_outcome(run: Run, outcome: Outcome, actor: Actor, *, reflect: bool | Non
 
 @transaction.atomic
 def request_reflection(playbook: Playbook, runs: Iterable[Run], actor: Actor) -> int:
-    """Retry failed runs, or reflect on skipped or reflected ones. Returns how many were queued."""
+    """Retry failed runs, or reflect on skipped, reflected or waiting ones. Returns how many were queued."""
     actor.require("review")
     playbook.lock()
-    idle = playbook.runs.filter(pk__in=[run.pk for run in runs]).exclude(status__in=UNDER_WAY)
-    return sum(requeue(run) for run in idle)
+    asked = playbook.runs.filter(pk__in=[run.pk for run in runs])
+    return sum(_stop_waiting(run) if run.status in UNDER_WAY else requeue(run) for run in asked)
 
 
 @transaction.atomic
@@ -125,6 +127,14 @@ def outcome_of(run: Run) -> dict[str, Any] | None:
     return asdict(Outcome(run.success, run.outcome_source, run.score, run.feedback, run.expected))
 
 
+def waits_until(run: Run) -> datetime | None:
+    """When a conversation that is not quiet yet will be reflected on, unless another turn comes."""
+    if not run.conversation or run.status != Run.Status.QUEUED:
+        return None
+    job = jobs.delayed("reflect", run.playbook).filter(key=str(run.pk)).first()
+    return job.run_after if job else None
+
+
 def requeue(run: Run, *, delay: int = 0) -> bool:
     if not Transcript.objects.filter(run=run).exists():  # Retention or erasure left nothing to read.
         return False
@@ -133,6 +143,10 @@ def requeue(run: Run, *, delay: int = 0) -> bool:
     run.save(update_fields=["status", "error", "version"])
     _enqueue(run, delay)
     return True
+
+
+def _stop_waiting(run: Run) -> bool:
+    return waits_until(run) is not None and requeue(run)
 
 
 def _enqueue(run: Run, delay: int = 0) -> None:

@@ -1,15 +1,21 @@
 """Giving a task its share of the live release, and recording what it got."""
 
+import hashlib
 import random
+import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+from django.utils.crypto import salted_hmac
 
 from playbooks.errors import Invalid
 from playbooks.models import Context, Kind, Playbook
 from playbooks.privacy import scrub
 from playbooks.rendering import Served, render
+from playbooks.runs import conversations
 from playbooks.serving import snapshots
 from playbooks.serving.selection import Explanation, Selection, SelectionRequest, whole_or_nearest
-from playbooks.text import count_tokens
+from playbooks.text import count_tokens, digest
 
 MAX_TASK_CHARS = 20_000  # Of a task's text, this much is scored and stored.
 
@@ -29,10 +35,28 @@ def may_withhold(entry: Served) -> bool:
     return not entry.pinned and entry.kind != Kind.DOCUMENT
 
 
+def draw_of(playbook: Playbook, conversation: str) -> uuid.UUID:
+    """Derived and not stored, so turns that come at once or a day apart agree. The key makes it random."""
+    keyed = salted_hmac("filmroom.draw", f"{playbook.pk}:{conversation}", algorithm="sha256")
+    return uuid.UUID(bytes=keyed.digest()[:16])
+
+
+def luck(draw: uuid.UUID, name: object) -> float:
+    """A number from 0 to 1 that is always the same for one draw and name, and independent of any other."""
+    hashed = hashlib.blake2b(str(name).encode(), key=draw.bytes, digest_size=6)
+    return int.from_bytes(hashed.digest()) / 2**48
+
+
 def make_request(
-    playbook: Playbook, task: str, budget: int | None = None, max_entries: int | None = None
+    playbook: Playbook,
+    task: str,
+    budget: int | None = None,
+    max_entries: int | None = None,
+    *,
+    conversation: str = "",
+    earlier: Sequence[uuid.UUID] = (),
 ) -> SelectionRequest:
-    """A limit that is not given is the playbook's own."""
+    """A limit that is not given is the playbook's own. An earlier context that has expired is ignored."""
     for name, value in (("budget_tokens", budget), ("max_entries", max_entries)):
         if value is not None and value < 1:
             raise Invalid(f"{name} must be at least 1.")
@@ -43,6 +67,8 @@ def make_request(
         budget=budget or playbook.token_budget,
         max_entries=max_entries or playbook.max_entries,
         limits_given=bool(budget or max_entries),
+        conversation=conversations.stored_id(conversation),
+        earlier=list(playbook.contexts.filter(pk__in=earlier)) if earlier else (),
     )
 
 
@@ -50,19 +76,26 @@ def prepare(request: SelectionRequest, selection: Selection, chance: random.Rand
     """A context, not yet recorded. Entries are withheld only if there is a `chance` to draw from."""
     snapshot = request.snapshot
     rate = request.playbook.withhold_rate if chance else 0
+    draw = draw_of(request.playbook, request.conversation) if request.conversation else None
     served: list[Served] = []
     withheld: list[Served] = []
     # The draw follows selection and no other entry takes the slot, so nothing else differs between the arms.
     for index in sorted(selection.chosen):
         entry = snapshot.entries[index]
-        if chance and rate and may_withhold(entry) and chance.random() < rate:
-            withheld.append(entry)
-        else:
-            served.append(entry)
-    text = snapshot.text if len(served) == len(snapshot.entries) else render(served)
-    text += selection.footer
+        number = 1.0
+        if chance and rate and may_withhold(entry):
+            number = luck(draw, entry.entry_id) if draw else chance.random()
+        (withheld if number < rate else served).append(entry)
+    given = {revision_id for earlier in request.earlier for revision_id in earlier.served}
+    unseen = [entry for entry in served if entry.revision_id not in given] if given else served
+    text = snapshot.text if len(unseen) == len(snapshot.entries) else render(unseen)
+    footer = digest(selection.footer) if selection.footer else None
+    if all(earlier.detail.get("footer") != footer for earlier in request.earlier):
+        text += selection.footer
 
     detail = {name: value for name, value in vars(selection.explanation).items() if value is not None}
+    if footer:
+        detail["footer"] = footer
     if selection.ranking:
         indexes = [snapshot.places[entry.entry_id] for entry in withheld]
         detail["candidates"] = selection.ranking.rows(snapshot.entries, indexes)
@@ -71,6 +104,8 @@ def prepare(request: SelectionRequest, selection: Selection, chance: random.Rand
         playbook=request.playbook,
         release=snapshot.number,
         task=request.task,
+        conversation=request.conversation,
+        shared_draw=draw,
         served=[entry.revision_id for entry in served],
         withheld=[entry.revision_id for entry in withheld],
         withhold_rate=rate,
@@ -83,6 +118,8 @@ def prepare(request: SelectionRequest, selection: Selection, chance: random.Rand
 
 def serve(request: SelectionRequest, selection: Selection) -> Prepared:
     prepared = prepare(request, selection, CHANCE)
+    if request.conversation and conversations.is_erased(request.playbook, request.conversation):
+        prepared.record.task = ""
     prepared.record.save(force_insert=True)
     return prepared
 

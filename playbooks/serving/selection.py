@@ -1,13 +1,13 @@
 """A request for entries, the selection that answers it, and how scored entries are fitted into a budget."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from playbooks.models import Playbook
+from playbooks.models import Context, Playbook
 from playbooks.rendering import PREAMBLE, added_tokens
 from playbooks.serving.candidates import Ranking
 from playbooks.serving.snapshots import Snapshot
@@ -22,6 +22,8 @@ class SelectionRequest:
     budget: int
     max_entries: int | None
     limits_given: bool = False  # Whether the caller set a limit for this task.
+    conversation: str = ""
+    earlier: Sequence[Context] = ()  # Contexts whose text the agent still has in front of it.
 
     @property
     def fits_whole(self) -> bool:

@@ -21,6 +21,15 @@ Key = tuple[str, ...]  # The role, then what was said. Copies of one message hav
 
 
 @dataclass(frozen=True)
+class Report:
+    """One turn, as it was reported."""
+
+    messages: list[Message]
+    started_at: datetime | None = None
+    is_whole: bool = False  # It came as a whole run, so the turns that it was made of may come again.
+
+
+@dataclass(frozen=True)
 class Joined:
     messages: list[Message]
     lines: list[list[int]]  # For each turn, where each of its messages stands in `messages`.
@@ -39,17 +48,16 @@ class _Turn:
     prompts: list[Message]  # The system messages that it opens with.
     said: list[Message]
     keys: list[Key]  # Of `said`.
-    started_at: datetime | None
+    is_whole: bool
     lines: list[_Line] = field(default_factory=list)  # Where `said` went.
     prompt_lines: list[_Line] = field(default_factory=list)
 
 
-def join(turns: Sequence[tuple[list[Message], datetime | None]]) -> Joined:
-    """Each turn is its messages and, if known, its time. They are given in their likeliest order."""
+def join(reports: Sequence[Report]) -> Joined:
+    """The turns are given in their likeliest order. It is certain if each has a time of its own."""
     known: dict[int, Key] = {}
-    given = [_read(messages, started_at, known) for messages, started_at in turns]
-    times = {turn.started_at for turn in given} - {None}
-    is_timed = len(times) == len(given)
+    given = [_read(report, known) for report in reports]
+    is_timed = len({report.started_at for report in reports} - {None}) == len(reports)
     lines: list[_Line] = []
     keys: list[Key] = []
     for turn in given if is_timed else _by_history(given):
@@ -64,7 +72,7 @@ def join(turns: Sequence[tuple[list[Message], datetime | None]]) -> Joined:
 
 def without_history(messages: list[Message], earlier: list[Message]) -> list[Message]:
     """A turn's prompts, and what follows the last message that it repeats from `earlier`."""
-    turn, held = _read(messages, None, {}), _read(earlier, None, {}).keys
+    turn, held = _read(Report(messages), {}), _read(Report(earlier), {}).keys
     places = _overlap(turn.keys, held) or _repeated(turn.keys, held)
     return turn.prompts + turn.said[max(places, default=-1) + 1 :]
 
@@ -74,12 +82,13 @@ def match(old: list[Message], new: list[Message]) -> dict[int, int]:
     return _common([*map(_key, old)], [*map(_key, new)]) if old else {}
 
 
-def _read(messages: list[Message], started_at: datetime | None, known: dict[int, Key]) -> _Turn:
+def _read(report: Report, known: dict[int, Key]) -> _Turn:
     """`known` saves work, because turns that repeat the history share their message objects."""
+    messages = report.messages
     prompts = list(takewhile(lambda message: message["role"] == "system" and message["content"], messages))
     said = messages[len(prompts) :]
     keys = [known.get(id(message)) or known.setdefault(id(message), _key(message)) for message in said]
-    return _Turn(prompts, said, keys, started_at)
+    return _Turn(prompts, said, keys, report.is_whole)
 
 
 def _key(message: Message) -> Key:
@@ -158,11 +167,23 @@ def _repeated(turn: list[Key], keys: list[Key]) -> dict[int, int]:
     # A user's words or a tool's result can recur by chance. History also repeats the agent's answer.
     if not any(turn[at][0] == "assistant" and turn[at + 1][0] == "user" for at in places):
         return {}
+    taken = set(places.values())
+    for at, place in sorted(places.items()):
+        is_free = at and place and at - 1 not in places and place - 1 not in taken
+        if is_free and _is_reworded(turn[at - 1], keys[place - 1], places.get(at - 2) == place - 2):
+            places[at - 1] = place - 1
     at, place = max(places.items())
     while at + 1 < len(turn) and place + 1 < len(keys) and turn[at + 1] == keys[place + 1]:
         at, place = at + 1, place + 1
         places[at] = place
     return places
+
+
+def _is_reworded(ours: Key, theirs: Key, follows_same_message: bool) -> bool:
+    """Programs add documents to the newest request only, and clear old tool results to save tokens."""
+    if ours[0] == theirs[0] == "tool":
+        return follows_same_message
+    return ours[0] == theirs[0] == "user" and (ours[1] in theirs[1] or theirs[1] in ours[1])
 
 
 def _common(ours: list[Key], theirs: list[Key]) -> dict[int, int]:
@@ -182,25 +203,31 @@ def _insert(turn: _Turn, places: dict[int, int], keys: list[Key], lines: list[_L
         message = turn.said[at]
         if at in places:
             before = places[at]
-            if lines[before].message is not message:  # One copy may have details that the other lacks.
-                lines[before].message = message | lines[before].message
+            held = lines[before].message
+            if held is not message:  # One copy may have details that the other lacks.
+                is_fuller = len(turn.keys[at][1]) > len(keys[before][1])
+                lines[before].message = held | message if is_fuller else message | held
+                keys[before] = turn.keys[at] if is_fuller else keys[before]
         else:
             lines.insert(before, _Line(message))
             keys.insert(before, turn.keys[at])
         turn.lines.append(lines[before])
     turn.lines.reverse()
-    if turn.lines:
+    if turn.lines and not turn.is_whole:
         turn.lines[-1].ends_a_turn = True
 
 
 def _with_prompts(turns: list[_Turn], lines: list[_Line]) -> list[_Line]:
-    """Each wording of the system prompt stands once: the first on top, a later one where it took effect."""
+    """Each wording of the system prompt stands once, where it first took effect."""
     index = {line: number for number, line in enumerate(lines)}
-    starts = {turn: index[turn.lines[_last_request(turn.keys)]] if turn.lines else 0 for turn in turns}
     prompts: dict[str, _Line] = {}
     before: dict[int, list[_Line]] = {}
-    for turn in sorted(turns, key=starts.__getitem__):
-        start = starts[turn] if prompts else 0
+    end = -1
+    for turn in sorted(turns, key=lambda turn: index[turn.lines[-1]] if turn.lines else -1):
+        start = 0
+        if turn.lines:  # Before the turn's first new message, but never between a call and its result.
+            new = (line for line in turn.lines if index[line] > end and line.message["role"] != "tool")
+            start, end = index[next(new, turn.lines[_last_request(turn.keys)])], index[turn.lines[-1]]
         for message in turn.prompts:
             if message["content"] not in prompts:
                 prompts[message["content"]] = _Line(message)

@@ -160,7 +160,7 @@ def test_it_waits_for_an_upkeep_that_is_storing_its_sums(transactional_db, playb
     run = report(playbook, serve=True, tags=[NAME])
     summary.refresh(playbook)
 
-    def erase():
+    def erase_elsewhere():
         try:
             erase.erase_run(run, ADMIN)
         finally:
@@ -173,7 +173,7 @@ def test_it_waits_for_an_upkeep_that_is_storing_its_sums(transactional_db, playb
 
     with ThreadPoolExecutor(1) as pool, transaction.atomic():
         summary.refresh(playbook)
-        erasure = pool.submit(erase)
+        erasure = pool.submit(erase_elsewhere)
         eventually(is_waiting)
     erasure.result()
     assert tables_holding(NAME) == set()

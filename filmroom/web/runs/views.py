@@ -13,7 +13,7 @@ from filmroom.web.runs.forms import FeedbackForm, FilterForm, LessonForm, RetryF
 from playbooks.actors import Actor
 from playbooks.insight import groups
 from playbooks.models import Op, Playbook, Run, Transcript, Verdict
-from playbooks.runs import record
+from playbooks.runs import conversations, record
 from playbooks.runs.feedback import give_feedback, write_lesson
 from playbooks.runs.filters import NEWEST_FIRST, OUTCOMES, filter_runs
 from playbooks.text import plural
@@ -52,6 +52,9 @@ def run(request: HttpRequest, playbook: Playbook, actor: Actor, run_id: str) -> 
     supported = playbook.deltas.light().filter(pk__in=run.supports.values("holder"))
     context = {
         "run": run,
+        "parts": conversations.parts_of(run),
+        "turn_count": run.turns.count(),
+        "waits_until": record.waits_until(run),
         "transcript": Transcript.objects.defer("search").filter(run=run).first(),
         "page": page,
         "notable": [row for row in page if row.is_notable],
@@ -77,7 +80,9 @@ def run(request: HttpRequest, playbook: Playbook, actor: Actor, run_id: str) -> 
 @playbook_page()
 def progress(request: HttpRequest, playbook: Playbook, actor: Actor, run_id: str) -> HttpResponse:
     """Polled while a run waits. It links to the reflection, since a reload could lose what is typed."""
-    return render(request, "runs/status.html", {"run": record.get_run(playbook, run_id), "polled": True})
+    run = record.get_run(playbook, run_id)
+    context = {"run": run, "waits_until": record.waits_until(run), "polled": True}
+    return render(request, "runs/status.html", context)
 
 
 @playbook_page("review", post=True)

@@ -23,6 +23,7 @@ class SettingsForm(Form):
     daily_cap = forms.FloatField(label="Daily spending cap", required=False)
     retention_days = forms.IntegerField(label="Days to keep transcripts", required=False)
     success_score = forms.FloatField(label="Success from the score", required=False)
+    quiet_seconds = forms.IntegerField(label="Seconds of quiet")
     reflect = forms.BooleanField(required=False)
     forbid_self_approval = forms.BooleanField(label="Nobody approves their own delta", required=False)
     redact_personal = forms.BooleanField(required=False)

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from playbooks.traces.turns import join, without_history
+from playbooks.traces.turns import Report, join, without_history
 
 NOON = datetime(2025, 3, 1, 12, tzinfo=UTC)
 ROLES = {"s": "system", "u": "user", "a": "assistant", "t": "tool"}
@@ -25,7 +25,7 @@ def words(found):
 
 
 def joined(turns, *, timed):
-    given = [(messages(turn), NOON + timedelta(n) if timed else None) for n, turn in enumerate(turns)]
+    given = [Report(messages(turn), NOON + timedelta(n) if timed else None) for n, turn in enumerate(turns)]
     result = join(given)
     assert [words(result.messages[line] for line in lines) for lines in result.lines] == list(turns)
     return words(result.messages)
@@ -46,6 +46,7 @@ CASES = {
     "the same history twice": (["u1 a1 u2 a2", "u1 a1 u2 a2"], "u1 a1 u2 a2"),
     "one prompt": (["s u1 a1", "s u2 a2"], "s u1 a1 u2 a2"),
     "a new prompt": (["s1 u1 a1", "s2 u1 a1 u2 a2", "s1 u2 a2 u3 a3"], "s1 u1 a1 s2 u2 a2 u3 a3"),
+    "a later note": (["u1 a1", "snote u2 c t uno a2"], "u1 a1 snote u2 c t uno a2"),
     "a greeting": (["s ahi", "s ahi u1 a1"], "s ahi u1 a1"),
     "no messages": (["", "s", "u1 a1"], "s u1 a1"),
 }
@@ -60,6 +61,12 @@ def test_what_is_repeated_stands_once_and_what_is_new_is_kept(case, timed):
 
 def test_a_later_yes_is_not_taken_for_one_in_the_history():
     assert joined(["u1 a1 uy ak u2 a2", "uy ak"], timed=True) == "u1 a1 uy ak u2 a2 uy ak"
+
+
+def test_a_message_that_the_history_holds_in_short_stands_once_in_full():
+    turns = ["u1+documents c t+everything a1", "u1 c tcleared a1 u2+documents a2", "u2 a2 u3 a3"]
+    result = join([Report(messages(turn)) for turn in turns])
+    assert words(result.messages) == "u1+documents c t+everything a1 u2+documents a2 u3 a3"
 
 
 def random_exchanges(chance, repeats):
@@ -96,12 +103,12 @@ def test_copies_of_a_call_match_whatever_their_ids_spacing_and_reasoning():
 
     first = [*messages("u1"), call("a", '{"x":1,"y":2}', reasoning="Hm."), *messages("t a1")]
     second = [*messages("u1"), call("b", '{"y": 2, "x": 1}'), *messages("t a1 u2 a2")]
-    assert join([(first, None), (second, None)]).messages == first + messages("u2 a2")
+    assert join([Report(first), Report(second)]).messages == first + messages("u2 a2")
 
 
 def test_a_result_gets_the_name_of_a_call_in_the_turn_before():
     result = {"role": "tool", "content": "7", "tool_call_id": "1", "name": "unknown"}
-    assert join([(messages("u1 c"), None), ([result], None)]).messages[2]["name"] == "look"
+    assert join([Report(messages("u1 c")), Report([result])]).messages[2]["name"] == "look"
 
 
 def test_history_that_an_earlier_part_holds_is_taken_off():
