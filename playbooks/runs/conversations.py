@@ -11,14 +11,14 @@ from datetime import datetime
 from django.db import connection
 
 from playbooks.actors import Actor
-from playbooks.errors import Conflict, Invalid, TooLarge
+from playbooks.errors import Conflict, TooLarge
 from playbooks.limits import MAX_RUN_BYTES, MAX_RUN_ID_CHARS, clean
 from playbooks.models import Context, Playbook, Reflection, Run, Support, Transcript, Turn
 from playbooks.runs import evidence, rows
 from playbooks.text.titles import find_request
 from playbooks.traces import Trace
 from playbooks.traces.messages import Message, first_user_text
-from playbooks.traces.trace import digest, usable_id
+from playbooks.traces.trace import conversation_id, digest
 from playbooks.traces.turns import Joined, Report, join, match, without_history
 
 MAX_TURNS = 1000  # In one run. Each new turn costs time in proportion to those before it.
@@ -47,21 +47,12 @@ class _Plan:
     joined: Joined
 
 
-def stored_id(conversation: str) -> str:
-    """The caller's id if a run can go by it; otherwise its like, kept distinct by a digest."""
-    conversation = clean(conversation).strip()
-    try:
-        return rows.checked_id(conversation) if conversation else ""
-    except Invalid:
-        return usable_id(conversation)
-
-
 def find_run(playbook: Playbook, public_id: str) -> Run | None:
     """By its own id, its conversation's or a turn's. A split conversation's id finds the newest part."""
     public_id = clean(public_id)
     if run := playbook.runs.filter(public_id=public_id).first():
         return run
-    if (name := stored_id(public_id)) and (found := _parts(playbook, name)):
+    if (name := conversation_id(public_id)) and (found := _parts(playbook, name)):
         return found[-1]
     turns = Turn.objects.filter(run__playbook=playbook, public_id=public_id)
     runs = list(playbook.runs.filter(pk__in=turns.values("run"))[:2])
@@ -76,10 +67,6 @@ def parts_of(run: Run) -> list[Run]:
     return [run if part == run else part for part in found]
 
 
-def is_erased(playbook: Playbook, conversation: str) -> bool:
-    return playbook.runs.filter(conversation=conversation, erased_at__isnull=False).exists()
-
-
 def lock(playbook: Playbook, conversation: str) -> None:
     """Wait for others that write to this conversation. Take it before the playbook's lock, never after."""
     with connection.cursor() as cursor:
@@ -89,8 +76,8 @@ def lock(playbook: Playbook, conversation: str) -> None:
 
 def add_turn(playbook: Playbook, trace: Trace, actor: Actor) -> Added:
     """The caller holds a transaction, and sees to the outcome and the reflection."""
-    name = stored_id(trace.conversation)
-    is_named = trace.id and stored_id(trace.id) != name
+    name = conversation_id(trace.conversation)
+    is_named = trace.id and conversation_id(trace.id) != name
     turn_id = clean(trace.id) if is_named else f"turn-{_fingerprint(trace)}"
     sent, said = rows.build_run(playbook, replace(trace, id=turn_id), actor)
     lock(playbook, name)

@@ -18,7 +18,7 @@ from playbooks.text import search_form
 from playbooks.text.titles import find_request, write_title
 from playbooks.traces import Outcome, Trace
 from playbooks.traces.messages import Message
-from playbooks.traces.trace import SOURCES, read_amount
+from playbooks.traces.trace import SOURCES, is_path, read_amount
 
 SEARCHED_CHARS = 100_000
 MAX_TAGS = 50
@@ -103,7 +103,7 @@ def get_context(playbook: Playbook, context_id: str) -> Context:
 
 
 def checked_id(public_id: str) -> str:
-    if len(public_id) > 200 or not public_id.isprintable() or {"", ".", ".."} & set(public_id.split("/")):
+    if not is_path(public_id):
         raise Invalid("A run's id has at most 200 printable characters, and must be usable as a URL path.")
     return public_id
 

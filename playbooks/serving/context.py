@@ -12,10 +12,10 @@ from playbooks.errors import Invalid
 from playbooks.models import Context, Kind, Playbook
 from playbooks.privacy import scrub
 from playbooks.rendering import Served, render
-from playbooks.runs import conversations
 from playbooks.serving import snapshots
 from playbooks.serving.selection import Explanation, Selection, SelectionRequest, whole_or_nearest
 from playbooks.text import count_tokens, digest
+from playbooks.traces.trace import conversation_id
 
 MAX_TASK_CHARS = 20_000  # Of a task's text, this much is scored and stored.
 
@@ -67,7 +67,7 @@ def make_request(
         budget=budget or playbook.token_budget,
         max_entries=max_entries or playbook.max_entries,
         limits_given=bool(budget or max_entries),
-        conversation=conversations.stored_id(conversation),
+        conversation=conversation_id(conversation),
         earlier=list(playbook.contexts.filter(pk__in=earlier)) if earlier else (),
     )
 
@@ -118,7 +118,8 @@ def prepare(request: SelectionRequest, selection: Selection, chance: random.Rand
 
 def serve(request: SelectionRequest, selection: Selection) -> Prepared:
     prepared = prepare(request, selection, CHANCE)
-    if request.conversation and conversations.is_erased(request.playbook, request.conversation):
+    erased = request.playbook.runs.filter(conversation=request.conversation, erased_at__isnull=False)
+    if request.conversation and erased.exists():
         prepared.record.task = ""
     prepared.record.save(force_insert=True)
     return prepared

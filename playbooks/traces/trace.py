@@ -124,6 +124,19 @@ def usable_id(given: str) -> str:
     return f"{safe[:100].strip('-') or 'run'}-{digest(given)}"
 
 
+def is_path(given: str) -> bool:
+    """Whether an id can stand in a URL's path, once it is escaped."""
+    return (
+        len(given) <= MAX_RUN_ID_CHARS and given.isprintable() and not {"", ".", ".."} & set(given.split("/"))
+    )
+
+
+def conversation_id(given: str) -> str:
+    """Any text can name a conversation, and its run goes by that name."""
+    given = clean(given).strip()
+    return given if not given or is_path(given) else usable_id(given)
+
+
 def read_verdict(value: Any) -> bool | None:
     return _VERDICTS.get(str(value).strip().lower())
 

@@ -18,8 +18,8 @@ from playbooks.review.drafts import Draft
 from playbooks.runs import conversations, ingest, record, retention
 from playbooks.runs.feedback import write_lesson
 from playbooks.serving import context
-from playbooks.traces import Outcome, Trace
 from playbooks.text.titles import find_request
+from playbooks.traces import Outcome, Trace
 from playbooks.traces.trace import Usage
 from tests.fixtures.database import tables_holding
 from tests.fixtures.playbooks import ADMIN, AGENT, REVIEWER, add_entry, fresh
