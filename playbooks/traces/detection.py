@@ -7,7 +7,8 @@ from typing import Any, BinaryIO
 
 from playbooks.errors import Invalid, Refused
 from playbooks.text.files import Problem, stream_records
-from playbooks.traces import atif, claude_code, generic, langfuse, langsmith, tau
+from playbooks.traces import atif, generic, langfuse, langsmith, tau
+from playbooks.traces.coding_agents import claude_code, codex
 from playbooks.traces.messages import is_message
 from playbooks.traces.otel import otlp, spans
 from playbooks.traces.trace import Trace, complete
@@ -45,6 +46,7 @@ FORMATS = [
     Format(
         "Claude Code transcripts", claude_code.recognises, claude_code.read_claude_code, claude_code.split
     ),
+    Format("Codex rollouts", codex.recognises, codex.read_codex, codex.split),
     Format("a list of messages", _is_message, generic.read_messages, lambda record: [("", record)]),
 ]
 KNOWN = f"Known formats, as JSON or JSON Lines: {', '.join(known.name for known in FORMATS)}."

@@ -3,8 +3,9 @@
 from typing import Any
 
 from playbooks.traces.content import as_text, pick
+from playbooks.traces.exchanges import read_tools
 from playbooks.traces.steps import Kind, Step, stitch
-from playbooks.traces.trace import Trace
+from playbooks.traces.trace import Trace, Usage, add_usage, read_time, read_usage, seconds_between
 
 _KINDS: dict[str, Kind] = {"llm": "model", "tool": "tool"}
 
@@ -36,7 +37,45 @@ def read_langsmith(pieces: list[dict[str, Any]]) -> Trace | None:
         root = ordered[0][1]
         trace.id = as_text(pick(root, "trace_id", "id"))
         trace.tags = [as_text(tag) for tag in root.get("tags") or []]
+        _describe(trace, [run for _, run in ordered])
     return trace
+
+
+def _describe(trace: Trace, runs: list[dict[str, Any]]) -> None:
+    def stated(*names: str) -> str:
+        return as_text(next(filter(None, (pick(_metadata(run), *names) for run in runs)), None))
+
+    # A run's own `session_id` names its project. A thread is named in the metadata.
+    trace.conversation = stated("thread_id", "session_id", "conversation_id")
+    trace.user = stated("user_id")
+    trace.agent_version = stated("agent_version", "revision_id")
+    times = [time for run in runs for name in ("start_time", "end_time") if (time := read_time(run.get(name)))]
+    trace.started_at = min(times, default=None)
+    calls = [run for run in runs if run.get("run_type") == "llm"]
+    # An exported run's totals include those of the runs below it.
+    wrappers = {call.get("parent_run_id") for call in calls if _usage(call) != Usage()} - {None}
+    trace.usage = add_usage(_usage(call) for call in calls if call.get("id") not in wrappers)
+    if trace.usage == Usage():
+        trace.usage = _usage(runs[0])
+    trace.usage.seconds = seconds_between(times)
+    given = (pick(pick(call.get("extra"), "invocation_params"), "tools") for call in calls)
+    tools = [*(tool for listed in given for tool in read_tools(listed)), *trace.tools]
+    trace.tools = list({tool["name"]: tool for tool in tools}.values())
+
+
+def _usage(run: dict[str, Any]) -> Usage:
+    """An export has the totals that LangSmith worked out. What the SDK sends has the provider's."""
+    outputs = run.get("outputs")
+    given = (
+        pick(outputs, "usage_metadata", "usage")
+        or pick(_metadata(run), "usage_metadata")
+        or pick(pick(outputs, "llm_output"), "token_usage", "usage")
+    )
+    return read_usage(run if run.get("prompt_tokens") else given)
+
+
+def _metadata(run: dict[str, Any]) -> Any:
+    return pick(run.get("extra"), "metadata")
 
 
 def _step(id_: str, run: dict[str, Any]) -> Step:
@@ -50,5 +89,5 @@ def _step(id_: str, run: dict[str, Any]) -> Step:
         run.get("inputs"),
         pick(output, "output") or output if kind == "tool" else output,
         error=as_text(run.get("error")),
-        model=as_text(pick(pick(run.get("extra"), "metadata"), "ls_model_name")),
+        model=as_text(pick(_metadata(run), "ls_model_name")),
     )
