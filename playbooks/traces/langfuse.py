@@ -6,7 +6,17 @@ from playbooks.text.files import unwrap_json
 from playbooks.traces.content import as_text, pick
 from playbooks.traces.exchanges import read_tools
 from playbooks.traces.steps import Kind, Step, stitch
-from playbooks.traces.trace import Outcome, Trace, Usage, add_usage, read_amount, read_time, read_usage, read_verdict, seconds_between
+from playbooks.traces.trace import (
+    Outcome,
+    Trace,
+    Usage,
+    add_usage,
+    read_amount,
+    read_time,
+    read_usage,
+    read_verdict,
+    seconds_between,
+)
 
 _KINDS: dict[str, Kind] = {"GENERATION": "model", "TOOL": "tool"}
 _SOURCES = {"ANNOTATION": "label", "API": "check"}
@@ -30,7 +40,10 @@ def read_langfuse(record: dict[str, Any]) -> Trace | None:
         trace.conversation = as_text(pick(head, "sessionId", "session_id"))
         trace.user = as_text(pick(head, "userId", "user_id"))
         trace.agent_version = as_text(pick(head, "version", "release"))
-        moments = [head.get("timestamp"), *(o.get(name) for o in observations for name in ("startTime", "endTime"))]
+        moments = [
+            head.get("timestamp"),
+            *(o.get(name) for o in observations for name in ("startTime", "endTime")),
+        ]
         times = [time for moment in moments if (time := read_time(moment))]
         trace.started_at = min(times, default=None)
         trace.usage = _total_usage(observations)

@@ -49,7 +49,9 @@ def _describe(trace: Trace, runs: list[dict[str, Any]]) -> None:
     trace.conversation = stated("thread_id", "session_id", "conversation_id")
     trace.user = stated("user_id")
     trace.agent_version = stated("agent_version", "revision_id")
-    times = [time for run in runs for name in ("start_time", "end_time") if (time := read_time(run.get(name)))]
+    times = [
+        time for run in runs for name in ("start_time", "end_time") if (time := read_time(run.get(name)))
+    ]
     trace.started_at = min(times, default=None)
     calls = [run for run in runs if run.get("run_type") == "llm"]
     # An exported run's totals include those of the runs below it.

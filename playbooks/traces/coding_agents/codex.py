@@ -99,7 +99,9 @@ def _roll_back(items: list[Any], turns: Any) -> None:
     starts = [index for index, item in enumerate(items) if item.get("role") == "user"]
     if isinstance(turns, int) and turns > 0 and starts:
         undone = starts[-turns:]
-        items[undone[0] :] = [gap_message(f"The user rewound to here, and abandoned {plural(len(undone), 'turn')}.")]
+        items[undone[0] :] = [
+            gap_message(f"The user rewound to here, and abandoned {plural(len(undone), 'turn')}.")
+        ]
 
 
 def _command_failed(result: Message) -> bool:

@@ -4,7 +4,7 @@ from typing import Any
 
 from playbooks.errors import Invalid
 from playbooks.text.files import unwrap_json
-from playbooks.traces.content import as_text, lift, media_text, pick, take, type_of
+from playbooks.traces.content import as_text, lift, media_text, paragraphs, pick, take, type_of
 from playbooks.traces.shape import (
     Fields,
     Message,
@@ -61,7 +61,8 @@ def add_fields(message: Message, item: Fields) -> list[Fields]:
     if calls:
         _add_calls(message, [read_call(call)["tool_calls"][0] for call in calls])
     if reasoning := as_text(take(item, "reasoning", "reasoning_content", "thinking", "tool_plan")):
-        message["reasoning"] = reasoning
+        known = message.get("reasoning", "")
+        message["reasoning"] = known if reasoning in known else paragraphs([known, reasoning])
         item.pop("reasoning_details", None)  # OpenRouter's second copy of it.
     if name := take(item, "name"):
         message["name"] = str(name)

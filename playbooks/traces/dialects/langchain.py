@@ -6,8 +6,6 @@ from playbooks.traces.content import as_list, lift, pick, take, type_of
 from playbooks.traces.shape import ROLES, Fields
 
 _BODIES = ("content", "data", "parts", "text", "tool_calls", "tool_call_id")
-# What a provider's reply held beside the content, and LangChain moved to `additional_kwargs`.
-_EXTRAS = ("function_call", "refusal", "reasoning_content", "audio")
 
 
 def from_pair(item: Any) -> Any:
@@ -29,9 +27,11 @@ def unwrap(item: Fields) -> Fields | None:
     if "content" not in message:
         lift(message, "data")
     message["role"] = message.get("role") or kind
-    extras = message.pop("additional_kwargs", None)
+    # What a provider's reply held beside the content. LangChain's own notes there have underscores.
+    given = message.pop("additional_kwargs") if isinstance(message.get("additional_kwargs"), dict) else {}
+    extras = {name: value for name, value in given.items() if not name.startswith("_")}
     # A tracer's copy of a chunk may have the calls only in the provider's own form.
-    if calls := pick(extras, "tool_calls"):
+    if calls := take(extras, "tool_calls"):
         message["tool_calls"] = calls
     elif isinstance(message.get("invalid_tool_calls"), list):
         broken = [call for call in message["invalid_tool_calls"] if pick(call, "name")]
@@ -39,10 +39,12 @@ def unwrap(item: Fields) -> Fields | None:
     message["invalid_tool_calls"] = [
         call for call in as_list(message.get("invalid_tool_calls")) if not pick(call, "name")
     ]
-    message |= {name: value for name in _EXTRAS if (value := pick(extras, name))}
     take(message, "tool_call_chunks")  # The calls again, as they were streamed.
     take(message, "artifact")  # The model is never shown it.
-    before = [*as_list(pick(extras, "reasoning")), *as_list(pick(extras, "tool_outputs"))]
+    before = as_list(take(extras, "tool_outputs"))
+    if isinstance(extras.get("reasoning"), dict):  # An item of the Responses API.
+        before.insert(0, extras.pop("reasoning"))
+    message |= {name: value for name, value in extras.items() if not message.get(name)}
     if before or isinstance(message.get("content"), list):
         message["content"] = [*before, *map(_standard, as_list(message.get("content")))]
     return message

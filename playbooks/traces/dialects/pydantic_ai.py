@@ -23,11 +23,15 @@ def unwrap(item: Fields) -> Fields | None:
     if not role or not isinstance(item.get("parts"), list):
         return None
     parts = [inner for part in item["parts"] for inner in _flatten(part)]
-    return {"role": role, "content": parts, "instructions": item.get("instructions")}
+    return {**item, "role": role, "parts": parts, "workspace_ref": None, "history_digest": None}
 
 
 def read_part(part: Fields, role: Role) -> list[Message] | None:
-    kind = str(part.get("part_kind"))
+    if "part_kind" not in part:
+        return None
+    kind = str(part["part_kind"])
+    for field in ("retry", "scope", "answered_by"):  # The framework's records of its own work.
+        part.pop(field, None)
     if kind.endswith("tool-call"):
         return [call_message(take(part, "tool_call_id"), take(part, "tool_name"), take(part, "args"))]
     if kind.endswith("tool-return") or (kind == "retry-prompt" and part.get("tool_name")):
@@ -35,7 +39,6 @@ def read_part(part: Fields, role: Role) -> list[Message] | None:
         content = _returned(take(part, "content"))
         return [result_message(take(part, "tool_call_id"), take(part, "tool_name"), content, failed)]
     if kind in _FRAMEWORKS_WORDS:
-        part.pop("scope", None)
         return [text_message("system", take(part, "content"))]
     if kind == "thinking":
         return [reasoning_message(take(part, "content"))]
@@ -51,7 +54,9 @@ def _flatten(part: Any) -> list[Any]:
         return [{"type": "audio", "transcript": part.get("transcript")}]
     if kind not in ("user-prompt", "file"):
         return [part]
-    return [_typed(item) for item in as_list(part.get("content")) if pick(item, "kind") != "cache-point"]
+    items = [_typed(item) for item in as_list(part.get("content")) if pick(item, "kind") != "cache-point"]
+    # An empty text carries the part's other fields, so that none is lost.
+    return [*items, {**part, "part_kind": "text", "content": ""}]
 
 
 def _typed(item: Any) -> Any:

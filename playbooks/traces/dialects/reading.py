@@ -74,15 +74,14 @@ def read_message(item: Fields, called: set[str]) -> list[Message]:
     if isinstance(content, dict) and not is_part(content):
         content = as_text(content)
     messages = _read_parts([*as_list(content), *chat.side_parts(item)], role)
-    own = next((message for message in reversed(messages) if message["role"] == role), None)
-    if own is None:
-        own = text_message("system" if role == "tool" else role, "")
-        if not messages or pick(item, "tool_calls", "function_call"):
-            messages.append(own)
-    # Calls in the parts may be followed by their results, and so by a second piece of the same turn.
-    own = next((message for message in reversed(messages) if "tool_calls" in message), own)
+    # The item's own fields belong to the piece that has its calls, or else to its speaker's last piece.
+    spoken = [message for message in messages if message["role"] == role != "tool"]
+    spare = text_message("system" if role == "tool" else role, "")
+    own = next((message for message in spoken if "tool_calls" in message), spoken[-1] if spoken else spare)
     for call in chat.add_fields(own, item):
         keep_leftovers(own, call)
+    if own is spare and (not messages or "tool_calls" in own or "reasoning" in own):
+        messages.append(own)
     keep_marks(messages[0], item)
     keep_leftovers(messages[-1], item)
     return messages
