@@ -20,7 +20,7 @@ _BOOKKEEPING = re.compile(
     r"type|kind|partkind|toolkind|role|name|object|index|status|state|phase|channel|requestor|caller|author"
     r"|model|modelname|usage|cost|citations|annotations|logprobs|extras?|meta|rawdata|createdby|execution"
     r"|namespace|serverlabel|servername|toolsetname|tooltype|toolcalltype|dynamicref|uivisibility"
-    r"|cachecontrol|encryptedcontent|fingerprint|mediaresolution|chunkposition|stopsequence|date|uuid"
+    r"|cachecontrol|encryptedcontent|fingerprint|mediaresolution|chunkposition|stopsequence|date|duration|uuid"
     r"|(?:stop|finish|nativefinish)reason|provider\w*|lc\w*|\w*(?:metadata|signature|timestamp)"
 )
 _ID_OR_TIME = re.compile(r"(?:^|_)(?:ids?|at|time)$|[a-z](?:Ids?|ID|At|Time)$")

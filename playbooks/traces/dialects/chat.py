@@ -1,5 +1,6 @@
 """OpenAI's chat messages, and the variations on them that tau2, gateways and tracers write."""
 
+import re
 from typing import Any
 
 from playbooks.errors import Invalid
@@ -16,12 +17,18 @@ from playbooks.traces.shape import (
 )
 
 CALL_IDS = ("tool_call_id", "tool_use_id", "call_id", "callId", "toolCallId", "id")
+# The fields of an image or a file: its bytes or address, its description, and the words already read.
+_MEDIA_FIELD = re.compile(
+    r"source|data|base64|content|ur[il]|(?:input_)?(?:image|audio|video|file|document)(?:_url|_file|_data)?"
+    r"|\w*[Tt]ype|modality|format|detail|filename|title|identifier|transformations|context|text|transcript"
+)
 
 
 def read_part(part: Fields, role: Role) -> list[Message] | None:
     """Text and media, which nearly every dialect writes in the same way."""
     if placeholder := media_text(part):
-        part.clear()
+        for field in [field for field in part if _MEDIA_FIELD.fullmatch(field)]:
+            del part[field]
         return [text_message(role, placeholder)]
     label = type_of(part)
     if label in ("text", "input_text", "output_text", "refusal") or isinstance(part.get("text"), str):

@@ -16,6 +16,8 @@ from playbooks.traces.shape import (
 _ROLES = {"request": "user", "response": "assistant"}
 # A retry prompt that names no tool is the framework's complaint about an answer, and not the user's.
 _FRAMEWORKS_WORDS = ("system-prompt", "instruction", "retry-prompt", "retry-feedback", "compaction")
+# The framework's records of its own work, on messages and on parts.
+_RECORDS = ("retry", "scope", "answered_by", "workspace_ref", "history_digest", "canonical_system", "pricing_provider", "failed_attempts")
 
 
 def unwrap(item: Fields) -> Fields | None:
@@ -23,14 +25,14 @@ def unwrap(item: Fields) -> Fields | None:
     if not role or not isinstance(item.get("parts"), list):
         return None
     parts = [inner for part in item["parts"] for inner in _flatten(part)]
-    return {**item, "role": role, "parts": parts, "workspace_ref": None, "history_digest": None}
+    return {**item, "role": role, "parts": parts, **dict.fromkeys(_RECORDS)}
 
 
 def read_part(part: Fields, role: Role) -> list[Message] | None:
     if "part_kind" not in part:
         return None
     kind = str(part["part_kind"])
-    for field in ("retry", "scope", "answered_by"):  # The framework's records of its own work.
+    for field in _RECORDS:
         part.pop(field, None)
     if kind.endswith("tool-call"):
         return [call_message(take(part, "tool_call_id"), take(part, "tool_name"), take(part, "args"))]

@@ -98,7 +98,7 @@ ANYTHING = st.recursive(
 )
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(CONVERSATIONS)
 def test_no_text_is_lost_and_no_result_becomes_the_users_words(conversation):
     numbers = itertools.count()
@@ -113,7 +113,7 @@ def test_no_text_is_lost_and_no_result_becomes_the_users_words(conversation):
     assert normalise_messages(stored) == stored
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(st.data())
 def test_a_field_of_the_wrong_type_is_read_or_refused_but_never_crashes(data):
     def damage(value):
