@@ -9,12 +9,14 @@ from agents import erase
 from filmroom.api.base import P, Window, enter
 from playbooks.limits import clean
 from playbooks.models import Reflection, Run, Transcript
+from playbooks.privacy import scrub
 from playbooks.runs import record
 from playbooks.runs.filters import filter_runs
 from playbooks.traces import Outcome, Trace
 from playbooks.traces.content import as_text
 from playbooks.traces.messages import normalise_messages, normalise_tools
 from playbooks.traces.trace import NO_SCORE, read_usage
+from playbooks.traces.unread import list_warnings
 
 router = Router(tags=["Agents"])
 
@@ -84,7 +86,11 @@ class RunOut(Schema):
     erased_at: datetime | None
 
 
-class RunWhole(RunOut):
+class RunReported(RunOut):
+    warnings: list[str] = Field(description="The parts that were kept but not understood, and any gaps.")
+
+
+class RunWhole(RunReported):
     messages: list[dict[str, Any]]
     tools: list[dict[str, Any]]
     reflection: dict[str, Any] | None
@@ -106,7 +112,7 @@ class Runs(Schema):
     count: int
 
 
-@router.post(P + "/runs", response=RunOut)
+@router.post(P + "/runs", response=RunReported)
 def report_run(request: HttpRequest, slug: str, body: RunIn) -> dict[str, Any]:
     """Store one attempt at a task. Repeating an `id` stores nothing new."""
     playbook, actor = enter(request, slug, "report")
@@ -126,7 +132,8 @@ def report_run(request: HttpRequest, slug: str, body: RunIn) -> dict[str, Any]:
         user="" if body.user is None else str(body.user),
         agent_version="" if body.agent_version is None else str(body.agent_version),
     )
-    return _present(record.record_run(playbook, trace, actor)[0])
+    warnings = scrub(playbook, list_warnings(trace.messages))
+    return {**_present(record.record_run(playbook, trace, actor)[0]), "warnings": warnings}
 
 
 @router.get(P + "/runs", response=Runs)
@@ -160,7 +167,8 @@ def get_run(request: HttpRequest, slug: str, run_id: str) -> dict[str, Any]:
     reflection = (
         Reflection.objects.filter(run=run).values("diagnosis", "lessons", "model", "condensed").first()
     )
-    return {**_present(run), **(transcript or {"messages": [], "tools": []}), "reflection": reflection}
+    kept: Any = transcript or {"messages": [], "tools": []}
+    return {**_present(run), **kept, "warnings": list_warnings(kept["messages"]), "reflection": reflection}
 
 
 @router.delete(P + "/runs/{path:run_id}", response=RunOut)

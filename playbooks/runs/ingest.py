@@ -34,6 +34,8 @@ class Tally:
     kept: int = 0  # Outcomes that were passed over, because a person had judged their runs.
     unlinked: int = 0
     refused: int = 0
+    unread: int = 0  # Parts of messages that no reader understood.
+    gaps: int = 0
     problems: list[Problem] = field(default_factory=list)  # The first few.
     formats: list[str] = field(default_factory=list)
     error: str = ""  # Why reading stopped short.
@@ -52,7 +54,8 @@ class Tally:
         return f"Nothing in it could be stored ({str(self.problems[0]).rstrip('.')})."
 
     def add(self, other: "Tally") -> None:
-        for name in ("stored", "joined", "known", "judged", "same", "kept", "unlinked", "refused"):
+        runs = ("stored", "joined", "known", "judged", "same", "kept", "unlinked", "refused")
+        for name in (*runs, "unread", "gaps"):
             setattr(self, name, getattr(self, name) + getattr(other, name))
         self.formats = list(dict.fromkeys([*self.formats, *other.formats]))
         self.runs |= other.runs
@@ -68,6 +71,8 @@ class Tally:
             (self.same, f"{self.same:,} set already"),
             (self.kept, f"{self.kept:,} left as a person judged {'it' if self.kept == 1 else 'them'}"),
             (self.refused, f"{self.refused:,} refused"),
+            (self.unread, f"{plural(self.unread, 'part')} kept but not understood"),
+            (self.gaps, f"{plural(self.gaps, 'gap')} marked"),
         ]
         return ", ".join(text for shown, text in parts if shown)
 
@@ -191,6 +196,8 @@ def _store(
     _recognised(tally, trace.format)
     kept = without_lost_context(playbook, trace)
     run, created = record.record_run(playbook, kept, actor, reflect=reflect)
+    tally.unread += sum(len(message.get("unread", ())) for message in trace.messages)
+    tally.gaps += sum(len(message.get("gaps", ())) for message in trace.messages)
     stored_by_earlier_try = since and run.created_at >= since and run.pk not in tally.runs
     if created and run.conversation and run.turns.count() > 1:
         tally.joined += 1

@@ -9,6 +9,12 @@ _MEDIA = re.compile(
     r"(?:input_|output_|computer_|uploaded_)?"
     r"(image|audio|video|file|document|screenshot|blob|uri|media|binary)(?:_url|_file|_data|_id|_file_id)?"
 )
+# The fields of an image or a file: its bytes or address, its description, and the words already read.
+MEDIA_FIELD = re.compile(
+    r"source|data|base64|content|ur[il]|(?:input_)?(?:image|audio|video|file|document)(?:_url|_file|_data)?"
+    r"|\w*[Tt]ype|\w*_id|modality|format|detail|filename|title|identifier|transformations"
+    r"|context|text|transcript"
+)
 _CARRIERS = {"source", "image_url", "input_audio", "file", "file_data", "file_id", "data", "base64"}
 _TEXT_FIELDS = {"type", "text", "content", "annotations", "citations", "cache_control", "meta", "_meta", "id"}
 _BASE64 = re.compile(
@@ -66,7 +72,13 @@ def block_text(block: Any) -> str:
     """One block of a tool's result or of a system prompt."""
     if not _is_block(block):
         return without_base64(as_text(block))
-    return media_text(block) or as_text(pick(block, "text", "content"))
+    rest = {
+        field: value
+        for field, value in block.items()
+        if value and field not in _TEXT_FIELDS and not MEDIA_FIELD.fullmatch(field)
+    }
+    text = media_text(block) or as_text(pick(block, "text", "content"))
+    return paragraphs([text, without_base64(as_text(rest or None))])
 
 
 def media_text(block: dict[str, Any]) -> str:

@@ -218,3 +218,8 @@ def add_usage(parts: Iterable[Usage]) -> Usage:
 def _total(amounts: list[Any]) -> Any:
     known = [amount for amount in amounts if amount is not None]
     return sum(known) if known else None
+
+
+def seconds_between(times: list[datetime]) -> float | None:
+    """From the first of these moments to the last. One moment alone gives no duration."""
+    return (max(times) - min(times)).total_seconds() if len(times) > 1 else None

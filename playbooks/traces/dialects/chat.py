@@ -1,11 +1,10 @@
 """OpenAI's chat messages, and the variations on them that tau2, gateways and tracers write."""
 
-import re
 from typing import Any
 
 from playbooks.errors import Invalid
 from playbooks.text.files import unwrap_json
-from playbooks.traces.content import as_text, lift, media_text, paragraphs, pick, take, type_of
+from playbooks.traces.content import MEDIA_FIELD, as_text, lift, media_text, paragraphs, pick, take, type_of
 from playbooks.traces.shape import (
     Fields,
     Message,
@@ -17,17 +16,13 @@ from playbooks.traces.shape import (
 )
 
 CALL_IDS = ("tool_call_id", "tool_use_id", "call_id", "callId", "toolCallId", "id")
-# The fields of an image or a file: its bytes or address, its description, and the words already read.
-_MEDIA_FIELD = re.compile(
-    r"source|data|base64|content|ur[il]|(?:input_)?(?:image|audio|video|file|document)(?:_url|_file|_data)?"
-    r"|\w*[Tt]ype|modality|format|detail|filename|title|identifier|transformations|context|text|transcript"
-)
+_NO_ARGUMENTS = ("", "{}")
 
 
 def read_part(part: Fields, role: Role) -> list[Message] | None:
     """Text and media, which nearly every dialect writes in the same way."""
     if placeholder := media_text(part):
-        for field in [field for field in part if _MEDIA_FIELD.fullmatch(field)]:
+        for field in [field for field in part if MEDIA_FIELD.fullmatch(field)]:
             del part[field]
         return [text_message(role, placeholder)]
     label = type_of(part)
@@ -108,11 +103,13 @@ def _add_calls(message: Message, calls: list[ToolCall]) -> None:
         unmatched.remove(twin)
         twin["id"] = twin["id"] or call["id"]
         # A part that was streamed has its arguments only here.
-        if twin["function"]["arguments"] in ("", "{}"):
+        if twin["function"]["arguments"] in _NO_ARGUMENTS:
             twin["function"]["arguments"] = call["function"]["arguments"]
 
 
 def _is_same(first: ToolCall, second: ToolCall) -> bool:
-    if first["id"] and second["id"]:
-        return first["id"] == second["id"]
-    return first["function"]["name"] == second["function"]["name"]
+    if first["id"] and second["id"] and first["id"] != second["id"]:
+        return False
+    said, again = first["function"], second["function"]
+    is_alike = unwrap_json(said["arguments"]) == unwrap_json(again["arguments"])
+    return said["name"] == again["name"] and (is_alike or said["arguments"] in _NO_ARGUMENTS)

@@ -17,7 +17,7 @@ def from_pair(item: Any) -> Any:
 def unwrap(item: Fields) -> Fields | None:
     if item.get("lc") and isinstance(item.get("kwargs"), dict):
         kind = _kind(str(as_list(item.get("id") or "")[-1]))
-        message = {**item["kwargs"], "type": kind}
+        message = {**item, "kwargs": None, **item["kwargs"], "type": kind}
     else:
         kind = _kind(type_of(item))
         message = dict(item)

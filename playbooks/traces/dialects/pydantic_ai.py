@@ -17,7 +17,16 @@ _ROLES = {"request": "user", "response": "assistant"}
 # A retry prompt that names no tool is the framework's complaint about an answer, and not the user's.
 _FRAMEWORKS_WORDS = ("system-prompt", "instruction", "retry-prompt", "retry-feedback", "compaction")
 # The framework's records of its own work, on messages and on parts.
-_RECORDS = ("retry", "scope", "answered_by", "workspace_ref", "history_digest", "canonical_system", "pricing_provider", "failed_attempts")
+_RECORDS = (
+    "retry",
+    "scope",
+    "answered_by",
+    "workspace_ref",
+    "history_digest",
+    "canonical_system",
+    "pricing_provider",
+    "failed_attempts",
+)
 
 
 def unwrap(item: Fields) -> Fields | None:
