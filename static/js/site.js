@@ -54,6 +54,13 @@ document.addEventListener("htmx:beforeOnLoad", ({ detail: { xhr, requestConfig }
   if (!xhr.getResponseHeader("HX-Redirect")) keys.delete(elt);
   lastSuccess = { elt, sent, until: performance.now() + DOUBLE_CLICK_MS };
 });
+// The second click of a double click can land on a button that the first has just brought up, unread.
+document.addEventListener("click", (event) => {
+  const button = event.detail > 1 && event.target.closest("button");
+  if (!button || !(button.matches("[hx-post]") || (button.form && button.type === "submit"))) return;
+  event.preventDefault();
+  event.stopPropagation();
+}, true);
 // A plain form's second submit would cancel the first, whose answer may hold the cookie that signs someone in.
 let submittedAt = -Infinity;
 document.addEventListener("submit", (event) => {
@@ -137,7 +144,7 @@ document.addEventListener("keydown", (event) => {
     const scope = target.closest("form, dialog") ?? document;
     const primary = [...scope.querySelectorAll("[data-primary]")].find(shown);
     if (primary) event.preventDefault();
-    primary?.click();
+    if (!event.repeat) primary?.click();
   } else if (key === "Escape") {
     for (const menu of document.querySelectorAll(".menu[open]")) menu.open = false;
     if (!document.querySelector("dialog[open]") && !press(key) && isTyping(target)) target.blur();

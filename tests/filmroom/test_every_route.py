@@ -26,6 +26,8 @@ def test_every_route_is_listed():
     answers_404 = {API, f"{API}<rest>"}
     assert set(served_paths()) - answers_404 == {route.path for route in ROUTES}, "Update routes.txt."
     assert set(api_fields()) - {(route.method, route.path) for route in ROUTES} == set(), "Update routes.txt."
+    unknown = [str(route) for route in PAGES if route.method == "POST" and not route.kind]
+    assert not unknown, "Give each form its kind in routes.txt."
 
 
 @pytest.mark.parametrize("who", ALLOWED["public"])

@@ -2,20 +2,13 @@
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
-from django.db import connection
 
 from agents.experiments import playground
+from tests.fixtures.database import every_row
 from tests.fixtures.experiments import conduct
 from tests.fixtures.playbooks import ADMIN, add_entry, propose, report
 
 P = "/playbooks/support"
-
-
-def every_row():
-    with connection.cursor() as cursor:
-        tables = connection.introspection.table_names()
-        cursor.execute(" UNION ALL ".join(f"SELECT '{table}', t::text FROM {table} t" for table in tables))
-        return sorted(cursor.fetchall())
 
 
 def assert_refused(send, cause):
