@@ -1,7 +1,7 @@
 """Sends every form in routes.txt twice, and each that edits from a page opened before a colleague's change.
 
-A new form needs its kind in routes.txt. If the walk's values do not make it succeed, give it a line in `NEEDS`.
-If it `edits`, it needs a line in `STALE` too.
+A new form needs its kind in routes.txt. If the walk's values do not make it succeed, give it a line in
+`NEEDS`. If it `edits`, it needs a line in `STALE` too.
 """
 
 from collections.abc import Callable
@@ -23,7 +23,7 @@ from playbooks.review.drafts import Draft
 from playbooks.serving import snapshots
 from playbooks.webhooks.models import Webhook
 from tests.fixtures.database import every_row
-from tests.fixtures.experiments import add_tasks, play_desk, tickets
+from tests.fixtures.experiments import add_tasks, tickets
 from tests.fixtures.pages import PASSWORD, read_form
 from tests.fixtures.playbooks import ADMIN, report
 from tests.fixtures.walk import World, listed_routes
@@ -40,7 +40,7 @@ P = "/playbooks/support/"
 def world(db, model, listener):
     """The walk's playbook, with a stand-in model and a stand-in for the addresses that an admin sets."""
     made = World()
-    play_desk(model)
+    model.always("generator", {"reasoning": "I looked.", "cited": [], "answer": "K4"})
     made.values["url"] = listener.url
     Webhook.objects.update(url=listener.url)
     return made
@@ -61,7 +61,7 @@ def browser_of(world, who):
 
 
 def stored():
-    return [row for row in every_row() if row[0] not in ("accounts_receipt", "django_session")]
+    return every_row() | {"accounts_receipt": None, "django_session": None}
 
 
 def approved(world):
@@ -137,6 +137,7 @@ NEEDS = {
 
 
 def prepare(world, name, needs):
+    world.playbook.refresh_from_db()
     needed = needs(world) if callable(needs) else needs
     url, values = world.fill(FORMS[name], needed)
     return url, {name: value for name, value in (values | needed).items() if not isinstance(value, dict)}

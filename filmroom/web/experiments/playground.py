@@ -4,6 +4,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from agents.experiments import playground
+from agents.locks import wait_for_lock
+from filmroom.web import versions
 from filmroom.web.experiments.forms import AskForm, MarkForm
 from filmroom.web.pages import done, is_partial, playbook_page, url
 from playbooks.actors import Actor
@@ -39,6 +41,10 @@ def ask(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
 @playbook_page("review", tab="experiments", post=True)
 def mark(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int) -> HttpResponse:
     job = playground.get_try(playbook, pk)
-    sent = MarkForm.read(request.POST).cleaned_data
-    playground.mark(job, sent["verdict"] == "right", sent["feedback"], actor, sent["expected"])
+    form = MarkForm.read(request.POST)
+    sent = form.cleaned_data
+    with wait_for_lock(f"mark-form:{job.pk}"):
+        if run := playground.run_of(job):
+            versions.require_unchanged(form, {"verdict": "right" if run.success else "wrong"})
+        playground.mark(job, sent["verdict"] == "right", sent["feedback"], actor, sent["expected"])
     return done(request, url("playground_try", playbook, pk))
