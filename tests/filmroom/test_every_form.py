@@ -18,7 +18,7 @@ from agents.gate import training
 from agents.jobs.worker import drain
 from playbooks.intake.models import Upload
 from playbooks.models import Run
-from playbooks.review import decisions, merges, proposals
+from playbooks.review import decisions, proposals
 from playbooks.review.drafts import Draft
 from playbooks.serving import snapshots
 from playbooks.webhooks.models import Webhook
@@ -69,9 +69,13 @@ def approved(world):
     return {"undo": f"{world.values['ids'][0]}:1", "number": world.playbook.release}
 
 
-def folded(world):
-    first, second = proposals.get_deltas(world.playbook, world.values["ids"])
-    merges.fold([first], second, ADMIN, "")
+def grouped(world):
+    world.playbook.deltas.filter(pk__in=world.values["ids"]).update(group=world.values["delta_id"])
+    return {}
+
+
+def no_upkeep_waiting(world):
+    world.playbook.jobs.filter(kind="upkeep").delete()
     return {}
 
 
@@ -118,7 +122,9 @@ NEEDS = {
     "/join/<secret>/": {"username": "newcomer", "password": PASSWORD},
     "/site/people/role/": {"role": "reviewer"},
     "inbox/undo/": approved,
-    "inbox/<delta_id>/apart/": folded,
+    "inbox/<delta_id>/apart/": grouped,
+    "releases/<number>/rollback/": lambda world: {"saw": world.playbook.release, "confirm": "1"},
+    "upkeep/": no_upkeep_waiting,
     "retry/": failed_run,
     "import/playbook/": {"file": file("rules.md", "- Greet the customer.")},
     "import/traces/": {"files": file("runs.jsonl", '{"task": "Refund order 7"}')},
@@ -246,18 +252,19 @@ def test_no_form_from_an_older_page_undoes_a_colleagues_change(world):
             page = client.post(address, values) if method else client.get(address, headers=whole)
             shown = read_form(page.text, url, case.where)
             mine = shown | filled(case.mine, values)
+            before = stored()
             with undone():  # So that the refusal below can only be for the colleague's change.
                 alone = client.post(url, mine)
+                if stored() == before:
+                    faults.append(f"{name} wrote nothing even by itself: {alone.text[:200]}")
             if callable(case.theirs):
                 case.theirs(world)
             else:
                 assert client.post(url, shown | filled(case.theirs, values)).status_code == 200, name
             before = stored()
             late = client.post(url, mine)
-            if (alone.status_code, late.status_code, stored() == before) != (200, 409, True):
-                faults.append(
-                    f"{name}: {alone.status_code} alone, {late.status_code} late: {late.text[:200]}"
-                )
+            if stored() != before or not (late.status_code == 409 or "after you saw it" in late.text):
+                faults.append(f"{name} was not refused: {late.status_code} {late.text[:200]}")
     assert not faults, "\n".join(faults)
 
 

@@ -122,7 +122,6 @@ def test_two_admins_on_settings(visit, playbook):
     expect(ada.locator("[name=guidance]")).to_have_value("Not saved yet.")
     assert fresh(playbook).guidance == "Be brief."
     assert_accessible(ada)
-    ada.screenshot(path="/tmp/w_clash.png")
     ada.get_by_label("Replace that with mine").check()
     expect(save_card(ada, "about")).to_contain_text("Saved.")
     assert fresh(playbook).guidance == "Not saved yet."
