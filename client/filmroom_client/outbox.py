@@ -128,7 +128,9 @@ class Outbox:
     def _deliver(self, letter: Letter, patience: float | None) -> None:
         late = ("PUT", f"/runs/{quote(letter.run_id)}/outcome")
         method, path = ("POST", "/runs") if letter.kind == "run" else late
-        self._transport.ask(method, path, letter.body, expect="status", patience=patience)
+        answer = self._transport.ask(method, path, letter.body, expect="status", patience=patience)
+        for warning in answer.get("warnings", ()):
+            log.warning("Filmroom stored the %s %s. %s", *_named(letter), warning)
 
     def _send_until_empty(self) -> None:
         rest = self._transport.pause if self._transport.paused else 0

@@ -20,6 +20,7 @@ from playbooks.models import Delta, Entry, Playbook, Revision
 from playbooks.review import merges
 from playbooks.text import diffs
 from playbooks.traces.messages import looks_like_error
+from playbooks.traces.unread import marked_lines
 
 register = template.Library()
 
@@ -36,6 +37,7 @@ register.filter("words", lambda name: name.replace("_", " "))
 register.filter("without_when", lambda said: re.sub(r"(?i)^when\s+", "", said))
 register.filter("as_query", urlencode)
 register.filter("is_error", looks_like_error)
+register.filter("marked_lines", marked_lines)
 
 
 @register.simple_tag(takes_context=True)

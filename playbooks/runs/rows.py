@@ -66,7 +66,9 @@ def build_run(playbook: Playbook, trace: Trace, actor: Actor) -> tuple[Run, Tran
 def transcribe(run: Run, messages: list[Message], tools: list[dict[str, Any]]) -> Transcript:
     """The transcript of messages that are redacted already. This also sets the run's title and length."""
     run.title, run.message_count = write_title(run.task, messages), len(messages)
-    said = "\n".join([run.public_id, run.task, *(m["content"] for m in messages if m["role"] != "system")])
+    texts = [message["content"] for message in messages if message["role"] != "system"]
+    texts += [part["data"] for message in messages for part in message.get("unread", ())]
+    said = "\n".join([run.public_id, run.task, *texts])
     search = search_form(said[:SEARCHED_CHARS]) + searched_calls(messages)
     return Transcript(messages=messages, tools=tools, search=search)
 

@@ -76,7 +76,7 @@ def _attributes(observation: dict[str, Any]) -> Any:
 
 def _tools(observations: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """The definitions that an integration recorded beside a model call's input, and not in it."""
-    tools = {}
+    tools: dict[str, dict[str, Any]] = {}
     for observation in observations:
         listed = (
             pick(_attributes(observation), "gen_ai.tool.definitions", "ai.prompt.tools")

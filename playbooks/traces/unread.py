@@ -85,8 +85,9 @@ def without_extra_fields(message: Any) -> Any:
     return {**rest, "unread": parts} if parts else rest
 
 
-def count_warnings(messages: Sequence[Message]) -> int:
-    return sum(len(message.get("unread", ())) + len(message.get("gaps", ())) for message in messages)
+def marked_lines(messages: Sequence[Message]) -> list[int]:
+    """The indexes of the messages that have an unread part or a gap."""
+    return [index for index, message in enumerate(messages) if "unread" in message or "gaps" in message]
 
 
 def list_warnings(messages: Sequence[Message]) -> list[str]:

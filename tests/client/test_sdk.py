@@ -164,3 +164,8 @@ def test_a_cache_breakpoint_follows_only_text_that_tasks_share(context, breakpoi
 def test_mistakes_in_setting_up_are_named_at_once(playbook, options, cause):
     with pytest.raises((ValueError, TypeError), match=cause):
         Filmroom(playbook, **options)
+
+
+def test_a_part_that_the_server_did_not_understand_is_logged(connect, caplog):
+    connect().report([{"role": "user", "content": ["Hi", {"type": "hologram"}]}], id="r")
+    assert "a part (hologram) was not understood" in caplog.text

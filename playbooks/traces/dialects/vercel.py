@@ -86,7 +86,7 @@ def _take_result(tool: Fields) -> list[Fields]:
 
 def _result(part: Fields) -> Message:
     take(part, "input", "args")  # A step's results repeat their calls' arguments.
-    output = part.get("output")
+    output: Any = part.get("output")
     kind = pick(output, "type")
     if kind == "execution-denied":
         part["output"], part["isError"] = paragraphs(["Denied.", as_text(output.get("reason"))]), True

@@ -12,9 +12,9 @@ from playbooks.traces.exchanges import read_exchange
 from playbooks.traces.messages import normalise_messages
 from playbooks.traces.unread import (
     MAX_UNREAD_CHARS,
-    count_warnings,
     gap_message,
     list_warnings,
+    marked_lines,
     unread_message,
     unread_part,
 )
@@ -98,7 +98,8 @@ ANYTHING = st.recursive(
 )
 
 
-@settings(max_examples=100)
+@pytest.mark.slow
+@settings(max_examples=300)
 @given(CONVERSATIONS)
 def test_no_text_is_lost_and_no_result_becomes_the_users_words(conversation):
     numbers = itertools.count()
@@ -169,7 +170,7 @@ def test_unread_parts_and_gaps_survive_a_second_reading_and_are_listed():
     messages = [gap_message("Two turns were dropped."), unread_message(part), unread_message(part)]
     assert messages[1]["unread"] == [{"kind": "hologram", "data": '{"type": "hologram", "beam": "wide"}'}]
     assert normalise_messages(messages) == messages
-    assert count_warnings(messages) == 3
+    assert marked_lines([ASK, *messages]) == [1, 2, 3]
     assert list_warnings(messages) == [
         "Message 1: a part (hologram) was not understood, and is kept. The run has 2 of this kind.",
         "Message 0: Two turns were dropped.",
