@@ -24,7 +24,7 @@ FIELD = "idempotency_key"
 KEPT_FOR = timedelta(hours=1)
 
 
-def once(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+def once(view: Callable[..., Any]) -> Callable[..., HttpResponse]:
     """Only a success is remembered, so a form that was refused can be sent again as it is."""
 
     @functools.wraps(view)

@@ -1,10 +1,11 @@
 from collections import Counter
 from itertools import count
+from typing import Any
 
 from django.db import migrations, models
 
 
-def label_tokens(apps, schema_editor):
+def label_tokens(apps: Any, schema_editor: Any) -> None:
     """Tokens that share a name are all numbered, since nobody knows which of them wrote under it."""
     tokens = list(apps.get_model("accounts", "Token").objects.order_by("pk"))
     names = Counter(token.name for token in tokens)
