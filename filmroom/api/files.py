@@ -9,6 +9,7 @@ from playbooks import formats
 from playbooks.errors import Invalid
 from playbooks.limits import clean
 from playbooks.transfer import exports, imports
+from playbooks.transfer.plans import Options
 
 router = Router(tags=["Files"])
 
@@ -25,6 +26,8 @@ class ImportOut(Schema):
     entries: int
     summary: str
     deltas: list[int]
+    disputed: list[int]
+    source: str
     restored: bool
     release: int | None
     warnings: list[str]
@@ -45,21 +48,40 @@ def export_playbook(
 
 @router.post(P + "/import", response=ImportOut, openapi_extra=FILE_BODY)
 def import_playbook(
-    request: HttpRequest, slug: str, name: str = "", approve: bool = False, confirm: bool = False
+    request: HttpRequest,
+    slug: str,
+    name: str = "",
+    approve: bool = False,
+    confirm: bool = False,
+    source: str = "",
+    overwrite: bool = False,
 ) -> dict[str, Any]:
-    """The body is the file itself. Under the same `name`, a changed file proposes only its differences."""
+    """The body is the file itself. Under the same `name`, a changed file proposes only its differences.
+
+    Give a path as the name if several files share theirs. `source` says which earlier import the file is a
+    later version of, and `overwrite` lets it undo what was changed here since.
+    """
     playbook, actor = enter(request, slug, "review")
     if request.content_type == "multipart/form-data":
         raise Invalid("Send the file itself as the body, as `curl --data-binary @FILE` does.")
     outline = formats.read_playbook(request.body, clean(name))
-    source = imports.name_source(name, request.body)
-    imported = imports.import_outline(playbook, outline, source, actor, approve=approve, confirm=confirm)
+    imported = imports.import_outline(
+        playbook,
+        outline,
+        imports.name_source(name, request.body),
+        actor,
+        approve=approve,
+        confirm=confirm,
+        options=Options(source=source, overwrite=overwrite),
+    )
     return {
         "format": outline.format,
         "entries": len(outline.items),
         "summary": str(imported),
         "deltas": imported.plan.delta_ids,
+        "disputed": [delta.pk for delta in imported.plan.disputed],
+        "source": imported.plan.source,
         "restored": imported.restored,
         "release": imported.release.number if imported.release else None,
-        "warnings": [*outline.warnings, imported.note] if imported.note else outline.warnings,
+        "warnings": [*outline.warnings, *imported.warnings],
     }

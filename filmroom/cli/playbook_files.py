@@ -14,6 +14,7 @@ from playbooks.models import Playbook
 from playbooks.review import similarity
 from playbooks.text import plural
 from playbooks.transfer import exports, imports
+from playbooks.transfer.plans import Options
 
 
 @click.command("import")
@@ -21,8 +22,10 @@ from playbooks.transfer import exports, imports
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--approve", is_flag=True, help="Publish it as a release, with no review.")
 @click.option("--confirm", is_flag=True, help="Publish even if that removes much of the playbook.")
+@click.option("--source", default="", help="The earlier import that this is a later version of, if it moved.")
+@click.option("--overwrite", is_flag=True, help="Let the file undo what was changed or rejected here since.")
 @with_database
-def import_(slug: str, file: Path, approve: bool, confirm: bool) -> None:
+def import_(slug: str, file: Path, approve: bool, confirm: bool, source: str, overwrite: bool) -> None:
     """Propose the entries of a playbook file, folder or zip file, creating the playbook if needed.
 
     With --approve, a Filmroom archive brings its settings and history into a playbook that has no release.
@@ -34,19 +37,33 @@ def import_(slug: str, file: Path, approve: bool, confirm: bool) -> None:
         outline = formats.read_playbook(file.read_bytes(), name)
     for warning in outline.warnings:
         click.echo(f"{name}: {warning}", err=True)
+    options = Options(_locate(file), source=source, overwrite=overwrite)
     with transaction.atomic():  # A refused import leaves no empty playbook behind.
         playbook = catalog.ensure_playbook(slug, OPERATOR)
-        imported = imports.import_outline(playbook, outline, name, OPERATOR, approve=approve, confirm=confirm)
+        imported = imports.import_outline(
+            playbook, outline, name, OPERATOR, approve=approve, confirm=confirm, options=options
+        )
     with progress_bar("Embedding") as advance:
         similarity.embed_missing(playbook, advance)
-    if imported.note:
-        click.echo(imported.note, err=True)
+    for warning in imported.warnings:
+        click.echo(warning, err=True)
+    if imported.plan.is_new_source and imported.plan.namesakes:
+        click.echo("To import it as a later version of a file, name that file with --source.", err=True)
+    if imported.plan.kept or imported.plan.disputed:
+        click.echo("To let the file win, add --overwrite.", err=True)
     found = f"{plural(len(outline.items), 'entry', 'entries')} in {plural(len(outline.sections), 'section')}"
     click.echo(f"Read {found}: {imported}.")
     if imported.release:
         click.echo(f"Published {imported.release}.")
-    elif imported.batch:
-        click.echo(f"Review them at /playbooks/{slug}/inbox/.")
+    if imported.plan.disputed or (imported.batch and not imported.release):
+        click.echo(f"Review {'the rest' if imported.release else 'them'} at /playbooks/{slug}/inbox/.")
+
+
+def _locate(file: Path) -> str:
+    """Its path from its repository's name on, which is the same in every checkout; or else its whole path."""
+    path = file.resolve()
+    root = next((folder for folder in (path, *path.parents) if (folder / ".git").exists()), None)
+    return (path.relative_to(root.parent) if root else path).as_posix()
 
 
 @click.command()

@@ -78,10 +78,26 @@ class Release(Dated):
     changes: list[Change]
 
 
+class ImportedWording(BaseModel):
+    section: Section
+    kind: str
+    summary: str
+    content: str
+    pinned: bool
+
+
+class Match(BaseModel):
+    entry: str
+    key: str
+    wording: ImportedWording | None  # None says that the source let the entry go.
+
+
 class Batch(Dated):
     id: int
     name: str = Field(max_length=300)
     author: Name
+    source: str = ""
+    matches: list[Match] = []
 
 
 class Decision(Dated):

@@ -18,7 +18,7 @@ from playbooks.limits import MAX_UNPACKED_BYTES, MEGABYTE, clean, megabytes
 from playbooks.models import Job, Playbook
 from playbooks.privacy import scrub
 from playbooks.runs import backlog, ingest
-from playbooks.transfer import imports
+from playbooks.transfer import imports, plans
 
 MAX_BYTES = {Upload.Kind.PLAYBOOK: MAX_UNPACKED_BYTES, Upload.Kind.TRACES: 1024 * MEGABYTE}
 PIECE_BYTES = MEGABYTE
@@ -32,7 +32,7 @@ def receive(playbook: Playbook, kind: Upload.Kind, files: Sequence[UploadedFile]
     _check_size(kind, files)
     if kind == Upload.Kind.PLAYBOOK:  # A file that cannot be imported is refused at once, and never stored.
         name = files[0].name or ""
-        imports.plan_import(playbook, formats.read_playbook(files[0].read(), name), name)
+        plans.plan_import(playbook, formats.read_playbook(files[0].read(), name), name)
     # Tables of outcomes are read last, so that they find the runs that were uploaded with them.
     files = sorted(files, key=lambda file: ingest.is_table(file.name or ""))
     upload = Upload.objects.create(
@@ -78,14 +78,18 @@ def read_outline(upload: Upload) -> formats.Outline:
 
 
 @transaction.atomic
-def import_playbook(upload: Upload, actor: Actor, *, whole: bool = False) -> imports.Imported:
+def import_playbook(
+    upload: Upload, actor: Actor, options: plans.Options, *, whole: bool = False, seen: str = ""
+) -> imports.Imported:
     """Import an uploaded playbook file and delete it. The second of two clicks finds it gone."""
     upload.playbook.lock()
     if not Upload.objects.filter(pk=upload.pk).exists():
         raise NotFound(GONE)
     outline = read_outline(upload)
     upload.delete()
-    return imports.import_outline(upload.playbook, outline, upload.names[0], actor, whole=whole)
+    return imports.import_outline(
+        upload.playbook, outline, upload.names[0], actor, whole=whole, options=options, seen=seen
+    )
 
 
 def expire(playbook: Playbook) -> int:

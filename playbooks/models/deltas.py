@@ -40,6 +40,9 @@ class Batch(models.Model):
     playbook = models.ForeignKey(Playbook, models.CASCADE, related_name="batches")
     name = models.CharField(max_length=300)
     author = models.CharField(max_length=200)
+    # For an import: the file's path or the exporting playbook, and its rules that needed no delta.
+    source = models.TextField(blank=True, default="")
+    matches = models.JSONField(default=list)
     created_at = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:

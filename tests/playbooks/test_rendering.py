@@ -11,7 +11,7 @@ from playbooks.review import decisions
 from playbooks.review.drafts import Draft
 from playbooks.serving import context, snapshots
 from playbooks.serving.selection import whole_or_nearest
-from playbooks.transfer import exports, imports
+from playbooks.transfer import exports, imports, plans
 from tests.fixtures.playbooks import ADMIN, add_entry, fresh
 
 WORDS = ["never", "push", "退款", "`main`", "[PROJ-1234]", "*only*", "a|b", "v1.2", "(tests)", "#7", "<b>"]
@@ -111,7 +111,7 @@ def test_generated_markdown_reaches_the_context_whole_pinned_or_not(playbook, se
         back = read_playbook(file.data, file.name)
         written = "".join(f"## {item.section}\n[{item.key}] {item.content}\n" for item in back.items)
         assert check(written, rules) == sorted(rules)
-        assert imports.plan_import(playbook, back, file.name).deltas == []
+        assert plans.plan_import(playbook, back, file.name).deltas == []
 
 
 def test_a_pinned_rule_keeps_its_heading_and_text_under_none_leads(playbook):

@@ -2,6 +2,7 @@ from django import forms
 
 from filmroom.web.forms import Flag, Form, Id, Text
 from playbooks.runs import backlog
+from playbooks.transfer.plans import Options
 
 
 class FilesInput(forms.FileInput):
@@ -16,8 +17,19 @@ class TraceFilesForm(Form):
     files = forms.Field(widget=FilesInput, required=False)  # type: ignore[assignment]
 
 
-class ProposeForm(Form):
+class ImportForm(Form):
+    source = Text()
+    overwrite = Flag()
+
+    def options(self) -> Options:
+        return Options(
+            is_upload=True, source=self.cleaned_data["source"], overwrite=self.cleaned_data["overwrite"]
+        )
+
+
+class ProposeForm(ImportForm):
     restore = Flag()
+    seen = Text()
 
 
 class ReflectForm(Form):

@@ -9,7 +9,7 @@ from django.shortcuts import render
 
 from agents.learning import estimates
 from filmroom.web.pages import done, is_partial, paged, playbook_page, url
-from filmroom.web.uploads.forms import PlaybookFileForm, ProposeForm, ReflectForm, TraceFilesForm
+from filmroom.web.uploads.forms import ImportForm, PlaybookFileForm, ProposeForm, ReflectForm, TraceFilesForm
 from playbooks import formats, jobs
 from playbooks.actors import Actor
 from playbooks.intake import telemetry, uploads
@@ -17,7 +17,7 @@ from playbooks.intake.models import Upload
 from playbooks.models import Playbook, Revision, Run
 from playbooks.runs import backlog
 from playbooks.text import plural
-from playbooks.transfer import imports, restore
+from playbooks.transfer import plans, restore
 
 LABELS = {"all": "All", "failures": "Failures only", "sample": "A sample", "none": "None"}
 
@@ -53,9 +53,10 @@ def show(request: HttpRequest, playbook: Playbook, actor: Actor, upload_id: int)
 
 @playbook_page("review", post=True)
 def propose(request: HttpRequest, playbook: Playbook, actor: Actor, upload_id: int) -> HttpResponse:
-    whole = ProposeForm.read(request.POST).cleaned_data["restore"]
+    form = ProposeForm.read(request.POST)
+    whole, seen = form.cleaned_data["restore"], form.cleaned_data["seen"]
     upload = uploads.get_upload(playbook, upload_id, Upload.Kind.PLAYBOOK)
-    imported = uploads.import_playbook(upload, actor, whole=whole)
+    imported = uploads.import_playbook(upload, actor, form.options(), whole=whole, seen=seen)
     if imported.restored:
         return done(request, url("releases", playbook), f"Restored {upload} with its history.")
     return done(request, url("inbox", playbook), f"{upload}: {imported}.")
@@ -78,19 +79,22 @@ def discard(request: HttpRequest, playbook: Playbook, actor: Actor, upload_id: i
 
 def _preview(request: HttpRequest, playbook: Playbook, actor: Actor, upload: Upload) -> dict[str, Any]:
     outline = uploads.read_outline(upload)
-    plan = imports.plan_import(playbook, outline, upload.names[0])
+    options = ImportForm.read(request.GET).options()
+    plan = plans.plan_import(playbook, outline, upload.names[0], options)
     page = paged(request, plan.deltas)
     bases = [delta.base[0] for delta in page if delta.base]
-    before = dict(Revision.objects.filter(pk__in=bases).values_list("pk", "content"))
+    before = Revision.objects.defer("embedding", "summary_embedding").in_bulk(bases)
     return {
         "upload": upload,
         "outline": outline,
         "format": formats.NAMES.get(outline.format, outline.format),
         "plan": plan,
+        "options": options,
+        "warnings": [*plan.warnings, *outline.warnings],
         "ops": Counter(str(delta.op) for delta in plan.deltas),
         "obstacle": restore.obstacle(playbook, actor),
         "page": page,
-        "rows": [(delta, before[delta.base[0]] if delta.base else "") for delta in page],
+        "rows": [(delta, before[delta.base[0]] if delta.base else None) for delta in page],
         "proposal": f"Propose {plural(len(plan.deltas), 'delta')}",
     }
 

@@ -45,3 +45,18 @@ def test_an_archive_moves_to_a_new_playbook_by_api_or_by_page(api, web, playbook
     assert fresh(by_page).release == 2
     for path in ("releases/2/", "entries/str-00001/", "inbox/?status=approved"):
         assert web.get(f"/playbooks/two/{path}").status_code == 200
+
+
+def test_an_import_reports_what_was_changed_on_both_sides_and_can_overwrite_it(api, playbook):
+    rule = "- Refund within {} days of the order."
+    api.post("import?name=api/CLAUDE.md&approve=true", rule.format(5).encode())
+    add_entry(playbook, rule.format(7)[2:], op="revise", targets=["ent-00001"])
+    answer = api.post("import?name=api/CLAUDE.md&approve=true", rule.format(9).encode())
+    assert (answer["release"], answer["disputed"], answer["source"]) == (
+        None,
+        answer["deltas"],
+        "api/CLAUDE.md",
+    )
+    assert answer["warnings"] == ["Changed both here and in the file, so left for a reviewer: ent-00001."]
+    api.post("import?name=a.md&source=api/CLAUDE.md&approve=true&overwrite=true", rule.format(9).encode())
+    assert "9 days" in download(api).text and not playbook.deltas.undecided().exists()

@@ -212,3 +212,19 @@ def test_a_public_trace_file_gives_its_counts_and_then_nothing_new(run, shared_d
     if not name.startswith("claude-code"):  # Those fixtures leave some calls unanswered.
         assert [message["name"] for message in messages if message["role"] == "tool"] == calls
     assert run("ingest bot --no-reflect --limit 5", path).stdout.startswith("0 runs stored")
+
+
+def test_files_of_one_name_are_told_apart_by_their_place_in_the_repository(run, tmp_path):
+    def write(path, tool):
+        (file := tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(f"# Tests\n- Run all the tests with {tool}.")
+        return file
+
+    for checkout in ("one", "two"):
+        (tmp_path / checkout / "shop/.git").mkdir(parents=True)
+    run("import support --approve", write("one/shop/api/CLAUDE.md", "pytest"))
+    other = run("import support --approve", write("one/shop/web/CLAUDE.md", "vitest"))
+    assert "1 to add" in other.stdout and "later version of: shop/api/CLAUDE.md" in other.stderr
+    assert "1 to revise" in run("import support --approve", write("two/shop/api/CLAUDE.md", "tox")).stdout
+    moved = write("moved.md", "nox")
+    assert "1 to revise" in run("import support --source shop/api/CLAUDE.md", moved).stdout
