@@ -4,20 +4,19 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('playbooks', '0015_titles_and_searched_calls'),
+        ("playbooks", "0015_titles_and_searched_calls"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='batch',
-            name='matches',
+            model_name="batch",
+            name="matches",
             field=models.JSONField(default=list),
         ),
         migrations.AddField(
-            model_name='batch',
-            name='source',
-            field=models.TextField(blank=True, default=''),
+            model_name="batch",
+            name="source",
+            field=models.TextField(blank=True, default=""),
         ),
     ]

@@ -99,24 +99,37 @@ class Matcher:
         keys_agree = not is_own(self.playbook, stamp) and self._keys_agree(name, stamp, firsts)
         foreign = {} if stamp else self._wordings_elsewhere(firsts)
         for key, rule in firsts.items():
-            # A file that had one key twice has two records of it.
-            records = sorted(recorded[key], key=lambda record: record.digest == rule.digest)
-            record = records[-1] if records else None
+            records = recorded[key]
+            record = self._likeliest(rule, records)
             revisions = self.revisions[key]
-            if key in exported or any(_is_same(rule, revision) for revision in revisions):
-                target = record.entry if record and key not in exported else key
+            if key in exported:
+                target = key
+            elif record:
+                target = record.entry
             else:
-                target = record.entry if record else key if keys_agree and revisions else ""
-                known = {each.digest for each in (*self.revisions[target], *records)}
-                if key in foreign and known.isdisjoint(foreign[key]):
-                    target = ""
+                is_entry = any(keys_agree or _is_same(rule, revision) for revision in revisions)
+                target = key if is_entry else ""
+            known = {each.digest for each in (*self.revisions[target], *records)}
+            if key in foreign and known.isdisjoint(foreign[key]):
+                target = ""
             if target and target not in self._used:
                 record = record if record and record.entry == target else self.records.get(target)
-                self._pair(rule, target, _base(rule, record, revisions * (target == key), exported.get(key)))
+                self._pair(
+                    rule, target, _base(rule, record, revisions if target == key else [], exported.get(key))
+                )
             elif key not in self.entries:
                 self.new_keys.add(rule)
             else:
                 self.collisions.append(rule)
+
+    def _likeliest(self, rule: Rule, records: list[Record]) -> Record | None:
+        """A key has several records if the file had it twice, or had it again after its entry was removed."""
+
+        def fit(record: Record) -> tuple[bool, bool, bool]:
+            is_live = self.entries[record.entry].revision_id is not None
+            return record.digest == rule.digest, is_live, record.entry == rule.key
+
+        return max(reversed(records), key=fit, default=None)
 
     def _exported(self, stamp: Stamp | None, keyed: dict[str, Rule]) -> dict[str, int]:
         """For an export of this playbook, the revision that each key had in it."""

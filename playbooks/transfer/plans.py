@@ -202,8 +202,8 @@ class _Planner:
         earlier = None
         if clashes:
             draft.rationale = f"Both {self.name} and this playbook have changed it since they last agreed."
-            combined = diffs.carry(base["content"], live["content"], rule.wording["content"])
-            if clashes == {"content"} and combined not in (None, live["content"]):
+            combined, fits = diffs.combine(base["content"], live["content"], rule.wording["content"])
+            if clashes == {"content"} and fits and combined != live["content"]:
                 draft.content = combined
                 draft.rationale += " This wording has both changes."
             else:

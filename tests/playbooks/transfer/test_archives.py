@@ -15,6 +15,7 @@ from playbooks.review.drafts import Draft
 from playbooks.serving.snapshots import Snapshot
 from playbooks.transfer import exports
 from playbooks.transfer.imports import import_outline
+from playbooks.transfer.plans import Options
 from tests.fixtures.playbooks import ADMIN, REVIEWER, add_entry, fresh, propose, report
 
 SLUGS = (f"copy-{n}" for n in count())
@@ -35,10 +36,10 @@ def archive_of(playbook):
     return json.loads(exports.export(fresh(playbook), "json").data)
 
 
-def load(document, into=None, actor=ADMIN, approve=True):
+def load(document, into=None, actor=ADMIN, approve=True, options=None):
     into = into or catalog.create_playbook(next(SLUGS), ADMIN)
     outline = read_playbook(json.dumps(document).encode(), "a.json")
-    return into, import_outline(into, outline, "a.json", actor, approve=approve)
+    return into, import_outline(into, outline, "a.json", actor, approve=approve, options=options)
 
 
 def served(playbook, number=None):
@@ -132,7 +133,8 @@ def test_restoring_clears_what_the_same_archive_had_proposed(document):
 def test_a_playbook_with_history_takes_only_the_differences(playbook, document):
     assert str(load(document, playbook)[1]) == "3 unchanged"
     decisions.change_now(playbook, Draft("revise", ["str-00002"], pinned=True), ADMIN)
-    imported = load(document, playbook)[1]
+    assert str(load(document, playbook)[1]) == "2 unchanged, 1 kept"
+    imported = load(document, playbook, options=Options(overwrite=True))[1]
     assert (str(imported), imported.release.number) == ("1 to revise, 2 unchanged", 5)
     assert "releases of its own" in imported.note and served(playbook) == served(playbook, 3)
 

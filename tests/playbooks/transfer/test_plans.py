@@ -228,7 +228,8 @@ def test_importing_again_mends_what_the_first_version_misread(playbook):
     playbook.batches.update(name="CLAUDE.md")
     playbook.deltas.exclude(key="PROJ-1234").update(key="")
     change(playbook, "revise", 3, content="Force-push to main.")
-    text = "Run the tests.\n# Never\n<!-- a -->\n\n<!-- b -->\n## Git\n- Force-push.\n# Commits\n- [PROJ-1234] first."
+    text = "Run the tests.\n# Never\n<!-- a -->\n\n<!-- b -->\n## Git\n- Force-push.\n"
+    text += "# Commits\n- [PROJ-1234] first."
     load(playbook, text, "CLAUDE.md", path="api/CLAUDE.md")
     assert [(e.revision.section, e.revision.content) for e in playbook.entries.live().order_by("pk")] == [
         ("(no heading)", "Run the tests."),

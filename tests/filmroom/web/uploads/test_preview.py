@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from playbooks.formats import read_playbook
 from playbooks.transfer import imports
-from tests.fixtures.pages import assert_accessible, signed_in
+from tests.fixtures.pages import assert_accessible
 from tests.fixtures.playbooks import ADMIN, add_entry
 
 BASE = "/playbooks/support/import/"
@@ -42,7 +42,6 @@ def test_a_person_says_which_file_it_is_and_whether_it_wins(visit, playbook):
     page.get_by_label("Let the file undo").check()
     expect(page.get_by_role("button", name="Propose 2 deltas")).to_be_visible()
     assert_accessible(page)
-    page.screenshot(path="/tmp/rules_preview.png", full_page=True)
     page.get_by_label("Let the file undo").uncheck()
     expect(page.get_by_role("button", name="Propose 1 delta")).to_be_visible()
     page.get_by_label("Another file with the same name").check()
