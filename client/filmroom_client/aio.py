@@ -26,6 +26,7 @@ class AsyncRun:
     def __init__(self, run: Run) -> None:
         self.blocking = run
         self.id, self.task, self.context = run.id, run.task, run.context
+        self.conversation, self.started_at = run.conversation, run.started_at
 
     async def report(self, messages: Iterable[Any], **details: Unpack[Details]) -> Receipt:
         return await off_loop(self.blocking.report, messages, **details)
@@ -52,9 +53,10 @@ class AsyncFilmroom:
 
     @asynccontextmanager
     async def run(
-        self, task: str, *, id: str | None = None, **limits: Unpack[Limits]
+        self, task: str, *, id: str | None = None, conversation: str | None = None, **limits: Unpack[Limits]
     ) -> AsyncIterator[AsyncRun]:
-        run = Run(self.blocking, run_id(id), task, await self.context(task, **limits))
+        context = await self.context(task, conversation=conversation, **limits)
+        run = Run(self.blocking, run_id(id), task, context, conversation)
         with within(run):
             yield AsyncRun(run)
 

@@ -8,7 +8,8 @@ import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self, TypedDict, Unpack
 from urllib.parse import quote
@@ -20,7 +21,7 @@ from filmroom_client.filtering import Filtering
 from filmroom_client.outbox import Letter, Outbox
 from filmroom_client.tools import Tools
 from filmroom_client.transport import Transport, server_url
-from filmroom_client.values import Context, Filtered, Receipt, Source, as_text, outcome
+from filmroom_client.values import Context, Filtered, Receipt, Source, as_text, outcome, timestamp
 
 
 class Options(TypedDict, total=False):
@@ -34,6 +35,7 @@ class Options(TypedDict, total=False):
 class Limits(TypedDict, total=False):
     budget_tokens: int | None
     max_entries: int | None
+    earlier: Iterable[str | None]
 
 
 class Verdict(TypedDict, total=False):
@@ -50,18 +52,26 @@ class Details(Verdict, total=False):
     cited: list[str] | None
     tags: list[str] | None
     model: str | None
+    conversation: str | None
+    started_at: datetime | None
+    usage: Any
+    user: str | None
+    agent_version: str | None
 
 
 @dataclass(frozen=True)
 class Run:
-    """One attempt at a task."""
+    """One attempt at a task, or one turn of a conversation."""
 
     room: "Filmroom"
     id: str
     task: str
     context: Context
+    conversation: str | None = None
+    started_at: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     def report(self, messages: Iterable[Any], **details: Unpack[Details]) -> Receipt:
+        details = {"conversation": self.conversation, "started_at": self.started_at, **details}
         return self.room.report(messages, task=self.task, id=self.id, context_id=self.context.id, **details)
 
 
@@ -99,16 +109,34 @@ class Filmroom:
         weakref.finalize(self, _abandon, self.outbox, self._transport.timeout)
 
     @contextmanager
-    def run(self, task: str, *, id: str | None = None, **limits: Unpack[Limits]) -> Iterator[Run]:
+    def run(
+        self, task: str, *, id: str | None = None, conversation: str | None = None, **limits: Unpack[Limits]
+    ) -> Iterator[Run]:
         """Fetch the task's context. Inside the block, filtered tools know which task they serve."""
-        run = Run(self, run_id(id), task, self.context(task, **limits))
+        run = Run(
+            self, run_id(id), task, self.context(task, conversation=conversation, **limits), conversation
+        )
         with within(run):
             yield run
 
     def context(
-        self, task: str, *, budget_tokens: int | None = None, max_entries: int | None = None
+        self,
+        task: str,
+        *,
+        conversation: str | None = None,
+        earlier: Iterable[str | None] = (),
+        budget_tokens: int | None = None,
+        max_entries: int | None = None,
     ) -> Context:
-        context = self._contexts.fetch(task, budget_tokens, max_entries)
+        """`earlier` are the ids of contexts that the agent still has. The text does not repeat them."""
+        body = {
+            "task": task,
+            "conversation": conversation,
+            "earlier": [context_id for context_id in earlier if context_id],
+            "budget_tokens": budget_tokens,
+            "max_entries": max_entries,
+        }
+        context = self._contexts.fetch(body)
         if not context.fallback:
             self.outbox.wake()
         return context
@@ -128,6 +156,8 @@ class Filmroom:
         if isinstance(messages, str | dict):
             raise TypeError("report() takes the conversation as a list of messages.")
         body: dict[str, Any] = {"id": run_id(id), "task": task, "context_id": context_id, **details}
+        # The time puts turns in order, and stays true if the report has to wait in the outbox.
+        body["started_at"] = timestamp(body.get("started_at") or datetime.now(UTC))
         success, source = body.pop("success", None), body.pop("source", None)
         told = {name: body.pop(name, None) for name in ("score", "feedback", "expected")}
         if success is not None or told["score"] is not None:

@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 from filmroom_client import places
 from filmroom_client.errors import FilmroomError, log
@@ -15,8 +16,7 @@ class Contexts:
         self._file, self._transport = file, transport
         self._last: Context | None = None
 
-    def fetch(self, task: str, budget_tokens: int | None, max_entries: int | None) -> Context:
-        body = {"task": task, "budget_tokens": budget_tokens, "max_entries": max_entries}
+    def fetch(self, body: dict[str, Any]) -> Context:
         try:
             answer = self._transport.ask("POST", "/context", body, expect="context_id")
         except FilmroomError as error:
@@ -29,8 +29,9 @@ class Contexts:
             tokens=answer["tokens"],
             mode=answer.get("mode", ""),
         )
-        # Without its id: a second run under it would count one draw of withheld entries twice.
-        self._remember(replace(context, id=None))
+        if not body["earlier"]:  # Otherwise the text is only an addition, and no use by itself.
+            # Without its id: a second run under it would count one draw of withheld entries twice.
+            self._remember(replace(context, id=None))
         return context
 
     def _remember(self, context: Context) -> None:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from typing import Any
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
-from filmroom_client.blocking import Filmroom
+from filmroom_client.blocking import Filmroom, Verdict
 from filmroom_client.errors import FilmroomError
 from filmroom_client.places import digest
 from filmroom_client.values import as_text
@@ -36,9 +37,12 @@ def build(room: Filmroom) -> MCPServer:
     reported: set[str] = set()
 
     @server.tool(annotations=READS, structured_output=False)
-    def get_context(task: str) -> str:
-        """Get the approved lessons that apply to a task. Give the task in the user's own words."""
-        context = room.context(task)
+    def get_context(task: str, conversation: str | None = None) -> str:
+        """Get the approved lessons that apply to a task. Give the task in the user's own words.
+
+        conversation: the id of the ticket or chat that the task belongs to, if you were given one.
+        """
+        context = room.context(task, conversation=conversation)
         if not context.fallback:
             return f"{context.text or 'No lesson applies to this task.'}\n\ncontext_id: {context.id}"
         if not context.text:
@@ -104,6 +108,9 @@ def build(room: Filmroom) -> MCPServer:
         cited: list[str] | None = None,
         context_id: str | None = None,
         expected: str | None = None,
+        conversation: str | None = None,
+        started_at: datetime | None = None,
+        usage: dict[str, float] | None = None,
     ) -> str:
         """Report how a task went, so that lessons can be drawn from it. It counts as your own judgement.
 
@@ -112,6 +119,9 @@ def build(room: Filmroom) -> MCPServer:
         cited: the keys of the lessons that you applied.
         context_id: from get_context. Report the same task under it again to correct its outcome.
         expected: the right answer, if a test or the user gave one.
+        conversation: as for get_context. Reports that share it make one run.
+        started_at: when you began the task, if you know.
+        usage: what it took, if you know: input_tokens, output_tokens, cost in dollars, seconds.
         """
         messages = [{"role": "user", "content": task}, {"role": "assistant", "content": account}]
         # The id is ours, so a model can correct its own verdict but never one that a check gave elsewhere.
@@ -120,6 +130,9 @@ def build(room: Filmroom) -> MCPServer:
             task=task,
             id=f"mcp-{digest(context_id + task)}" if context_id else None,
             context_id=context_id,
+            conversation=conversation,
+            started_at=started_at,
+            usage=usage,
             cited=cited,
             tags=["mcp"],
             success=success,
@@ -128,9 +141,11 @@ def build(room: Filmroom) -> MCPServer:
             expected=expected,
         )
         if context_id and receipt.run_id in reported:
-            receipt = room.outcome(
-                receipt.run_id, success, source="model", feedback=feedback, expected=expected
-            )
+            verdict: Verdict = {"source": "model", "feedback": feedback, "expected": expected}
+            if conversation:  # It may be another program's. As one more turn, this cannot overrule a check.
+                receipt = room.report([], task=task, conversation=conversation, success=success, **verdict)
+            else:
+                receipt = room.outcome(receipt.run_id, success, **verdict)
         if receipt.fate in ("refused", "lost"):
             raise ToolError(f"The report was not stored. {receipt.reason}")
         reported.add(receipt.run_id)

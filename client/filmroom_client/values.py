@@ -5,6 +5,7 @@ import json
 from collections import deque
 from collections.abc import Iterator, Mapping, Set, ValuesView
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from enum import Enum
 from typing import Any, Literal
 
@@ -64,6 +65,11 @@ def outcome(
     success: bool | None, source: Source, score: float | None, feedback: str | None, expected: Any
 ) -> dict[str, Any]:
     return {"success": success, "source": source, "score": score, "feedback": feedback, "expected": expected}
+
+
+def timestamp(when: Any) -> Any:
+    """Python means local time by a time without a zone, and the server would take it for UTC."""
+    return when.astimezone(UTC).isoformat() if isinstance(when, datetime) else when
 
 
 def to_json(value: Any) -> str:

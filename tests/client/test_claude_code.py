@@ -3,7 +3,8 @@ import subprocess
 
 import pytest
 
-from filmroom_client.claude_code import hooks, settings, transcripts
+from filmroom_client import Receipt, places
+from filmroom_client.claude_code import hooks, settings, transcripts, turns
 from tests.fixtures.site import eventually
 
 THEIRS = {
@@ -68,8 +69,8 @@ def test_installed_hooks_inject_the_context_and_send_the_session(
             command, shell=True, cwd=project, input=event, text=True, capture_output=True, check=True
         ).stdout
 
-    injected = json.loads(fire("UserPromptSubmit", prompt="Fix the build"))["hookSpecificOutput"]
-    assert f"[{key}] Run make clean first." in injected["additionalContext"]
+    output = json.loads(fire("UserPromptSubmit", prompt="Fix the build"))["hookSpecificOutput"]
+    assert f"[{key}] Run make clean first." in output["additionalContext"]
     fire("SessionEnd", transcript_path=str(write(tmp_path / "s1.jsonl", SESSION)))
 
     [run] = eventually(served.runs)
@@ -84,19 +85,98 @@ def test_installed_hooks_inject_the_context_and_send_the_session(
     ]
 
 
-@pytest.mark.parametrize("second", ["s1", "a-fork"])
-def test_a_resumed_session_sends_only_its_new_turns_as_another_run(served, connect, tmp_path, second):
+def injected(output):
+    return output.get("hookSpecificOutput", {}).get("additionalContext", "")
+
+
+def test_a_resumed_session_goes_on_in_the_same_run_with_every_prompts_context(served, connect, tmp_path):
     room, path = connect(), tmp_path / "s1.jsonl"
+    served.approve("Run make clean first.")
     prompt(room)
     hooks.send(room, write(path, SESSION), "s1")
     assert hooks.send(room, path, "s1") is None
-    prompt(room, "Now the docs", second)
-    hooks.send(room, write(path, SESSION + LATER), second)
+    served.approve("Build the docs with -W.")
+    assert "make clean" not in injected(prompt(room, "Now the docs"))
+    served.approve("Spell-check last.")
+    prompt(room, "Now the docs")
+    again = [said("u3", "user", "Now the docs"), said("a5", "assistant", "Written.", "r4")]
+    assert hooks.send(room, write(path, SESSION + LATER + again), "s1") == Receipt("s1", "sent")
 
-    first, later = served.runs()
-    assert (first["id"], later["id"], later["task"]) == ("s1", f"{second}-u2", "Now the docs")
-    assert [m["content"] for m in later["messages"]] == ["Now the docs", "Written."]
-    assert later["context_id"] not in (None, first["context_id"])
+    [run] = served.runs()
+    assert (run["id"], run["task"], run["tags"]) == ("s1", "Fix the build", ["claude-code", "resumed"])
+    assert [m["content"] for m in run["messages"]][4:] == ["Fixed.", *["Now the docs", "Written."] * 2]
+    assert [entry["served"] for entry in served.ask("GET", "/entries")["items"]] == [1, 1, 1]
+
+
+def test_a_fork_sends_only_its_new_turns_as_another_run(served, connect, tmp_path):
+    room = connect()
+    hooks.send(room, write(tmp_path / "s1.jsonl", SESSION), "s1")
+    hooks.send(room, write(tmp_path / "fork.jsonl", SESSION + LATER), "fork")
+    first, fork = served.runs()
+    assert (first["id"], fork["id"], fork["task"], len(fork["messages"])) == ("s1", "fork", "Now the docs", 2)
+
+
+@pytest.mark.parametrize(
+    "forgetting",
+    [
+        {"type": "system", "subtype": "compact_boundary"},
+        said("k", "user", "The story so far", isCompactSummary=True),
+        said("k", "user", "<command-name>/clear</command-name>"),
+    ],
+)
+def test_an_entry_is_injected_once_and_again_after_the_model_lost_it(served, connect, tmp_path, forgetting):
+    served.approve("Run make clean first.")
+    path = tmp_path / "s1.jsonl"
+    event = {"prompt": "Fix the build", "session_id": "s1", "transcript_path": str(path)}
+
+    def is_injected():
+        return "make clean" in injected(hooks.on_prompt(connect(), event))
+
+    assert is_injected()
+    quoted = [*SESSION, said("q", "user", result(3, json.dumps(forgetting)))]
+    write(path, quoted)
+    assert not is_injected()
+    write(path, [*quoted, forgetting])
+    assert [is_injected(), is_injected()] == [True, False]
+    assert "make clean" in injected(prompt(connect(), session="another"))
+
+
+def test_an_outage_repeats_nothing_and_leaves_the_whole_context_to_fall_back_on(served, connect, line):
+    served.approve("Run make clean first.")
+    prompt(connect())
+    prompt(connect())
+    line.fault = "hang up"
+    assert prompt(connect()).keys() == {"systemMessage"}
+    assert ["make clean" in injected(prompt(connect(), session="s2")) for _ in range(2)] == [True, False]
+
+
+def test_what_claude_code_says_in_the_users_name_asks_for_no_context(served, connect, line):
+    served.approve("Run make clean first.")
+    notice = "<task-notification>\n<status>completed</status>\n</task-notification>\n"
+    assert prompt(connect(), notice * 2) == {} and not line.requests
+    assert injected(prompt(connect(), f"{notice} Why did it fail? {notice}"))
+
+
+def test_a_turn_has_its_own_context_time_and_tokens():
+    lines = [line for line in SESSION[3:] if not line.get("isSidechain")] + LATER + [SESSION[2]]
+    lines = json.loads(json.dumps(lines))
+    lines[0]["timestamp"] = "2025-03-01T12:00:00.000Z"
+    for line in lines:
+        line["message"]["usage"] = {"input_tokens": 10, "output_tokens": 1}
+    first, second = found = turns.split(lines)
+    turns.link(found, [("rewritten", "a"), (turns.mark("Now the docs"), "b"), ("blocked", "c")])
+    assert (first.context_id, second.context_id, len(second.lines)) == ("a", "b", 3)
+    assert (first.started_at.isoformat(), second.started_at) == ("2025-03-01T12:00:00+00:00", None)
+    assert first.usage == {"input_tokens": 20, "output_tokens": 2}
+
+
+def test_a_session_that_was_opened_under_0_1_0_keeps_its_context(served, connect, tmp_path):
+    room = connect()
+    context = room.context("Fix the build")
+    note = room.folder / "sessions" / f"opened-{places.digest('s1')}.json"
+    places.write(note, json.dumps({"context_id": context.id}).encode())
+    hooks.send(room, write(tmp_path / "s1.jsonl", SESSION), "s1")
+    assert served.runs()[0]["context_id"] == context.id
 
 
 def test_a_long_playbook_is_fitted_to_the_hooks_limit_by_the_gate(served, connect):
@@ -113,6 +193,7 @@ def test_pinned_entries_over_the_limit_are_cut_between_entries_and_not_counted(s
     room = connect()
     text = prompt(room)["hookSpecificOutput"]["additionalContext"]
     assert text.count("END") == text.count("Rule") == 2 and text.endswith(hooks.CUT)
+    assert prompt(room) == {}
     hooks.send(room, write(tmp_path / "s1.jsonl", SESSION), "s1")
     assert served.runs()[0]["context_id"] is None
 
