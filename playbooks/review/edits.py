@@ -1,5 +1,6 @@
 """What a reviewer does in one step that takes several rules. Each happens whole or not at all."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from django.db import transaction
@@ -21,11 +22,19 @@ def approve_group(
     *,
     confirm: bool = False,
 ) -> Release:
-    """Approve deltas. The look-alikes in `alike` are first folded into the one that is approved."""
+    """Approve deltas. Each look-alike in `alike` is first folded into the approved one of its group."""
     if alike:
-        if len(versions) != 1:
-            raise Invalid("Look-alikes are folded into exactly one delta.")
-        merges.fold_as_seen(playbook, alike, next(iter(versions)), actor)
+        leads = proposals.get_deltas(playbook, list(versions))
+        by_group = {lead.group: lead for lead in leads if lead.group}
+        folds: dict[int, dict[int, int]] = defaultdict(dict)
+        for part in proposals.get_deltas(playbook, list(alike)):
+            proposals.require_undecided(part)
+            lead = leads[0] if len(leads) == 1 else by_group.get(part.group or 0)
+            if lead is None:
+                raise Conflict(f"Delta {part.pk} is not a look-alike of any of these. Select them again.")
+            folds[lead.pk][part.pk] = alike[part.pk]
+        for lead_id, parts in folds.items():
+            merges.fold_as_seen(playbook, parts, lead_id, actor)
     return decisions.approve(playbook, list(versions), actor, versions, confirm=confirm)
 
 

@@ -2,14 +2,17 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 from django.db import transaction
 
 from playbooks.actors import Actor
 from playbooks.errors import Conflict, Invalid
 from playbooks.models import Delta, Entry, Op, Origin, Playbook, Revision, Status
-from playbooks.review import decisions, drafts, proposals, similarity, support
+from playbooks.review import conflicts, decisions, drafts, proposals, rebase, similarity, support
+from playbooks.review.conflicts import Combined, Fields
 from playbooks.review.drafts import Draft
 from playbooks.text import diffs, sentences
 
@@ -27,12 +30,38 @@ class Inputs:
     def originals(self) -> list[Revision | Delta]:
         return [*(entry.current for entry in self.targets), *self.parts]
 
+    @cached_property
+    def proposed(self) -> list[Fields]:
+        """Each part's wording. A stale one takes in what has happened to its entries since."""
+        return [
+            rebase.combine_with_live(part).wording if part.status == Status.STALE else part.wording()
+            for part in self.parts
+        ]
+
+    @property
+    def kept(self) -> list[Fields]:
+        """The wordings to start from. Where a delta rewrites an entry, only the delta's is used."""
+        rewritten = {key for part in self.parts for key in part.targets}
+        return [*(e.current.wording() for e in self.targets if e.key not in rewritten), *self.proposed]
+
     @property
     def texts(self) -> list[str]:
-        """The texts to start from. Where a delta rewrites an entry, only the delta's text is used."""
-        rewritten = {key for part in self.parts for key in part.targets}
-        live = [entry.current.content for entry in self.targets if entry.key not in rewritten]
-        return live + [part.content for part in self.parts]
+        return [wording["content"] for wording in self.kept]
+
+    def start(self, content: str) -> dict[str, Any]:
+        """The merge with this text, placed as the first original is after any part's move or pin."""
+        first = self.targets[0].current.wording() if self.targets else self.proposed[0]
+        rewrites = [
+            wording
+            for part, wording in zip(self.parts, self.proposed, strict=True)
+            if self.targets and self.targets[0].key in part.targets
+        ]
+        combined = Combined(first)
+        for wording in rewrites:
+            combined = combined.taking(first, {**wording, "content": first["content"]})
+        others = [wording for wording in self.kept if wording not in rewrites]
+        pinned = combined.wording["pinned"] or any(wording["pinned"] for wording in others)
+        return {**combined.wording, "content": content, "pinned": pinned}
 
 
 @dataclass
@@ -50,6 +79,10 @@ def gather(playbook: Playbook, ids: Sequence[int], into: str = "") -> Inputs:
     parts = proposals.get_deltas(playbook, ids)
     if len(parts) > MOST_PARTS:
         raise Invalid(f"The editor merges at most {MOST_PARTS} deltas; you chose {len(parts):,}.")
+    return _with_targets(playbook, parts, into)
+
+
+def _with_targets(playbook: Playbook, parts: list[Delta], into: str | None) -> Inputs:
     keys = _target_keys(parts, into)
     live = {entry.key: entry for entry in playbook.entries.live().worded().filter(key__in=keys)}
     if into and into not in live:
@@ -99,35 +132,32 @@ def merge(
 ) -> Delta:
     """Replace deltas with a new pending one that has all their support, as a revision of `into` if given.
 
-    `wording.base`, if set, is the revision of `into` that the reviewer saw.
+    `wording.base`, if set, names the revisions that the reviewer saw, with that of `into` first.
     """
     actor.require("review")
     playbook.lock()
     parts = proposals.get_deltas(playbook, ids)
-    targets = _target_keys(parts, into)
-    for part in parts:
-        proposals.require_undecided(part, (versions or {}).get(part.pk))
-        if part.status == Status.STALE:
-            raise Conflict(f"Delta {part.pk} is stale. Carry it over before merging it.", id=part.pk)
+    inputs = _with_targets(playbook, parts, into)
+    _require_as_seen(inputs, versions, wording.base)
     if len(parts) < 2 and not into:
         raise Invalid("Merging needs two deltas, or one and a live entry to merge it into.")
-    first = parts[0]
-    if not targets:
-        wording = replace(
-            wording,
-            section=wording.section or first.section,
-            kind=wording.kind or first.kind,
-            summary=first.summary if wording.summary is None else wording.summary,
-            pinned=any(part.pinned for part in parts) if wording.pinned is None else wording.pinned,
-        )
     if wording.content is None:
         raise Invalid("Merging needs content: the wording that replaces the deltas.")
-    rationale = " ".join(dict.fromkeys(part.rationale for part in parts if part.rationale))
-    draft = replace(wording, op=proposals.op_for(targets), targets=targets, rationale=rationale, base=None)
+    first, targets = parts[0], [entry.key for entry in inputs.targets]
+    start = inputs.start(wording.content)
+    fields = conflicts.overlay(start, wording)
+    draft = Draft(
+        proposals.op_for(targets),
+        targets,
+        section=fields["section"] or start["section"],
+        kind=fields["kind"] or start["kind"],
+        summary=fields["summary"],
+        content=fields["content"],
+        pinned=fields["pinned"],
+        rationale=" ".join(dict.fromkeys(part.rationale for part in parts if part.rationale)),
+    )
     # The live wording may say it all already; the merge then only hands the entry these runs.
     product = drafts.build(playbook, draft, may_repeat=True)
-    if wording.base and product.base[:1] != list(wording.base):
-        raise Conflict(f"{into} changed after you saw it.", id=first.pk)
     product.origin, product.author = Origin.PERSON, actor.name
     product.key = first.key if product.op == Op.ADD else ""
     product.opening = dict(sum((Counter(part.opening) for part in parts), Counter()))
@@ -172,6 +202,21 @@ def fold_as_seen(playbook: Playbook, versions: dict[int, int], into_id: int, act
     for delta in (into, *parts):
         proposals.require_undecided(delta, versions.get(delta.pk))
     fold(parts, into, actor, f"{actor.name} judged it the same lesson.")
+
+
+def _require_as_seen(inputs: Inputs, versions: decisions.Versions, base: Sequence[int] | None) -> None:
+    """A stale part can be merged only by someone who has seen all the live entries that it replaces."""
+    first = inputs.parts[0]
+    for part in inputs.parts:
+        proposals.require_undecided(part, (versions or {}).get(part.pk))
+    live = [entry.current.pk for entry in inputs.targets]
+    if base is not None and list(base) == live:
+        return
+    if base and list(base) != live[: len(base)]:
+        rebase.refuse_base(first, base, inputs.targets)
+    for part in inputs.parts:
+        if part.status == Status.STALE:
+            raise Conflict(f"Delta {part.pk} is stale. Carry it over before merging it.", id=part.pk)
 
 
 def _target_keys(parts: Sequence[Delta], into: str | None) -> list[str]:

@@ -1,12 +1,14 @@
 """The inbox's queue. A row is one decision: a delta, a group of look-alikes, or a whole batch."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from django.db import connection
 from django.db.models import Count, Q, QuerySet
 
+from playbooks.actors import Actor
+from playbooks.errors import Conflict
 from playbooks.models import Delta, Playbook, Status
 from playbooks.text import search_form
 
@@ -24,7 +26,8 @@ SHOWS = {
 _ROWS = """
 WITH units AS (
     SELECT whole, min(id) AS lead, count(*), sum(support) AS runs, sum(version + refined_version) AS edits,
-        count(*) FILTER (WHERE status = 'stale') AS stale, {order} AS weight
+        count(*) FILTER (WHERE status = 'stale') AS stale, sum((version - 1) * id) AS edition,
+        {order} AS weight
     FROM (
         SELECT *, CASE WHEN %s THEN batch END AS whole, CASE WHEN %s THEN "group" END AS alike
         FROM ({deltas}) filtered
@@ -75,6 +78,7 @@ class Row:
     count: int = 0  # How many deltas it has, which is 0 once it has been decided.
     support: int = 0
     stamp: str = "gone"  # Changes when the row must be drawn again.
+    edition: str = ""  # Changes when one of its deltas is edited.
     is_stale: bool = False
     delta: Delta | None = None
 
@@ -97,9 +101,10 @@ def rows(playbook: Playbook, filters: Filters, first: int, also: Collection[str]
         cursor.execute(sql, [by_batch, by_group, *values, first, _numbers(also, "b"), _numbers(also, "d")])
         records = cursor.fetchall()
     found = []
-    for batch, lead, count, runs, edits, stale, *_ in records:
+    for batch, lead, count, runs, edits, stale, edition, *_ in records:
         key = f"b{batch}" if batch else f"d{lead}"
-        found.append(Row(key, lead, count, runs, f"{count}.{runs}.{edits}.{stale}", is_stale=stale == count))
+        stamp = f"{count}.{runs}.{edits}.{stale}"
+        found.append(Row(key, lead, count, runs, stamp, str(edition), is_stale=stale == count))
     total = records[0][-1] if records else 0
     return found, total
 
@@ -132,6 +137,28 @@ def versions_in(
     # A row's lead is named even if it has been decided since, so that the reviewer hears of that.
     deltas = playbook.deltas.filter(Q(pk__in=leads) | Q(pk__in=filters.deltas(playbook).filter(among)))
     return dict(deltas.order_by("pk").values_list("pk", "version"))
+
+
+def require_unedited(playbook: Playbook, filters: Filters, editions: Mapping[str, str], actor: Actor) -> None:
+    """Refuse if someone else has edited a delta in these rows, which were seen at these editions."""
+    for row in rows(playbook, filters, 0, editions)[0]:
+        if row.edition == editions[row.key]:
+            continue
+        members = versions_in(playbook, filters, [row.key], whole_groups=False)
+        edited = playbook.deltas.light().filter(pk__in=members, version__gt=1).exclude(editor=actor.name)
+        if delta := edited.order_by("pk").first():
+            who = delta.editor or delta.author
+            raise Conflict(
+                f"Delta {delta.pk} was edited by {who} after you saw it.", id=delta.pk, row=row.key
+            )
+
+
+def look_alikes(playbook: Playbook, filters: Filters, ids: Collection[int]) -> QuerySet[Delta]:
+    """The other deltas in the rows of these, where those rows are groups."""
+    if filters.lists_singly or not filters.undecided:
+        return playbook.deltas.none()
+    groups = playbook.deltas.undecided().filter(pk__in=ids, batch=None).values("group")
+    return filters.deltas(playbook).filter(group__in=groups, batch=None).exclude(pk__in=ids).order_by("pk")
 
 
 def number_of(key: str) -> int:

@@ -1,6 +1,8 @@
 """Carrying a wording over to the live entries, when someone else changed them first."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import NoReturn
 
 from django.db import transaction
 
@@ -82,10 +84,13 @@ def repropose(playbook: Playbook, delta_id: int, changes: Draft, actor: Actor, *
         raise Conflict(str(overtaken), id=delta.pk) from None
 
 
-def _require_as_seen(delta: Delta, live: list[Entry], changes: Draft) -> None:
-    if changes.base is None or list(changes.base) == [entry.current.pk for entry in live]:
-        return
-    seen = conflicts.get_revisions(delta.playbook, changes.base)
-    if changed := conflicts.find_overtaken(seen) or live:
+def refuse_base(delta: Delta, base: Sequence[int], live: Sequence[Entry]) -> NoReturn:
+    """Refuse a write on this delta whose `base` is not the live revisions, saying who changed them."""
+    if changed := conflicts.find_overtaken(conflicts.get_revisions(delta.playbook, base)) or live:
         raise Conflict(conflicts.describe(last_change(changed)), id=delta.pk)
     raise Invalid(f"base must name the live revisions of the entries that {delta} changes.")
+
+
+def _require_as_seen(delta: Delta, live: Sequence[Entry], changes: Draft) -> None:
+    if changes.base is not None and list(changes.base) != [entry.current.pk for entry in live]:
+        refuse_base(delta, changes.base, live)

@@ -1,33 +1,55 @@
 """Taking decisions back. History stays: undoing an approval publishes a new release."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from django.db import transaction
 from django.db.models import Exists, F, OuterRef
 
 from playbooks import audit, jobs
 from playbooks.actors import Actor
-from playbooks.errors import Conflict
+from playbooks.errors import Conflict, NeedsConfirmation
 from playbooks.models import Change, Delta, Event, Playbook, Status
 from playbooks.review import decisions, proposals, releases, staleness, support
 
+MERGE_UNDONE = "Its merge was undone."
 
-def last_decision(playbook: Playbook, actor: Actor) -> Event | None:
+
+class CannotUndo(Conflict):
+    """A later change stands in the way of undoing the decision `facts["event"]`."""
+
+
+def last_decision(playbook: Playbook, actor: Actor, excluding: Collection[int] = ()) -> Event | None:
     """This person's newest decision that has not been undone."""
-    events = playbook.events.filter(actor=actor.name, deltas__isnull=False)
+    events = playbook.events.filter(actor=actor.name, deltas__isnull=False).exclude(pk__in=excluding)
     return events.annotate(release_number=F("release__number")).order_by("-pk").first()
 
 
 @transaction.atomic
-def undo_last(playbook: Playbook, actor: Actor, *, confirm: bool = False) -> list[Delta]:
+def undo_last(
+    playbook: Playbook, actor: Actor, *, confirm: bool = False, may_pass: Collection[int] = ()
+) -> list[Delta]:
+    """Undo this person's newest decision, or raise `CannotUndo`.
+
+    `may_pass` holds the decisions that they have been refused before. Those that still cannot be undone are
+    passed over, so an earlier decision is never undone without warning.
+    """
     actor.require("review")
     playbook.lock()
-    event = last_decision(playbook, actor)
-    if event is None:
-        raise Conflict("You have no decision to undo here.")
-    return undo(
-        playbook, list(event.deltas.order_by("pk").values_list("pk", flat=True)), actor, confirm=confirm
-    )
+    passed: list[int] = []
+    while event := last_decision(playbook, actor, passed):
+        ids = list(event.deltas.order_by("pk").values_list("pk", flat=True))
+        try:
+            return undo(playbook, ids, actor, confirm=confirm)
+        except NeedsConfirmation:
+            raise
+        except Conflict as obstacle:
+            passed.append(event.pk)
+            if event.pk not in may_pass:
+                earlier = last_decision(playbook, actor, passed)
+                then = f" Undo again to pass over it, to: {earlier.summary}" if earlier else ""
+                message = f"This cannot be undone: {event.summary.rstrip('.')}. {obstacle}{then}"
+                raise CannotUndo(message, event=event.pk) from None
+    raise Conflict(f"You have no {'other ' if passed else ''}decision to undo here.")
 
 
 @transaction.atomic
@@ -56,8 +78,15 @@ def undo(playbook: Playbook, ids: Sequence[int], actor: Actor, *, confirm: bool 
     return proposals.get_deltas(playbook, [delta.pk for delta in deltas])
 
 
+def is_undone_merge(delta: Delta) -> bool:
+    """Its parts went back to the inbox in its place, so it can never return."""
+    return delta.status == Status.DELETED and delta.decision_id is None and delta.reason == MERGE_UNDONE
+
+
 def _reopened_with(delta: Delta) -> list[Delta]:
     """The deltas that return to the inbox when this one is undone."""
+    if is_undone_merge(delta):
+        raise Conflict(f"Delta {delta.pk} is a merge that was undone. Merge its parts again.", id=delta.pk)
     if delta.is_undecided:
         if delta.parts.filter(decision__action="merge").exists():
             return list(delta.parts.order_by("pk"))
@@ -77,7 +106,7 @@ def _detach(delta: Delta) -> None:
     survivor = delta.merged_into
     assert survivor is not None
     if delta.decision and delta.decision.action == "merge":
-        Delta.objects.filter(pk=survivor.pk).update(status=Status.DELETED, reason="Its merge was undone.")
+        Delta.objects.filter(pk=survivor.pk).update(status=Status.DELETED, reason=MERGE_UNDONE)
         # Runs that came to support the product itself pass to a part, so that they still count.
         survivor.own_support.exclude(run__in=delta.own_support.values("run")).update(delta=delta)
         survivor.own_support.all().delete()

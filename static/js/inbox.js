@@ -1,9 +1,8 @@
-// The inbox's cursor, selection and drafts. Decisions are htmx requests, which site.js presses by key.
+// The inbox's cursor, selection and editors. Decisions are htmx requests, which site.js presses by key.
 
 const $ = (selector) => document.querySelector(selector);
 const rows = () => [...document.querySelectorAll("#rows > li:not([hidden])")];
 const ticks = () => [...document.querySelectorAll("#rows [name=picked]")];
-const drafts = new Map(); // Unsent edits by their row's key, kept while the reviewer looks elsewhere.
 const waiting = new Set(); // The controls whose requests are in flight and will replace the card.
 let cursor = "";
 let deferred = null; // A key that was pressed while waiting, to press again on the new card.
@@ -45,7 +44,6 @@ function pickAll(checked) {
 function openEditor() {
   const form = $("#editor, #merge");
   form.hidden = false;
-  htmx.trigger(form, "filled"); // A script may have set the text, which fires no input event.
   const text = form.querySelector("textarea");
   (text ?? form.querySelector("[data-primary]")).focus();
   text?.setSelectionRange(text.value.length, text.value.length);
@@ -58,16 +56,8 @@ function showCard() {
   point(card.dataset.at);
   reveal();
   for (const open of document.querySelectorAll("dialog[open]")) open.close();
-  const draft = drafts.get(cursor);
-  if (draft && $("#editor:not([data-kept])")) {
-    // The draft is still against the version that it began from, so a change since then is a conflict.
-    $("#card-deltas [name=deltas]").value = draft.seen;
-    for (const [name, value] of draft.fields) {
-      const field = $("#editor").elements[name];
-      if (field) field[field.type === "checkbox" ? "checked" : "value"] = value;
-    }
-  }
-  if ((draft && $("#editor")) || $("#card [data-kept]")) openEditor();
+  drafts.attachAll();
+  if (drafts.isKept($("#editor")?.dataset.draft) || $("#card [data-kept]")) openEditor();
   else if (!document.activeElement.matches("textarea")) card.focus({ preventScroll: true });
 }
 
@@ -93,7 +83,8 @@ document.addEventListener("shortcut", (event) => {
 
 document.addEventListener("keydown", (event) => {
   const cancel = $("#editor:not([hidden]) [data-cancel], #card header [data-cancel]");
-  if (event.key === "Escape" && !event.isComposing && cancel && !$("dialog[open]")) cancel.click();
+  const isElsewhere = $("dialog[open]") || event.target.closest("#comments, #filters");
+  if (event.key === "Escape" && !event.isComposing && cancel && !isElsewhere) cancel.click();
   else if (event.key === "." && (event.ctrlKey || event.metaKey)) $("[data-use-draft]")?.click();
   else if (event.key === "Enter" && event.target.matches("[data-enter]")) htmx.trigger(event.target, "enter");
   else return;
@@ -112,13 +103,13 @@ document.addEventListener("click", ({ target }) => {
   if ("next" in dataset) (neighbour(1) ?? neighbour(-1))?.querySelector("a").click();
   if ("pick" in dataset) pickAll(dataset.pick === "all");
   if ("useDraft" in dataset) {
-    $("#merge textarea").value = $("#drafted").textContent;
     openEditor();
+    $("#merge textarea").select();
+    // Unlike setting the value, this leaves the reviewer's own wording one Ctrl+Z away.
+    document.execCommand("insertText", false, $("#drafted").textContent);
   }
   if ("cancel" in dataset && $("#editor")) {
-    drafts.delete(cursor);
     $("#editor").hidden = true;
-    $("#card-deltas [name=deltas]").value = $("#card").dataset.seen;
     $("#card").focus();
   }
   if ("skip" in dataset) {
@@ -128,7 +119,10 @@ document.addEventListener("click", ({ target }) => {
     next?.querySelector("a").click();
   }
   if ("reject" in dataset) {
-    $("#reject form").reset();
+    const form = $("#reject form");
+    form.dataset.draft = `reason:${dataset.reject === "card" ? $("#card").dataset.at : "selection"}`;
+    form.dataset.draftHref = location.pathname + location.search;
+    drafts.attach(form);
     $("#reject [name=scope]").value = dataset.reject;
     $("#reject").showModal();
   }
@@ -136,37 +130,16 @@ document.addEventListener("click", ({ target }) => {
 
 document.addEventListener("input", ({ target }) => {
   if (target.name === "picked") countPicked();
-  if (target.form?.id !== "editor") return;
-  const fields = [...target.form.querySelectorAll("input, select, textarea")];
-  drafts.set($("#card").dataset.at, {
-    seen: $("#card-deltas [name=deltas]").value,
-    fields: fields.map((each) => [each.name, each.type === "checkbox" ? each.checked : each.value]),
-  });
-});
-
-addEventListener("beforeunload", (event) => {
-  if (drafts.size) event.preventDefault();
 });
 
 document.addEventListener("htmx:beforeRequest", (event) => {
   const { elt, xhr } = event.detail;
   if (elt.id === "poll" && (document.hidden || waiting.size || $("#more.htmx-request"))) event.preventDefault();
-  const merged = $("#merge textarea");
-  const leaves = elt.matches("[data-turn]") && merged && merged.value !== merged.defaultValue;
-  if (leaves && !confirm("Discard the merged wording?")) {
-    event.preventDefault();
-    setTimeout(() => point($("#card").dataset.at));
-    return;
-  }
   if (elt.id === "poll") pollOvertaken = false;
   if (elt.matches("[data-quiet]")) return;
   pollOvertaken = true;
   if (elt.id === "more") return;
-  const edited = elt.closest("#editor, #dialog") && $("#card").dataset.at;
   waiting.add(elt);
-  xhr.addEventListener("load", () => {
-    if (xhr.status === 200) drafts.delete(edited);
-  });
   xhr.addEventListener("loadend", () => {
     waiting.delete(elt);
     if (waiting.size) return;
@@ -189,4 +162,4 @@ document.addEventListener("htmx:afterSettle", () => {
   countPicked();
 });
 
-showCard();
+document.addEventListener("DOMContentLoaded", showCard);

@@ -15,7 +15,7 @@ from filmroom.web.gate.views import explain
 from filmroom.web.pages import paged, playbook_page
 from playbooks.actors import Actor
 from playbooks.models import COUNTERS, Change, Playbook, Support
-from playbooks.review import counters
+from playbooks.review import counters, reversals
 from playbooks.runs import evidence
 from playbooks.serving import search
 
@@ -55,10 +55,12 @@ def entry(request: HttpRequest, playbook: Playbook, actor: Actor, key: str) -> H
         .prefetch_related(Prefetch("delta__held_support", sources, to_attr="sources"))
         .order_by("-release__number", "pk")
     )
+    page = paged(request, history, 20)
     context = {
         "entry": entry,
         "wording": entry.revision or entry.revisions.latest("pk"),
-        "page": paged(request, history, 20),
+        "page": page,
+        "reversible": reversals.find_reversible(page),
         "pending": playbook.deltas.undecided().light().filter(targets__contains=[key]).order_by("pk"),
         "absorbed": playbook.entries.filter(pk__in=family[1:]).order_by("pk"),
         **({} if entry.is_field_rule else entry_evidence.context(request, entry)),

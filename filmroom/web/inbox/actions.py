@@ -5,36 +5,58 @@ from django.shortcuts import render
 from django_htmx.http import reswap, retarget
 
 from agents import refine
+from filmroom.web.inbox.cards import Edit
 from filmroom.web.inbox.forms import CommentForm, DecisionForm, ScreenForm, SelectionForm, UndoForm
 from filmroom.web.inbox.screen import Screen
 from filmroom.web.pages import playbook_page
 from playbooks.actors import Actor
 from playbooks.errors import Conflict, Invalid, NeedsConfirmation
-from playbooks.models import Playbook
-from playbooks.review import decisions, edits, proposals, rebase, undo
+from playbooks.models import Delta, Playbook
+from playbooks.review import decisions, edits, proposals, queue, rebase, undo
+from playbooks.text import plural
 
 MOST_PREVIEWED = 200
+REFUSED_UNDOS = "refused_undos"
 
 
 @playbook_page("review", post=True)
 def decide(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
     form = DecisionForm.read(request.POST)
-    sent, versions = form.cleaned_data, form.chosen(playbook)
+    sent, said = form.cleaned_data, ""
     try:
-        if sent["action"] == "reject":
-            decisions.reject(playbook, list(versions), actor, sent["reason"] or sent["own_reason"], versions)
-        elif sent["action"] == "delete":
-            decisions.delete(playbook, list(versions), actor, versions)
+        if sent["action"] in ("reject", "delete"):
+            said = _turn_down(playbook, actor, form)
         elif sent["editing"]:
             _submit_edit(playbook, actor, form)
-        else:  # Ticked rows do not count here, since only wordings that were on screen may be approved.
-            edits.approve_group(playbook, sent["deltas"], sent["alike"], actor, confirm=sent["confirm"])
+        elif sent["deltas"]:  # Ticked rows do not count, since only wordings on screen may be approved.
+            alike = sent["alike"] | sent["fold"]
+            edits.approve_group(playbook, sent["deltas"], alike, actor, confirm=sent["confirm"])
+        else:
+            raise Invalid("Choose a delta first.")
+    except NeedsConfirmation:
+        raise
     except Conflict as conflict:
-        if isinstance(conflict, NeedsConfirmation) or sent["at"] != f"d{conflict.facts.get('id')}":
+        if sent["at"] != f"d{conflict.facts.get('id')}" and "row" not in conflict.facts:
             raise
         return _show_conflict(Screen(request, playbook, actor, form), form, conflict)
     screen = Screen(request, playbook, actor, form)
-    return screen.update(screen.after(sent["at"]))
+    return screen.update(screen.after(sent["at"]), said=said)
+
+
+def _turn_down(playbook: Playbook, actor: Actor, form: DecisionForm) -> str:
+    """Reject or delete. Returns what to say, if look-alikes of the ticked rows stay behind."""
+    sent, versions, left = form.cleaned_data, form.chosen(playbook), 0
+    if form.is_bulk():
+        queue.require_unedited(playbook, form.filters(), form.picked_editions(), actor)
+        # The poll redraws rows and not the card, so the card can be the older of the two.
+        versions = {pk: sent["deltas"].get(pk, version) for pk, version in versions.items()}
+        left = queue.look_alikes(playbook, form.filters(), versions).count()
+    if sent["action"] == "reject":
+        reason = sent["reason"] or sent["own_reason"]
+        event = decisions.reject(playbook, list(versions), actor, reason, versions)
+    else:
+        event = decisions.delete(playbook, list(versions), actor, versions)
+    return f"{plural(left, 'unread look-alike')} left in the queue. {event.summary}" if left else ""
 
 
 def _submit_edit(playbook: Playbook, actor: Actor, form: DecisionForm) -> None:
@@ -54,25 +76,31 @@ def _submit_edit(playbook: Playbook, actor: Actor, form: DecisionForm) -> None:
 
 
 def _show_conflict(screen: Screen, form: DecisionForm, conflict: Conflict) -> HttpResponse:
-    """Show the delta as it is now, beside the reviewer's own text, which stays in the editor."""
-    draft = form.draft()
-    if draft.content is None:
-        mine, seen_text = None, form.cleaned_data["saw"]
-    else:
-        mine, seen_text = draft, draft.content
-    saw = {"content": seen_text.replace("\r\n", "\n")}
-    response = screen.update(form.cleaned_data["at"], status=409, conflict=str(conflict), mine=mine, saw=saw)
+    """Show the delta as it is now. The reviewer's edit stays in the editor, combined with what changed."""
+    sent, key = form.cleaned_data, f"d{conflict.facts['id']}"
+    screen.mark_seen(conflict.facts.get("row", key))
+    saw = sent["saw"].replace("\r\n", "\n") if key == sent["at"] else ""
+    edit = None
+    if sent["editing"] and "content" in form.data:
+        delta = proposals.get_delta(screen.playbook, conflict.facts["id"])
+        was = form.was({**delta.wording(), "content": saw or delta.content})
+        edit = Edit(form.draft(), sent["deltas"].get(delta.pk, delta.version), was)
+    response = screen.update(key, status=409, conflict=str(conflict), edit=edit, saw=saw)
     return reswap(retarget(response, "#inbox"), "none")
 
 
 @playbook_page("review", post=True)
 def preview(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
-    # A group gives only the wording on its row, since the others would be published as repeats of it.
-    versions = SelectionForm.read(request.POST).chosen(playbook)
+    form = SelectionForm.read(request.POST)
+    versions = form.chosen(playbook)
+    # A group publishes the wording on its row. The others are shown beside it, to be folded into it.
+    alike = queue.look_alikes(playbook, form.filters(), versions).light()[:MOST_PREVIEWED]
+    leads = {lead.group: lead for lead in playbook.deltas.light().filter(pk__in=versions, batch=None)}
     changes, impact = decisions.preview(playbook, list(versions), actor, versions)
     context = {
         "seen": " ".join(f"{pk}:{version}" for pk, version in versions.items()),
         "count": len(versions),
+        "alike": [(leads[other.group], other) for other in alike if other.group in leads],
         "changes": changes[:MOST_PREVIEWED],
         "total": len(changes),
         "impact": impact,
@@ -88,11 +116,21 @@ def undo_decision(request: HttpRequest, playbook: Playbook, actor: Actor) -> Htt
     if ids:
         deltas = undo.undo(playbook, ids, actor, confirm=confirm)
     else:
-        deltas = undo.undo_last(playbook, actor, confirm=confirm)
+        deltas = _undo_last(request, playbook, actor, confirm)
     batch_key = f"b{deltas[0].batch_id}" if len(deltas) > 1 and deltas[0].batch_id else ""
     screen = Screen(request, playbook, actor, form, also=batch_key)
     key = batch_key if batch_key in screen.rows else f"d{deltas[0].pk}"
     return screen.update(key, said=f"Undone: {decisions.name(deltas)} back in the queue.")
+
+
+def _undo_last(request: HttpRequest, playbook: Playbook, actor: Actor, confirm: bool) -> list[Delta]:
+    """The session remembers each decision that was refused, so that the next try can pass over it."""
+    refused = request.session.get(REFUSED_UNDOS, [])
+    try:
+        return undo.undo_last(playbook, actor, confirm=confirm, may_pass=refused)
+    except undo.CannotUndo as refusal:
+        request.session[REFUSED_UNDOS] = [*refused, refusal.facts["event"]]
+        raise
 
 
 @playbook_page("review", post=True)

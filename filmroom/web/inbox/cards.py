@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db.models import JSONField, Q
 from django.db.models.expressions import RawSQL
@@ -13,9 +13,9 @@ from filmroom.web.inbox import trials
 from filmroom.web.inbox.forms import format_versions
 from filmroom.web.pages import render_panel
 from playbooks.errors import Conflict, NotFound
-from playbooks.models import Delta, Entry, Op, Playbook, Revision, Status, Support, Wording
+from playbooks.models import Delta, Entry, Op, Playbook, Revision, Status, Support
 from playbooks.rendering import entry_tokens
-from playbooks.review import conflicts, proposals, queue, rebase, releases
+from playbooks.review import conflicts, proposals, queue, rebase, releases, undo
 from playbooks.review.changes import plan
 from playbooks.review.drafts import Draft
 from playbooks.review.queue import Filters
@@ -23,6 +23,8 @@ from playbooks.review.queue import Filters
 SHOWN_RUNS = 5
 SHOWN_LINES = 6
 SHOWN_CHANGES = 30
+# What sending the editor does. Once a delta is decided, the wording becomes a change of its own.
+ACTIONS: dict[str, str] = {Status.PENDING: "approve", Status.STALE: "carry"}
 
 # The few messages are picked in the database, since a transcript may be 10 MB.
 _LINES = f"""(
@@ -32,27 +34,29 @@ _LINES = f"""(
 )"""
 
 
+class Edit(NamedTuple):
+    """An edit that was refused, with the delta's version and the wording that it began from."""
+
+    draft: Draft
+    version: int
+    was: conflicts.Fields
+
+
 def card(
-    request: HttpRequest, playbook: Playbook, filters: Filters, key: str, mine: Draft | None = None
+    request: HttpRequest, playbook: Playbook, filters: Filters, key: str, edit: Edit | None = None
 ) -> dict[str, Any]:
     if not key:
         return {"template": "inbox/card_empty.html"}
     if key.startswith("b"):
         return _batch_card(playbook, filters, queue.number_of(key))
-    return _delta_card(request, proposals.get_delta(playbook, queue.number_of(key)), filters, mine)
+    return _delta_card(request, proposals.get_delta(playbook, queue.number_of(key)), filters, edit)
 
 
-def _delta_card(request: HttpRequest, delta: Delta, filters: Filters, mine: Draft | None) -> dict[str, Any]:
+def _delta_card(request: HttpRequest, delta: Delta, filters: Filters, edit: Edit | None) -> dict[str, Any]:
     playbook = delta.playbook
-    revisions = Revision.objects.select_related("entry").defer(*Wording.VECTORS).in_bulk(delta.base)
-    bases = [revisions[pk] for pk in delta.base]
+    bases = conflicts.get_revisions(playbook, delta.base)
     adds = 0 if delta.op == Op.REMOVE else entry_tokens(delta.key or "key-00000", delta)
     tokens = adds - sum(base.tokens for base in bases)
-    alike: Any = []
-    if delta.group and delta.is_undecided and not (delta.batch_id or filters.batch or filters.q):
-        alike = (
-            filters.deltas(playbook).filter(group=delta.group, batch=None).exclude(pk=delta.pk).order_by("pk")
-        )
     parts = list(delta.parts.light().select_related("decision").order_by("pk"))
     merged = [part for part in parts if part.decision and part.decision.action == "merge"]
     return {
@@ -63,7 +67,8 @@ def _delta_card(request: HttpRequest, delta: Delta, filters: Filters, mine: Draf
         "bases": bases,
         "tokens": tokens,
         "tokens_after": playbook.tokens + (tokens if delta.is_undecided else 0),
-        "alike": alike,
+        "alike": queue.look_alikes(playbook, filters, [delta.pk]) if delta.group else [],
+        "can_undo": not undo.is_undone_merge(delta),
         "parts": parts,
         "originals": [*bases, *merged] if merged or delta.op == Op.MERGE else [],
         "marks": _marks(delta),
@@ -72,7 +77,7 @@ def _delta_card(request: HttpRequest, delta: Delta, filters: Filters, mine: Draf
         "comments": delta.comments.order_by("pk"),
         "rule_panel": render_panel(request, "fields/delta.html", rule_panel.body(delta)),
         "trial_panel": render_panel(request, trials.PANEL, trials.panel(delta)),
-        **_editor(delta, bases, mine),
+        **_editor(delta, bases, edit),
     }
 
 
@@ -90,23 +95,26 @@ def _compared(delta: Delta) -> list[Entry]:
     return list(delta.playbook.entries.live().worded().filter(Q(key=key) | Q(pk=delta.contradicts_id)))
 
 
-def _editor(delta: Delta, bases: list[Revision], mine: Draft | None) -> dict[str, Any]:
+def _editor(delta: Delta, bases: list[Revision], edit: Edit | None) -> dict[str, Any]:
     """What the editor starts from, and what it is written against when that is no longer the delta's base."""
-    wording = delta.wording()
-    context: dict[str, Any] = {"wording": wording, "action": "approve"}
-    if delta.status == Status.STALE or (mine and not delta.is_undecided):
-        live = {entry.key: entry.current for entry in rebase.live_targets(delta)}
-        context["live"] = list(live.values())
-        context["action"] = "carry" if delta.is_undecided else "repropose"
-        if delta.is_undecided:
-            context["overtaken"] = [_overtaken(base, live.get(base.entry.key)) for base in bases]
-            combined = rebase.combine_with_live(delta)
-            wording.update(combined.wording)
-            context["carried"] = not combined.clashes
-    if mine:
-        wording.update(
-            {name: value for name in Wording.FIELDS if (value := getattr(mine, name, None)) is not None}
-        )
+    live = [] if delta.status == Status.PENDING else rebase.live_targets(delta)
+    start = rebase.combine_with_live(delta) if live else conflicts.Combined(delta.wording())
+    mine = rebase.combine_edit(delta, *edit) if edit else start
+    context: dict[str, Any] = {
+        "action": ACTIONS.get(delta.status, "repropose"),
+        "live": [entry.current for entry in live],
+        "was": start.wording,
+        "wording": mine.wording,
+        "clashes": mine.clashes,
+    }
+    if delta.status == Status.STALE:
+        now = {entry.key: entry.current for entry in live}
+        context["overtaken"] = [_overtaken(base, now.get(base.entry.key)) for base in bases]
+    if edit:
+        seen = edit.draft.base or delta.base
+        context["changed_entries"] = [entry for entry in live if entry.revision_id not in seen]
+        # Once a delta is approved, its entry shows the edit.
+        context["was_edited"] = edit.version != delta.version and delta.status != Status.APPROVED
     return context
 
 

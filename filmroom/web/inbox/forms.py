@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from django import forms
 
 from filmroom.web.forms import ConfirmForm, Flag, Form, Id, Text, Texts, WordingForm
 from playbooks.errors import Invalid
 from playbooks.models import Delta, Playbook
-from playbooks.review import queue
+from playbooks.review import conflicts, queue
+from playbooks.review.drafts import Draft
 
 
 class Versions(Texts):
@@ -31,6 +32,13 @@ def check_row_keys(*keys: str) -> None:
             raise forms.ValidationError(f"{key!r} is not the key of a row, such as d12.")
 
 
+class Drawn(NamedTuple):
+    """A row as the browser has it. See `queue.Row`."""
+
+    stamp: str
+    edition: str
+
+
 class FilterForm(Form):
     status = Text()
     op = Text()
@@ -48,12 +56,20 @@ class ScreenForm(FilterForm):
     shown = Texts()
     more = Flag()
 
-    def clean_shown(self) -> dict[str, str]:
-        """Each row's key, with the stamp that it was drawn with."""
-        rows = [row.partition(":") for row in self.cleaned_data["shown"]]
-        stamps = {key: stamp for key, _, stamp in rows}
-        check_row_keys(*stamps)
-        return stamps
+    def clean_shown(self) -> dict[str, Drawn]:
+        rows = [f"{row}::".split(":") for row in self.cleaned_data["shown"]]
+        shown = {key: Drawn(stamp, edition) for key, stamp, edition, *_ in rows}
+        check_row_keys(*shown)
+        return shown
+
+    def picked_editions(self) -> dict[str, str]:
+        """The edition that each ticked row had when it was ticked."""
+        shown = self.cleaned_data["shown"]
+        return {
+            key: shown[key].edition
+            for key in self.cleaned_data["picked"]
+            if key in shown and shown[key].edition
+        }
 
 
 class CardForm(ScreenForm):
@@ -72,20 +88,40 @@ class SelectionForm(ScreenForm):
     deltas = Versions()
     alike = Versions()
 
+    def is_bulk(self) -> bool:
+        return bool(self.cleaned_data["picked"]) and self.cleaned_data["scope"] != "card"
+
     def chosen(self, playbook: Playbook, *, whole_groups: bool = False) -> dict[int, int]:
         """The deltas that a reviewer means, with their versions: the ticked rows, or else the card's."""
         sent = self.cleaned_data
-        if sent["picked"] and sent["scope"] != "card":
+        if self.is_bulk():
             return queue.versions_in(playbook, self.filters(), sent["picked"], whole_groups=whole_groups)
         if on_card := sent["deltas"] | sent["alike"]:
             return on_card
         raise Invalid("Choose a delta first.")
 
 
-class DecisionForm(SelectionForm, WordingForm):
+class EditForm(SelectionForm, WordingForm):
+    """An editor. It also sends the wording that it began from, which tells what the reviewer changed."""
+
+    was_section = Text()
+    was_kind = Text()
+    was_summary = Text()
+    was_content = Text()
+    was_pinned = forms.BooleanField(required=False)
+
+    def was(self, default: conflicts.Fields) -> conflicts.Fields:
+        if "was_content" not in self.data:
+            return default
+        sent = {name: self.cleaned_data[f"was_{name}"] for name in conflicts.LABELS}
+        return conflicts.overlay(default, Draft("", **sent))
+
+
+class DecisionForm(EditForm):
     action = forms.ChoiceField(
         choices=[(a, a) for a in ("approve", "carry", "repropose", "reject", "delete")]
     )
+    fold = Versions()  # The look-alikes that are ticked in a preview.
     reason = Text()
     own_reason = Text()
     editing = Flag()

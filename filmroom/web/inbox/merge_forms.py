@@ -1,12 +1,11 @@
 """What the merge editor sends."""
 
-from filmroom.web.forms import Flag, Form, Id, Text, WordingForm
-from filmroom.web.inbox.forms import SelectionForm
+from filmroom.web.forms import Flag, Form, Id, Text
+from filmroom.web.inbox.forms import EditForm
 from playbooks.models import Playbook
-from playbooks.text import digest
 
 
-class MergeForm(SelectionForm, WordingForm):
+class MergeForm(EditForm):
     into = Text()
     save = Flag()  # Make the merge, and approve it later.
 
@@ -18,7 +17,6 @@ class EditorForm(MergeForm):
     drop = Id(required=False)
     choose_into = Text()
     drop_into = Flag()
-    start = Text()  # A digest of the text that the editor was filled with.
 
     def delta_ids(self, playbook: Playbook) -> list[int]:
         sent = self.cleaned_data
@@ -32,9 +30,6 @@ class EditorForm(MergeForm):
     def entry_key(self) -> str:
         sent = self.cleaned_data
         return "" if sent["drop_into"] else (sent["choose_into"] or sent["into"]).strip("[] ")
-
-    def is_edited(self) -> bool:
-        return digest(self.cleaned_data["content"]) != self.cleaned_data["start"]
 
 
 class Ids(Text):

@@ -11,9 +11,9 @@ from filmroom.web.pages import playbook_page
 from playbooks.actors import Actor
 from playbooks.errors import Conflict, NeedsConfirmation, Refused
 from playbooks.models import Delta, Playbook, Revision, Wording
-from playbooks.review import merges
+from playbooks.review import conflicts, merges
+from playbooks.review.conflicts import Combined
 from playbooks.serving.search import neighbours
-from playbooks.text import digest
 
 SUGGESTIONS = 4
 
@@ -73,14 +73,14 @@ def _editor(request: HttpRequest, playbook: Playbook, conflict: str = "") -> Htt
     into = form.entry_key()
     inputs = merges.gather(playbook, form.delta_ids(playbook), into)
     parts, targets = inputs.parts, inputs.targets
-    start = refine.combine(inputs.texts)
-    wording = inputs.originals[0].wording()
-    wording.update(content=start, pinned=any(original.pinned for original in inputs.originals))
-    if "content" in form.data and (conflict or form.is_edited()):
-        typed = form.draft()
-        wording = {name: getattr(typed, name) for name in ("content", "summary", "section", "kind", "pinned")}
+    start = inputs.start(refine.combine(inputs.texts))
+    # What the reviewer typed stays, and takes in a part that was added or a colleague's change.
+    was = form.was(start)
+    mine = Combined(conflicts.overlay(was, form.draft())).taking(was, start)
+    wording = mine.wording
     near = neighbours(parts[0], SUGGESTIONS + len(parts), floor=0.2)
     replaced = {entry.key for entry in targets}
+    ids = " ".join(str(pk) for pk in sorted(part.pk for part in parts))
     card = {
         "template": "inbox/card_merge.html",
         "key": form.cleaned_data["at"],
@@ -90,7 +90,10 @@ def _editor(request: HttpRequest, playbook: Playbook, conflict: str = "") -> Htt
         "originals": inputs.originals,
         "into": into,
         "wording": wording,
-        "start": digest(start),
+        "was": start,
+        "clashes": mine.clashes,
+        "is_typed": wording != start,
+        "draft": f"merge:{ids}:into-{into}",
         "ready": len(parts) > 1 or bool(into),
         "others": [other for other, _ in near["pending"] if other not in parts and other.has_text][
             :SUGGESTIONS

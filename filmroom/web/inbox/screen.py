@@ -1,5 +1,6 @@
 """Drawing the inbox: whole, or just the parts that an action changed."""
 
+from dataclasses import replace
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -7,7 +8,7 @@ from django.shortcuts import render
 from django_htmx.http import push_url
 
 from filmroom.web.inbox.cards import card
-from filmroom.web.inbox.forms import CardForm, FilterForm, ScreenForm
+from filmroom.web.inbox.forms import CardForm, Drawn, FilterForm, ScreenForm
 from filmroom.web.pages import playbook_page, url
 from playbooks.actors import Actor
 from playbooks.models import Op, Playbook, Status
@@ -32,7 +33,8 @@ class Screen:
     ) -> None:
         self.request, self.playbook, self.actor = request, playbook, actor
         self.sent, self.filters = form.cleaned_data, form.filters()
-        self.shown: dict[str, str] = self.sent["shown"]
+        self.shown: dict[str, Drawn] = self.sent["shown"]
+        self.held = form.picked_editions()
         found, self.total = queue.rows(playbook, self.filters, len(self.shown) + PAGE, [*self.shown, also])
         self.rows = {row.key: row for row in found}
 
@@ -42,6 +44,10 @@ class Screen:
         place = order.index(key) if key in order else 0
         candidates = [*order[place:], *order[:place], *self.rows]
         return next((each for each in candidates if each in self.rows), "")
+
+    def mark_seen(self, key: str) -> None:
+        """The reviewer is being shown this row as it is now, so its next decision may go ahead."""
+        self.held.pop(key, None)
 
     def first(self) -> str:
         """The first row that one key can approve, if there is one."""
@@ -55,7 +61,11 @@ class Screen:
         size = len(kept) + PAGE if self.sent["more"] else max(PAGE, len(kept))
         added = [row for row in list(self.rows.values())[:size] if row.key not in self.shown]
         now = [self.rows.get(key) or queue.decided_row(key) for key in self.shown]
-        changed = [row for row in now if row.stamp != self.shown[row.key]]
+        changed = [
+            row for row in now if (row.stamp, self.held.get(row.key, row.edition)) != self.shown[row.key]
+        ]
+        # A ticked row keeps its edition when it is redrawn, or a poll would hide a colleague's edit.
+        changed = [replace(row, edition=self.held.get(row.key, row.edition)) for row in changed]
         queue.fill(self.playbook, [*added, *changed])
         context = {
             "filters": self.filters,
@@ -76,7 +86,7 @@ class Screen:
         """Redraw changed rows, and the card too unless `key` is None."""
         context = {**self.context(), **extra}
         if key is not None:
-            context["card"] = card(self.request, self.playbook, self.filters, key, extra.get("mine"))
+            context["card"] = card(self.request, self.playbook, self.filters, key, extra.get("edit"))
         response = render(self.request, "inbox/update.html", context, status=status)
         if key is None or key == self.sent["at"]:
             return response

@@ -9,4 +9,6 @@ urlpatterns = [
     path("releases/<int:number>/download/", views.download, name="download"),
     path("releases/<int:number>/preview/", views.rollback_preview, name="rollback_preview"),
     path("releases/<int:number>/rollback/", views.rollback, name="rollback"),
+    path("releases/<int:number>/take-back/<key>/", views.take_back, name="take_back"),
+    path("releases/<int:number>/restore/<key>/", views.restore, name="restore_entry"),
 ]

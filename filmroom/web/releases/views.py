@@ -1,14 +1,15 @@
-"""Releases: history, comparison, rollback and download."""
+"""Releases: history, comparison, rollback, reversing one change, and download."""
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.http import content_disposition_header
 
+from filmroom.web.forms import ConfirmForm
 from filmroom.web.pages import done, paged, playbook_page, url
 from filmroom.web.releases.forms import CompareForm, DownloadForm, RollbackForm
 from playbooks.actors import Actor
 from playbooks.models import Playbook
-from playbooks.review import releases
+from playbooks.review import releases, reversals
 from playbooks.transfer import exports
 
 
@@ -23,7 +24,13 @@ def history(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpRespo
 def release(request: HttpRequest, playbook: Playbook, actor: Actor, number: int) -> HttpResponse:
     release = releases.get_release(playbook, number)
     changes = release.changes.select_related("entry", "before", "after").order_by("pk")
-    context = {"release": release, "page": paged(request, changes), "formats": exports.FORMATS}
+    page = paged(request, changes)
+    context = {
+        "release": release,
+        "page": page,
+        "reversible": reversals.find_reversible(page),
+        "formats": exports.FORMATS,
+    }
     return render(request, "releases/release.html", context)
 
 
@@ -56,6 +63,23 @@ def rollback(request: HttpRequest, playbook: Playbook, actor: Actor, number: int
     return done(
         request, url("release", playbook, made.number), f"Release {made.number} restores release {number}."
     )
+
+
+@playbook_page("review", post=True)
+def take_back(request: HttpRequest, playbook: Playbook, actor: Actor, number: int, key: str) -> HttpResponse:
+    confirm = ConfirmForm.read(request.POST).cleaned_data["confirm"]
+    delta = reversals.take_back(playbook, number, key, actor, confirm=confirm)
+    if delta.is_undecided:
+        waiting = f"{key} has changed since. Approve this delta to take the lesson back."
+        return done(request, url("inbox", playbook, delta=delta.pk), waiting)
+    said = f"Release {playbook.release} takes the lesson back, and {delta} is rejected."
+    return done(request, url("entry", playbook, key), said)
+
+
+@playbook_page("review", post=True)
+def restore(request: HttpRequest, playbook: Playbook, actor: Actor, number: int, key: str) -> HttpResponse:
+    made = reversals.restore(playbook, number, key, actor)
+    return done(request, url("entry", playbook, key), f"Release {made.number} restores {key}.")
 
 
 @playbook_page()

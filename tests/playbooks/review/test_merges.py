@@ -57,3 +57,24 @@ def test_no_entry_is_in_two_pending_merges(playbook):
     decisions.delete(playbook, [first.pk], ADMIN)
     propose(playbook, "B and C.", op="merge", targets=[b, c])
     assert undo.undo(playbook, [first.pk], ADMIN)[0].status == "stale"
+
+
+def test_a_merge_keeps_the_pin_and_the_move_that_its_parts_propose(playbook):
+    key = add_entry(playbook, "Ask first.", section="Refunds").key
+    pin = propose(playbook, "Ask first, politely.", op="revise", targets=[key], pinned=True)
+    move = propose(playbook, "Ask first, in writing.", op="revise", targets=[key], section="Money")
+    product = merges.merge(playbook, [pin.pk, move.pk], Draft("", content="Ask politely, in writing."), ADMIN)
+    assert (product.pinned, product.section) == (True, "Money")
+
+
+def test_stale_parts_merge_only_against_the_revisions_that_are_live(playbook):
+    entry = add_entry(playbook, "Ask first.")
+    old = [entry.revision_id]
+    ids = [propose(playbook, text, op="revise", targets=[entry.key]).pk for text in ("Ask.", "Ask twice.")]
+    decisions.change_now(playbook, Draft("revise", [entry.key], pinned=True), ADMIN)
+    for base, refusal in ((None, "is stale"), (old, f"ada changed {entry.key} first")):
+        with pytest.raises(Conflict, match=refusal):
+            merges.merge(playbook, ids, Draft("", content="Ask again.", base=base), ADMIN)
+    live = Draft("", content="Ask again.", base=[fresh(entry).revision_id])
+    product = merges.merge(playbook, ids, live, ADMIN)
+    assert (product.status, product.pinned) == ("pending", True)

@@ -10,8 +10,8 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from playbooks import catalog
 from playbooks.errors import Refused
-from playbooks.models import COUNTERS, Evidence, Support, Verdict
-from playbooks.review import decisions, merges, proposals, rebase, releases, undo
+from playbooks.models import COUNTERS, Change, Evidence, Support, Verdict
+from playbooks.review import decisions, merges, proposals, rebase, releases, reversals, undo
 from playbooks.review.drafts import Draft
 from playbooks.runs import evidence, record
 from playbooks.serving import snapshots
@@ -21,6 +21,7 @@ from tests.fixtures.playbooks import ADMIN, add_entry, fresh, propose, report
 WORDING = st.sampled_from([f"Rule number {n}." for n in range(8)])  # Few, so that repeats happen.
 PICK = st.integers(0, 11)
 PICKS = st.lists(PICK, min_size=1, max_size=3)
+PUBLISHING = ("approve", "undo", "undo_last", "rollback", "reorder", "change_now", "reverse")
 taken = Counter()  # The steps that were not refused.
 
 
@@ -47,7 +48,7 @@ def step(**strategies):
                 taken[act.__name__] += 1
             except Refused:
                 assert self.record() == before
-            if act.__name__ not in ("approve", "undo", "undo_last", "rollback", "reorder", "change_now"):
+            if act.__name__ not in PUBLISHING:
                 assert fresh(self.playbook).release == before[0]
 
         attempt.__name__ = act.__name__
@@ -147,6 +148,12 @@ class Review(RuleBasedStateMachine):
         undo.undo_last(self.playbook, ADMIN)
         if whole:
             assert self.live() == self.wordings[event.release.number - 1]
+
+    @step(pick=PICK)
+    def reverse(self, pick):
+        [change] = choose(Change.objects.filter(entry__playbook=self.playbook), [pick])
+        reverse = reversals.take_back if change.after else reversals.restore
+        reverse(self.playbook, change.release.number, change.entry.key, ADMIN)
 
     @step(back=PICK)
     def rollback(self, back):

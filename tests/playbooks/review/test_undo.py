@@ -6,7 +6,7 @@ from playbooks.actors import UPKEEP
 from playbooks.errors import Conflict
 from playbooks.review import decisions, merges, proposals, releases, support, undo
 from playbooks.review.drafts import Draft
-from tests.fixtures.playbooks import ADMIN, add_entry, fresh, propose, report
+from tests.fixtures.playbooks import ADMIN, REVIEWER, add_entry, fresh, propose, report
 
 
 def live(playbook):
@@ -71,3 +71,31 @@ def test_a_delta_under_discussion_outlives_its_support(playbook):
     proposals.comment(discussed, "I think this holds anyway.", ADMIN)
     support.clear_unsupported(support.withdraw(run))
     assert (fresh(discussed).status, fresh(ignored).status) == ("pending", "deleted")
+
+
+def test_a_decision_that_cannot_be_undone_is_passed_only_after_a_warning(playbook):
+    earlier = propose(playbook, "Be brief.")
+    decisions.reject(playbook, [earlier.pk], ADMIN)
+    entry = add_entry(playbook, "Ask first.")
+    decisions.change_now(playbook, Draft("revise", [entry.key], content="Ask in writing."), REVIEWER)
+    with pytest.raises(
+        undo.CannotUndo, match=r"has changed since.*pass over it, to: Rejected “Be brief"
+    ) as told:
+        undo.undo_last(playbook, ADMIN)
+    assert fresh(earlier).status == "rejected"
+    may_pass = [told.value.facts["event"]]
+    assert undo.undo_last(playbook, ADMIN, may_pass=may_pass) == [earlier]
+    with pytest.raises(Conflict, match="no other decision"):
+        undo.undo_last(playbook, ADMIN, may_pass=may_pass)
+    undo.undo_last(playbook, REVIEWER)
+    undo.undo_last(playbook, ADMIN, may_pass=may_pass)
+    assert live(playbook) == []
+
+
+def test_an_undone_merge_never_returns_beside_its_parts(playbook):
+    parts = [propose(playbook, text) for text in ("Ask.", "Confirm.")]
+    product = merges.merge(playbook, [part.pk for part in parts], Draft("", content="Ask, confirm."), ADMIN)
+    undo.undo_last(playbook, ADMIN)
+    with pytest.raises(Conflict, match="a merge that was undone"):
+        undo.undo(playbook, [product.pk], ADMIN)
+    assert list(playbook.deltas.undecided().order_by("pk")) == parts

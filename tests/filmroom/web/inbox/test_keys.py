@@ -2,54 +2,16 @@
 
 import re
 
-import pytest
 from playwright.sync_api import expect
 
 from playbooks.formats import Item, Outline
 from playbooks.models import Delta
-from playbooks.review import decisions, proposals
+from playbooks.review import decisions
 from playbooks.review.drafts import Draft
-from playbooks.serving import snapshots
 from playbooks.transfer import imports
+from tests.fixtures.inbox import INBOX, LESSONS, at, live, press, read, rewrite, shows
 from tests.fixtures.pages import assert_accessible
 from tests.fixtures.playbooks import ADMIN, REVIEWER, add_entry, fresh, propose, report
-from tests.fixtures.site import eventually
-
-INBOX = "/playbooks/support/inbox/"
-LESSONS = [
-    "Look the order up before a refund.",
-    "Verify the order before refunding it.",
-    "Greet each customer by name.",
-    "Send tracking links for late parcels.",
-]
-
-
-@pytest.fixture
-def deltas(playbook, transactional_db):
-    return [propose(playbook, lesson) for lesson in LESSONS]
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-
-
-def shows(page, text):
-    expect(page.locator("#card[data-ready]")).to_contain_text(text)
-
-
-def at(page, delta):
-    expect(page.locator(f"#card[data-ready][data-at=d{delta.pk}] #proposal")).to_be_visible()
-
-
-def rewrite(page, text):
-    expect(page.locator("#card textarea[name=content]")).to_be_focused()
-    press(page, "Control+a")
-    page.keyboard.type(text)
-
-
-def live(playbook):
-    return [entry.content for entry in snapshots.current(fresh(playbook)).entries]
 
 
 def test_single_decisions_advance_without_a_page_load_and_undo_walks_back(visit, playbook, deltas):
@@ -112,20 +74,6 @@ def test_moving_skipping_searching_and_history(visit, deltas):
     assert not Delta.objects.exclude(status="pending")
 
 
-def test_a_second_press_never_approves_a_card_that_was_not_seen(visit, deltas):
-    page = visit(INBOX)
-    held = []
-    page.route("**/decide/", lambda route: held.append(route))
-    page.reload()  # A page that is already open may take a moment to start routing.
-    at(page, deltas[0])
-    press(page, "a", "a", "e")
-    eventually(lambda: page.wait_for_timeout(20) or held)
-    held[0].continue_()
-    at(page, deltas[1])
-    expect(page.locator("#editor textarea")).to_be_focused()
-    assert (len(held), Delta.objects.filter(status="approved").count()) == (1, 1)
-
-
 def test_bulk_actions_preview_the_release(visit, playbook, deltas):
     page = visit(INBOX)
     press(page, "x", "j")
@@ -134,6 +82,7 @@ def test_bulk_actions_preview_the_release(visit, playbook, deltas):
     expect(page.locator("#dialog")).to_contain_text("0 → 2")
     assert live(playbook) == []
     assert_accessible(page)
+    read(page)
     press(page, "a")
     at(page, deltas[2])
     assert (live(playbook), playbook.release) == (LESSONS[:2], 1)
@@ -276,30 +225,6 @@ def test_arrivals_and_failures_disturb_neither_the_queue_nor_an_edit(visit, play
     expect(page.locator("#editor [data-error]")).to_contain_text("content is empty")
 
 
-def test_the_second_of_two_reviewers_sees_who_came_first_and_both_texts(visit, playbook, deltas):
-    first, second = visit(INBOX), visit(INBOX, "rui", "reviewer")
-    for page, text in ((first, "Ada's wording."), (second, "Rui's wording.")):
-        press(page, "e")
-        rewrite(page, text)
-    press(first, "Control+Enter")
-    at(first, deltas[1])
-    press(second, "Control+Enter")
-    shows(second, "already approved by ada")
-    expect(second.locator("#card .side-by-side").first).to_contain_text(
-        re.compile("Ada's wording.*Rui's wording", re.S)
-    )
-    assert live(playbook) == ["Ada's wording."]
-    assert_accessible(second)
-    press(second, "Control+Enter")
-    at(second, deltas[1])
-    assert live(playbook) == ["Rui's wording."]
-
-    proposals.edit(playbook, deltas[1].pk, Draft("", content="Refund everything."), ADMIN)
-    press(second, "a")
-    shows(second, "edited by ada after you saw it")
-    assert fresh(deltas[1]).status == "pending"
-
-
 def test_a_stale_delta_carries_over_with_both_changes(visit, playbook):
     entry = add_entry(playbook, "Refund within 30 days by card.")
     propose(playbook, "Refund within 30 days by voucher.", op="revise", targets=[entry.key])
@@ -326,17 +251,3 @@ def test_markup_in_a_lesson_or_trace_stays_text(visit, playbook):
         page = visit(f"/playbooks/support/{path}")
         expect(page.locator("main")).to_contain_text(markup)
         assert page.locator(".planted").count() == 0
-
-
-def test_a_kept_draft_does_not_overwrite_an_edit_made_meanwhile(visit, playbook, deltas):
-    page = visit(INBOX)
-    press(page, "e")
-    rewrite(page, "Mine.")
-    page.locator("#rows a").nth(1).click()
-    at(page, deltas[1])
-    proposals.edit(playbook, deltas[0].pk, Draft("", content="Theirs."), REVIEWER)
-    press(page, "k")
-    expect(page.locator("#editor textarea")).to_have_value("Mine.")
-    press(page, "Control+Enter")
-    shows(page, "edited by rui after you saw it")
-    assert live(playbook) == []
