@@ -139,6 +139,7 @@ document.addEventListener("htmx:beforeRequest", (event) => {
   if (elt.matches("[data-quiet]")) return;
   pollOvertaken = true;
   if (elt.id === "more") return;
+  if (event.detail.requestConfig.verb === "post") $("#toasts .bad")?.remove(); // It was about an earlier action.
   waiting.add(elt);
   xhr.addEventListener("loadend", () => {
     waiting.delete(elt);

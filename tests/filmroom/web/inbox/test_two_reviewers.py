@@ -155,3 +155,17 @@ def test_one_button_takes_a_lesson_back_and_one_restores_an_entry(visit, playboo
     ada.get_by_role("button", name="Restore").click()
     expect(ada.locator("#toasts")).to_contain_text(f"Release 5 restores {entry.key}")
     assert live(playbook) == ["Refund within 5 days by card."]
+
+
+def test_where_nobody_approves_their_own_an_edit_is_saved_for_the_other_reviewer(visit, playbook, deltas):
+    playbook.forbid_self_approval = True
+    playbook.save(update_fields=["forbid_self_approval"])
+    ada = visit(INBOX)
+    press(ada, "e")
+    rewrite(ada, "Reworded.")
+    press(ada, "Control+Enter")
+    shows(ada, "edited by ada")
+    rui = as_rui(visit)
+    press(rui, "a")
+    at(rui, deltas[1])
+    assert live(playbook) == ["Reworded."]
