@@ -69,6 +69,11 @@ def approved(world):
     return {"undo": f"{world.values['ids'][0]}:1", "number": world.playbook.release}
 
 
+def removed(world):
+    decisions.change_now(world.playbook, Draft("remove", [world.values["key"]]), ADMIN)
+    return {"number": world.playbook.release}
+
+
 def grouped(world):
     world.playbook.deltas.filter(pk__in=world.values["ids"]).update(group=world.values["delta_id"])
     return {}
@@ -124,6 +129,7 @@ NEEDS = {
     "inbox/undo/": approved,
     "inbox/<delta_id>/apart/": grouped,
     "releases/<number>/rollback/": lambda world: {"saw": world.playbook.release, "confirm": "1"},
+    "releases/<number>/restore/<key>/": removed,
     "upkeep/": no_upkeep_waiting,
     "retry/": failed_run,
     "import/playbook/": {"file": file("rules.md", "- Greet the customer.")},

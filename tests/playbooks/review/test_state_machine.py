@@ -1,7 +1,7 @@
 """Random walks over the rules of review. STATE_MACHINE_WALKS=500 searches for longer."""
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 
 from django.db import transaction
 from hypothesis import Phase, settings
@@ -205,10 +205,14 @@ class Review(RuleBasedStateMachine):
     def counters_equal_a_recount(self):
         entries = self.entries.in_bulk()
         expected = {pk: Counter() for pk in entries}
+        rows_of = defaultdict(list)  # A run counts once for an entry, however many of its parts the run had.
         for row in Evidence.objects.filter(entry__in=entries):
-            said = [row.served and "served", row.cited and "cited", row.verdict]
             for pk in chain(row.entry_id, entries):
-                expected[pk].update(said)
+                rows_of[pk, row.run_id].append(row)
+        for (pk, _), rows in rows_of.items():
+            verdicts = {row.verdict for row in [row for row in rows if row.overruled_by] or rows}
+            expected[pk].update(name for name in ("served", "cited") if any(getattr(r, name) for r in rows))
+            expected[pk].update([name for name in ("harmful", "helpful") if name in verdicts][:1])
         for pk, entry in entries.items():
             assert [getattr(entry, name) for name in COUNTERS] == [expected[pk][name] for name in COUNTERS]
             assert not (entry.revision_id and entry.merged_into_id)
