@@ -6,7 +6,7 @@ from typing import Any
 from playbooks.errors import Invalid
 from playbooks.text.files import unwrap_json
 from playbooks.traces.content import as_text, pick
-from playbooks.traces.dialects.reading import is_part
+from playbooks.traces.dialects.reading import is_part, is_result
 from playbooks.traces.messages import Message, convert_messages, is_message, normalise_tools, read_system
 
 
@@ -104,4 +104,12 @@ def _has_speaker(item: Any) -> bool:
 
 
 def _spoken(item: Any, role: str) -> Any:
-    return {"role": role, "content": item} if isinstance(item, str) else item
+    if isinstance(item, str):
+        return {"role": role, "content": item}
+    # Some tracers write a list of parts as a JSON string, and a result in it would pass for the user's words.
+    content = pick(item, "content")
+    if isinstance(content, str) and pick(item, "role") == "user" and content.startswith("[{"):
+        parts = unwrap_json(content)
+        if isinstance(parts, list) and any(map(is_result, parts)):
+            return {**item, "content": parts}
+    return item

@@ -36,8 +36,11 @@ def read_part(part: Fields, role: Role) -> list[Message] | None:
 def read_call(call: Fields) -> Message:
     call_id = take(call, *CALL_IDS)
     lift(call, "function", "custom")
-    name = take(call, "name", "function_name", "toolName")
-    given = next((field for field in ("arguments", "input", "args") if field in call), "")
+    # A provider's built-in tool has only a type, such as `web_search_call`.
+    kind, _, suffix = type_of(call).rpartition("_")
+    built_in = kind if suffix == "call" and kind not in ("function", "tool") else ""
+    name = take(call, "name", "function_name", "toolName") or built_in
+    given = next((field for field in ("arguments", "input", "args", "action") if field in call), "")
     return call_message(call_id, name, call.pop(given, None))
 
 

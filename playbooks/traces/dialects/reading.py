@@ -64,7 +64,7 @@ def is_part(value: Any) -> bool:
 def read_message(item: Fields, called: set[str]) -> list[Message]:
     """One chat message, whose parts may be in any dialect. `called` names the tools called before it."""
     role = _role(item, called)
-    if role == "tool" and not any(map(_is_result, as_list(pick(item, "content", "parts")))):
+    if role == "tool" and not any(map(is_result, as_list(pick(item, "content", "parts")))):
         messages = [chat.read_result(item)]
         keep_marks(messages[0], item)
         keep_leftovers(messages[0], item)
@@ -100,7 +100,7 @@ def _role(item: Fields, called: set[str]) -> Role:
     raise Invalid(f"the role {named[:40]!r} is not system, user, assistant or tool.")
 
 
-def _is_result(part: Any) -> bool:
+def is_result(part: Any) -> bool:
     return isinstance(part, dict) and bool(
         type_of(part).endswith(_RESULT_TYPES) or pick(part, *_RESULT_FIELDS)
     )

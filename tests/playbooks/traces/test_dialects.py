@@ -67,6 +67,10 @@ def assistant(*parts):
 
 
 CASES = {
+    "a built-in tool among a chat message's calls": (
+        [{"role": "assistant", "tool_calls": [{"type": "web_search_call", "action": {"query": "mug"}}]}],
+        ['calls web_search {"query": "mug"}'],
+    ),
     "a refusal and a spoken answer": (
         [
             {"role": "assistant", "content": None, "refusal": "I cannot."},

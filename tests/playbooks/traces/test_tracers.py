@@ -78,3 +78,14 @@ def test_a_langsmith_thread_is_the_conversation_and_its_project_is_not():
     )
     assert (trace.usage, trace.tools[0]["name"]) == (Usage(9, None, 0.5, 2), "find")
     assert read_records(*runs()).conversation == ""
+
+
+def test_a_result_that_a_tracer_wrote_as_a_json_string_is_not_the_users_words():
+    blocks = json.dumps([{"type": "tool_result", "tool_use_id": "c", "content": "Here"}])
+    history = [
+        ASK,
+        {"role": "assistant", "tool_calls": [{"id": "c", **FIND}]},
+        {"role": "user", "content": blocks},
+    ]
+    trace = read_records({"id": "t", "observations": [generation("1", input=history)]})
+    assert outline(trace.messages) == ["user: Find 7", "calls find {}", "find gave: Here"]
