@@ -38,7 +38,8 @@ def megabytes(size: int) -> str:
 def clean(value: Any, _depth: int = 0) -> Any:
     """Replace what PostgreSQL refuses: NUL and lone surrogates by U+FFFD, NaN and infinities by text."""
     if isinstance(value, str):
-        return _UNSTORABLE.sub("\ufffd", value)
+        # Both tests together take far less time than the search that they save.
+        return value if value.isascii() and "\0" not in value else _UNSTORABLE.sub("\ufffd", value)
     if isinstance(value, float) and not math.isfinite(value):
         return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
     if not isinstance(value, dict | list | tuple):

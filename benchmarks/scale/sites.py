@@ -35,9 +35,10 @@ class Site:
         self.pid = 0
 
     def inside(self, function: str, *args: Any) -> Any:
-        """Call `module.function` of this package, in a new process that uses this site's database."""
+        """Call `module.function` of this package, or any `path:function`, in a process on this site."""
+        name = function if ":" in function else f"{__package__}.{function}"
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            return pool.submit(_call, self.env, f"{__package__}.{function}", args).result()
+            return pool.submit(_call, self.env, name, args).result()
 
     @contextmanager
     def served(self) -> Iterator["Site"]:

@@ -12,6 +12,7 @@ from playbooks.errors import Invalid
 from playbooks.intake import telemetry
 from playbooks.text.files import check_unpacked_size
 from playbooks.traces import decode_events, decode_spans
+from playbooks.traces.otel.otlp import is_genai
 
 router = Router(tags=["OpenTelemetry"])
 
@@ -20,25 +21,27 @@ BODY = {"requestBody": {"content": {"application/x-protobuf": {}, "application/j
 
 @router.post(P + "/v1/traces", openapi_extra=BODY)
 def receive_traces(request: HttpRequest, slug: str) -> HttpResponse:
-    """Spans as protobuf or JSON, perhaps gzipped. A trace makes one run, however it is batched."""
+    """Spans as protobuf or JSON, perhaps gzipped. A trace makes one run or turn, however it is batched."""
     from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
     playbook, actor = enter(request, slug, "report")
     refused = telemetry.receive_spans(
         playbook, decode_spans(_body(request), request.content_type or ""), actor
     )
-    return _answer(request, ExportTraceServiceResponse, "rejected_spans", refused)
+    return _answer(request, ExportTraceServiceResponse, "rejected_spans", {telemetry.TOO_BIG: refused})
 
 
 @router.post(P + "/v1/logs", openapi_extra=BODY)
 def receive_logs(request: HttpRequest, slug: str) -> HttpResponse:
-    """GenAI events: evaluations become outcomes. Other log records are ignored."""
+    """GenAI events: messages join their span, and evaluations become outcomes. Other records are ignored."""
     from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 
     playbook, actor = enter(request, slug, "report")
-    refused = telemetry.receive_events(
-        playbook, decode_events(_body(request), request.content_type or ""), actor
-    )
+    events = decode_events(_body(request), request.content_type or "")
+    refused = {
+        telemetry.TOO_BIG: telemetry.receive_events(playbook, events, actor),
+        telemetry.NO_TRACE: sum(is_genai(event) for trace_id, event in events if not trace_id),
+    }
     return _answer(request, ExportLogsServiceResponse, "rejected_log_records", refused)
 
 
@@ -57,11 +60,13 @@ def _body(request: HttpRequest) -> bytes:
     return body
 
 
-def _answer(request: HttpRequest, response: Any, counter: str, refused: int) -> HttpResponse:
+def _answer(request: HttpRequest, response: Any, counter: str, refused: dict[str, int]) -> HttpResponse:
+    """`refused` has a count for each cause."""
     from google.protobuf import json_format
 
+    causes = " ".join(cause for cause, count in refused.items() if count)
     message = response(
-        partial_success={counter: refused, "error_message": telemetry.TOO_BIG} if refused else None
+        partial_success={counter: sum(refused.values()), "error_message": causes} if causes else None
     )
     if request.content_type == "application/json":
         return HttpResponse(json_format.MessageToJson(message), content_type="application/json")

@@ -90,7 +90,7 @@ class TracePart(models.Model):
     key = models.CharField(max_length=40)  # A span's id, or `log-` and a digest: exporters send again.
     is_event = models.BooleanField(default=False)
     parent = models.CharField(max_length=16, blank=True)
-    # JSON kept as text: jsonb would reorder the keys of tool arguments and results.
+    # JSON kept as text: jsonb would reorder the keys of tool arguments and results. See parts.py.
     body = models.TextField()
 
     class Meta:

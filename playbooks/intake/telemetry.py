@@ -1,4 +1,4 @@
-"""From OpenTelemetry spans, which arrive in batches and in any order, to one run a trace.
+"""From OpenTelemetry spans, which arrive in batches and in any order, to a run, or a turn of one.
 
 Spans wait here, redacted, until their trace looks whole or has gone quiet. They stay for a while after,
 so that a straggler completes the run that was made without it.
@@ -18,16 +18,16 @@ from django.utils import timezone
 from playbooks import jobs
 from playbooks.actors import Actor
 from playbooks.errors import Invalid, TooLarge
-from playbooks.intake import amendments
+from playbooks.intake import amendments, parts
 from playbooks.intake.models import OpenTrace, TracePart
 from playbooks.limits import MEGABYTE, megabytes
 from playbooks.models import Job, Playbook, Run
 from playbooks.privacy import scrub
 from playbooks.runs import ingest, record
 from playbooks.text import digest
-from playbooks.traces import Outcome, Span, Trace, assemble, evaluation_outcome
-from playbooks.traces.otel.otlp import LogEvent
-from playbooks.traces.otel.spans import EVALUATION, meaningful
+from playbooks.traces import Span, assemble, evaluation_outcome
+from playbooks.traces.otel.otlp import LogEvent, is_genai
+from playbooks.traces.otel.spans import explain_no_run, meaningful
 
 SETTLE = timedelta(seconds=5)  # After the last batch of a trace that has its root and every parent.
 GAPS = timedelta(seconds=30)  # If it lacks a parent, which is often in a service that exports elsewhere.
@@ -38,37 +38,46 @@ MAX_TRACE_BYTES = 128 * MEGABYTE
 TRACES_PER_JOB = 200
 
 TOO_BIG = f"A trace's spans are over the limit of {megabytes(MAX_TRACE_BYTES)}; later ones were refused."
-NO_MESSAGES = "It holds no model call with its messages. Turn on content capture in the tracer."
+NO_TRACE = "A GenAI event has no trace id, so it belongs to no run. Set up tracing as well as logging."
 TOO_LATE = "Some spans came over an hour after the rest, and are not in the run."
 NOT_HUMAN = "Only a reviewer or admin can give an outcome the source human, so the run has no outcome."
 # Names that the sender chose, stored as given, just as `POST /runs` does.
 _IDS = ("filmroom.run_id", "filmroom.context_id")
+_TEXTS: tuple[Any, ...] = ("name", "attributes", "events", "error", "others", "cut")
+_RECEIVED = ("author", "role", "size", "seen_at", "due_at", "problem")
+
+Arrivals = dict[str, dict[str, Any]]  # For each trace, its spans or log events by their keys.
 
 
 def receive_spans(playbook: Playbook, spans: Iterable[Span], actor: Actor) -> int:
     """Returns how many were refused."""
     actor.require("report")
-    parts = defaultdict(list)
-    for span in map(meaningful, spans):
-        # Its ids are not redacted, because sixteen hex digits can pass for a card number.
-        safe = scrub(playbook, {name: span[name] for name in ("name", "attributes", "events", "error")})
+    kept = [meaningful(span) for span in spans]
+    # One call for the batch, so that what its spans repeat is redacted once. Their ids are left out, because
+    # sixteen hex digits can pass for a card number.
+    texts = scrub(playbook, [{name: span[name] for name in _TEXTS} for span in kept])
+    arrivals: Arrivals = defaultdict(dict)
+    for span, safe in zip(kept, texts, strict=True):
         safe["attributes"] |= {name: span["attributes"][name] for name in _IDS if name in span["attributes"]}
-        body = json.dumps({**span, **safe}, ensure_ascii=False)
-        parts[span["trace_id"]].append(TracePart(key=span["span_id"], parent=span["parent_id"], body=body))
-    return sum(_keep(playbook, trace_id, found, actor) for trace_id, found in parts.items())
+        arrivals[span["trace_id"]][span["span_id"]] = span | safe
+    return _keep(playbook, arrivals, actor)
 
 
 def receive_events(playbook: Playbook, events: Iterable[tuple[str, LogEvent]], actor: Actor) -> int:
     """Keeps GenAI events, which hold evaluations or a span's messages. Returns how many were refused."""
     actor.require("report")
-    parts = defaultdict(list)
-    for trace_id, event in events:
-        if event["name"].startswith("gen_ai."):
-            body = json.dumps(
-                {**event, "attributes": scrub(playbook, event["attributes"])}, ensure_ascii=False
-            )
-            parts[trace_id].append(TracePart(key=f"log-{digest(body)}", is_event=True, body=body))
-    return sum(_keep(playbook, trace_id, found, actor) for trace_id, found in parts.items())
+    kept = [(trace_id, event) for trace_id, event in events if trace_id and is_genai(event)]
+    texts = scrub(
+        playbook, [{name: event.get(name) for name in ("name", "attributes", "body")} for _, event in kept]
+    )
+    arrivals: Arrivals = defaultdict(dict)
+    for (trace_id, event), safe in zip(kept, texts, strict=True):
+        # A record has no id. Within one batch, an equal one is a message that was really said twice.
+        key = f"log-{digest(json.dumps(event | safe))}"
+        while key in arrivals[trace_id]:
+            key = f"log-{digest(key)}"
+        arrivals[trace_id][key] = event | safe
+    return _keep(playbook, arrivals, actor)
 
 
 def schedule() -> None:
@@ -104,6 +113,7 @@ def expire(playbook: Playbook) -> int:
 def forget(run: Run) -> None:
     """Delete the spans of a run that is being erased. As in assembling, this precedes the playbook's lock."""
     rows = run.playbook.open_traces.filter(Q(run=run) | Q(trace_id=run.public_id))
+    list(rows.order_by("trace_id").select_for_update())  # In the order that `_keep` locks them.
     rows.update(due_at=None, size=0, is_closed=True, problem="")
     TracePart.objects.filter(trace__in=rows).delete()
 
@@ -119,26 +129,32 @@ def status(playbook: Playbook) -> dict[str, Any]:
 
 
 @transaction.atomic
-def _keep(playbook: Playbook, trace_id: str, parts: list[TracePart], actor: Actor) -> int:
-    sender = {"author": actor.name, "role": actor.role}
-    row, _ = OpenTrace.objects.select_for_update().get_or_create(sender, playbook=playbook, trace_id=trace_id)
-    known = set(row.parts.filter(key__in=[part.key for part in parts]).values_list("key", flat=True))
-    new = list({part.key: part for part in parts if part.key not in known}.values())
-    if not new:
-        return 0
-    row.size += sum(len(part.body) for part in new)
-    if row.size > MAX_TRACE_BYTES:
-        OpenTrace.objects.filter(pk=row.pk).update(problem=TOO_BIG)
-        return len(new)
-    for part in new:
-        part.trace = row
-    TracePart.objects.bulk_create(new, batch_size=200)
-    if not actor.can("review"):  # A trace is trusted as far as the least trusted of its senders.
-        row.author, row.role = actor.name, actor.role
-    row.seen_at = timezone.now()
-    row.due_at = row.seen_at + SETTLE
-    row.save()
-    return 0
+def _keep(playbook: Playbook, arrivals: Arrivals, actor: Actor) -> int:
+    """A batch takes the same few queries however many traces it has. Rows are locked in their ids' order."""
+    opened = [
+        OpenTrace(playbook=playbook, trace_id=id_, author=actor.name, role=actor.role)
+        for id_ in sorted(arrivals)
+    ]
+    OpenTrace.objects.bulk_create(opened, ignore_conflicts=True)
+    rows = list(playbook.open_traces.filter(trace_id__in=arrivals).order_by("trace_id").select_for_update())
+    known = set(TracePart.objects.filter(trace__in=rows).values_list("trace", "key"))
+    now, refused, new = timezone.now(), 0, []
+    for row in rows:
+        fresh = {key: piece for key, piece in arrivals[row.trace_id].items() if (row.pk, key) not in known}
+        packed, size = parts.pack(row, fresh)
+        if packed and row.size + size > MAX_TRACE_BYTES:
+            row.problem = TOO_BIG
+            refused += len(packed)
+        elif packed:
+            new += packed
+            row.size += size
+            row.seen_at, row.due_at = now, now + SETTLE
+            if not actor.can("review"):  # A trace is trusted as far as the least trusted of its senders.
+                row.author, row.role = actor.name, actor.role
+    TracePart.objects.bulk_create(new, batch_size=1000)
+    # This only updates, and is much quicker than `bulk_update`.
+    OpenTrace.objects.bulk_create(rows, update_conflicts=True, unique_fields=["id"], update_fields=_RECEIVED)
+    return refused
 
 
 def _settle(row: OpenTrace) -> None:
@@ -152,8 +168,7 @@ def _settle(row: OpenTrace) -> None:
     else:
         patience = ROOTLESS
     if known and known.erased_at:  # An exporter sent it again.
-        row.parts.all().delete()
-        row.due_at, row.size, row.is_closed = None, 0, True
+        _close(row)
     elif timezone.now() < row.seen_at + patience:
         row.due_at = row.seen_at + patience
     else:
@@ -171,43 +186,33 @@ def _settle(row: OpenTrace) -> None:
 def _make_run(row: OpenTrace, known: Run | None) -> str:
     """Returns what the run lacks, if anything."""
     playbook, actor = row.playbook, Actor(row.author, row.role)
-    trace, evaluation = _read(row)
+    spans = parts.read_spans(row)
+    trace = assemble(spans)
     if known and (trace is None or row.is_closed):
-        amendments.offer_outcome(known, evaluation, actor)
+        amendments.offer_outcome(
+            known, evaluation_outcome(e for span in spans for e in span["events"]), actor
+        )
         return TOO_LATE if trace else ""
     if trace is None:
-        return NO_MESSAGES
+        return explain_no_run(spans)
     problem = ""
     if trace.outcome and trace.outcome.source == "human" and not actor.can("review"):
         trace, problem = replace(trace, outcome=None), NOT_HUMAN
     trace = ingest.without_lost_context(playbook, trace)
+    is_named = any(span["attributes"].get("filmroom.run_id") for span in spans)
+    reported = playbook.runs.filter(public_id=trace.conversation if is_named else trace.id, conversation="")
     if row.run:
-        amendments.amend(row.run, trace, actor)
-        return problem
-    run, created = record.record_run(playbook, trace, actor)
-    if created:  # Spans never rewrite a run that came another way.
-        row.run = run
-    elif run.erased_at:
-        row.parts.all().delete()
-    else:
+        run = row.run = amendments.complete(row, trace, actor)
+    elif other := reported.first():  # Spans never rewrite a run that came whole in another way.
+        run = other
         amendments.offer_outcome(run, trace.outcome, actor)
+    else:
+        run = row.run = record.record_run(playbook, trace, actor)[0]
+    if run.erased_at:
+        _close(row)
     return problem
 
 
-def _read(row: OpenTrace) -> tuple[Trace | None, Outcome | None]:
-    spans: dict[str, Span] = {}
-    logs: list[LogEvent] = []
-    for key, is_event, body in row.parts.order_by("pk").values_list("key", "is_event", "body").iterator(50):
-        if is_event:
-            logs.append(json.loads(body))
-        else:
-            spans[key] = json.loads(body)
-    events = [*logs, *(event for span in spans.values() for event in span["events"])]
-    for event in logs:
-        owner = spans.get(event.get("span_id", ""))
-        if event["name"] == EVALUATION:  # It judges the run, whichever span it names.
-            owner = next(iter(spans.values()), None)
-        if owner:
-            owner["events"].append(event)
-    trace = assemble(spans.values()) if spans else None
-    return trace, evaluation_outcome(events)
+def _close(row: OpenTrace) -> None:
+    row.parts.all().delete()
+    row.due_at, row.size, row.is_closed = None, 0, True

@@ -176,6 +176,7 @@ class Turn(models.Model):
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="turns")
     public_id = models.CharField(max_length=200)  # The caller's. It finds the run too.
+    aliases = ArrayField(models.CharField(max_length=200), default=list)  # Its conversation's other ids.
     context = models.ForeignKey(Context, models.SET_NULL, null=True, related_name="turns")
     ranges = models.JSONField(default=list)  # `lines`, as [start, stop] pairs: most turns repeat hundreds.
     usage = models.JSONField(default=dict)  # Its share of the run's, by the names in `Run.USAGE`.
@@ -185,6 +186,7 @@ class Turn(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["public_id", "run"], name="one_turn_per_id")]
+        indexes = [GinIndex(fields=["aliases"], name="turns_by_alias")]
 
     def __str__(self) -> str:
         return self.public_id

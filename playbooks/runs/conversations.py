@@ -54,6 +54,8 @@ def find_run(playbook: Playbook, public_id: str) -> Run | None:
         return run
     if (name := conversation_id(public_id)) and (found := _parts(playbook, name)):
         return found[-1]
+    if name and (known := _alias_of(playbook, [name])):
+        return _parts(playbook, known)[-1]
     turns = Turn.objects.filter(run__playbook=playbook, public_id=public_id)
     runs = list(playbook.runs.filter(pk__in=turns.values("run"))[:2])
     if len(runs) > 1:
@@ -67,6 +69,13 @@ def parts_of(run: Run) -> list[Run]:
     return [run if part == run else part for part in found]
 
 
+def name_of(playbook: Playbook, trace: Trace) -> str:
+    """The conversation that a turn belongs to: a stored one that has any of its ids, or else a new one."""
+    ids = _ids_of(trace)
+    stored = set(playbook.runs.filter(conversation__in=ids).values_list("conversation", flat=True))
+    return next((id_ for id_ in ids if id_ in stored), "") or _alias_of(playbook, ids) or ids[0]
+
+
 def lock(playbook: Playbook, conversation: str) -> None:
     """Wait for others that write to this conversation. Take it before the playbook's lock, never after."""
     with connection.cursor() as cursor:
@@ -76,7 +85,7 @@ def lock(playbook: Playbook, conversation: str) -> None:
 
 def add_turn(playbook: Playbook, trace: Trace, actor: Actor) -> Added:
     """The caller holds a transaction, and sees to the outcome and the reflection."""
-    name = conversation_id(trace.conversation)
+    name = name_of(playbook, trace)
     is_named = trace.id and conversation_id(trace.id) != name
     turn_id = clean(trace.id) if is_named else f"turn-{_fingerprint(trace)}"
     sent, said = rows.build_run(playbook, replace(trace, id=turn_id), actor)
@@ -94,10 +103,11 @@ def add_turn(playbook: Playbook, trace: Trace, actor: Actor) -> Added:
         return Added(parts[-1])
 
     turn.started_at = min(filter(None, [turn.started_at, rows.stated_time(trace.started_at)]), default=None)
+    turn.aliases = sorted({*turn.aliases, *_ids_of(trace)} - {name})
     turn.context_id = sent.context_id or turn.context_id
     turn.has_outcome = had_outcome or trace.outcome is not None
     turn.usage |= {field: getattr(sent, field) for field in Run.USAGE if getattr(sent, field) is not None}
-    plan = _place(playbook, name, parts, turn, said.messages)
+    plan = _place(playbook, name, parts, turn, said.messages, trace.is_rebuilt)
     if plan is None:  # Its text has expired, and must not come back.
         return Added(turn.run)
 
@@ -135,6 +145,15 @@ def _parts(playbook: Playbook, conversation: str) -> list[Run]:
     return list(playbook.runs.filter(conversation=conversation).order_by("part"))
 
 
+def _ids_of(trace: Trace) -> list[str]:
+    return [conversation_id(id_) for id_ in (trace.conversation, *trace.aliases)]
+
+
+def _alias_of(playbook: Playbook, ids: list[str]) -> str:
+    turns = Turn.objects.filter(run__playbook=playbook, aliases__overlap=ids)
+    return min(turns.values_list("run__conversation", flat=True).distinct(), default="")
+
+
 def _fingerprint(trace: Trace) -> str:
     """With no id of its own, a turn is known by what it says, so that sending it twice adds it once."""
     return digest(trace.conversation, trace.task, trace.context_id, str(trace.started_at), trace.messages)
@@ -166,7 +185,7 @@ def _adopt(playbook: Playbook, name: str) -> list[Run]:
 
 
 def _place(
-    playbook: Playbook, name: str, parts: list[Run], turn: Turn, messages: list[Message]
+    playbook: Playbook, name: str, parts: list[Run], turn: Turn, messages: list[Message], is_rebuilt: bool
 ) -> _Plan | None:
     """Join the turn to the part that it belongs in, or to a new one if that is full or has expired."""
     if turn.pk:
@@ -176,7 +195,7 @@ def _place(
         following = Run(playbook=playbook, conversation=name, part=len(parts) + 1, status=Run.Status.SKIPPED)
         homes = [*dict.fromkeys(begun[-1:] + parts[-1:]), following]
     for run in homes:
-        plan = _plan(run, parts[run.part - 2] if run.part > 1 else None, turn, messages)
+        plan = _plan(run, parts[run.part - 2] if run.part > 1 else None, turn, messages, is_rebuilt)
         if plan is None and turn.pk:
             return None
         if plan and len(plan.turns) <= MAX_TURNS and rows.size_of(plan.joined.messages) <= MAX_RUN_BYTES:
@@ -184,7 +203,9 @@ def _place(
     raise TooLarge(f"This turn does not fit in a run, whose messages take at most {MAX_RUN_BYTES:,} bytes.")
 
 
-def _plan(run: Run, previous: Run | None, turn: Turn, messages: list[Message]) -> _Plan | None:
+def _plan(
+    run: Run, previous: Run | None, turn: Turn, messages: list[Message], is_rebuilt: bool
+) -> _Plan | None:
     """None if the run's transcript has expired. Retention passes over it while this holds its row."""
     kept = Transcript.objects.defer("search")
     transcript = kept.select_for_update().filter(run=run).first() if run.pk else Transcript(messages=[])
@@ -192,7 +213,7 @@ def _plan(run: Run, previous: Run | None, turn: Turn, messages: list[Message]) -
         return None
     if previous and (earlier := kept.filter(run=previous).first()):
         messages = without_history(messages, earlier.messages)
-    if turn.pk:  # A copy that was delayed on its way must not undo a fuller one.
+    if turn.pk and not is_rebuilt:  # A copy that was delayed on its way must not undo a fuller one.
         held = [transcript.messages[line] for line in turn.lines]
         messages = max(held, messages, key=lambda found: (len(found), rows.size_of(found)))
     others = run.turns.exclude(public_id=turn.public_id) if run.pk else []

@@ -9,9 +9,12 @@ import hmac
 import json
 import re
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 _MARK = "[REDACTED:"
+# No pattern can match across this, since none takes in a brace and a bare quote and then goes on.
+_SEAM = '{"role"'
 # A word's edge, also after the `\n` of JSON inside a string, but never inside such an escape.
 _EDGE = r"(?:(?<![\w\\-])|(?<=\\[nrt]))"
 
@@ -44,13 +47,15 @@ _NAMES = (
     r"(?:pass(?:word|wd|phrase)|secret|(?:api|secret|private|secret[_-]?access)[_-]?key"
     r"|(?:access|refresh|auth|api|session|bearer|bot|id)[_-]?token)"
 )
+_NAME_WORDS = ("passw", "passphrase", "secret", "key", "token")  # Each of those names holds one.
 _SECRET_NAME = re.compile(_NAMES + "$", re.IGNORECASE)
 _FIELD = re.compile(
     "(?=[psarbi])(?P<name>" + _NAMES + r")(?P<closed>\\{0,7}[\"'])?(?P<sign> {0,3}[:=] {0,3})"
     r"(?:(?P<escape>\\{0,7})(?P<quote>[\"'])"
     # An escape inside the value has more backslashes than the quote that closes it.
     r"(?P<quoted>(?:(?!(?P=escape)(?P=quote))(?:(?P=escape)\\(?P=escape)[\"'\\]|\\|(?!\")[^\n])){1,4000}+)"
-    r"(?=(?P=escape)(?P=quote))"
+    # A tracer's length limit may have cut the text before the closing quote.
+    r"(?=(?P=escape)(?P=quote)|\Z)"
     r"|(?P<bare>[\w.~+/!@#%^*-]{8,}+=*+)(?![(\[]))",
     re.IGNORECASE | re.ASCII,
 )
@@ -91,6 +96,9 @@ def find_personal(text: str) -> list[str]:
 class _Redactor:
     def __init__(self, personal: bool, secret: bytes) -> None:
         self.personal, self.secret = personal, secret
+        # A tracer repeats the prompt and the history in every span, so most texts have been seen before.
+        self.done: dict[str, str] = {}
+        self.is_secret_name = cache(_SECRET_NAME.search)
 
     def walk(self, value: Any, name: str = "") -> Any:
         if isinstance(value, dict):
@@ -99,19 +107,40 @@ class _Redactor:
             return [self.walk(item) for item in value]
         if isinstance(value, str):
             value = self.text(value)
-            is_secret = _SECRET_NAME.search(name) and _is_value(value) and not _is_error(name, value)
+            is_secret = self.is_secret_name(name) and _is_value(value) and not _is_error(name, value)
             return self.mark("credential", value) if is_secret else value
         if self.personal and isinstance(value, int) and _is_card(str(value)):
             return self.mark("card", str(value))
         return value
 
     def text(self, text: str) -> str:
+        if text not in self.done:
+            pieces = text.split(_SEAM)
+            self.done[text] = self.joined(pieces) if len(pieces) > 1 else self.replace(text)
+        return self.done[text]
+
+    def joined(self, pieces: list[str]) -> str:
+        """JSON that lists messages, redacted one message at a time so that each is done only once."""
+        pieces = [*(piece + _SEAM for piece in pieces[:-1]), pieces[-1]]
+        for piece in pieces:
+            if piece not in self.done:
+                self.done[piece] = self.replace(piece)
+        redacted = [self.done[piece] for piece in pieces]
+        if self.personal and any(f"{_MARK}card" in piece for piece in redacted):
+            return self.replace("".join(pieces))  # Only the whole is valid JSON, which `cards` keeps valid.
+        return "".join(redacted)
+
+    def replace(self, text: str) -> str:
         text = _PRIVATE_KEY.sub(lambda match: self.mark("key", match[0]), text)
         text = _PREFIXED.sub(self.prefixed, text)
-        text = _AUTHORIZATION.sub(self.inside(_is_random), text)
+        # A plain search for the words that a pattern needs is many times quicker than the pattern.
+        lower = text.lower()
+        if "bearer" in lower or "uthorization" in lower:
+            text = _AUTHORIZATION.sub(self.inside(_is_random), text)
         text = _URL_PASSWORD.sub(self.inside(_is_value), text)
         text = _WEBHOOK.sub(self.inside(_is_value), text)
-        text = _FIELD.sub(self.field, text)
+        if any(word in lower for word in _NAME_WORDS):
+            text = _FIELD.sub(self.field, text)
         if self.personal:
             if "@" in text:
                 text = _EMAIL.sub(lambda match: self.mark("email", match[0].lower()), text)

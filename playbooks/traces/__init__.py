@@ -2,8 +2,9 @@
 
 from playbooks.text.files import Problem
 from playbooks.traces.detection import read_traces
+from playbooks.traces.otel.events import evaluation_outcome
 from playbooks.traces.otel.otlp import Span, decode_events, decode_spans
-from playbooks.traces.otel.spans import assemble, evaluation_outcome
+from playbooks.traces.otel.spans import assemble
 from playbooks.traces.trace import Outcome, Trace
 
 __all__ = [

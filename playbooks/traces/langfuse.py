@@ -4,8 +4,8 @@ from typing import Any
 
 from playbooks.text.files import unwrap_json
 from playbooks.traces.content import as_text, pick
-from playbooks.traces.exchanges import read_tools
-from playbooks.traces.steps import Kind, Step, stitch
+from playbooks.traces.stitching.exchanges import read_tools
+from playbooks.traces.stitching.steps import Kind, Step, stitch
 from playbooks.traces.trace import (
     Outcome,
     Trace,

@@ -3,8 +3,8 @@
 from typing import Any
 
 from playbooks.traces.content import as_text, pick
-from playbooks.traces.exchanges import read_tools
-from playbooks.traces.steps import Kind, Step, stitch
+from playbooks.traces.stitching.exchanges import read_tools
+from playbooks.traces.stitching.steps import Kind, Step, stitch
 from playbooks.traces.trace import Trace, Usage, add_usage, read_time, read_usage, seconds_between
 
 _KINDS: dict[str, Kind] = {"llm": "model", "tool": "tool"}

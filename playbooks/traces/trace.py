@@ -59,6 +59,8 @@ class Trace:
     tags: list[str] = field(default_factory=list)
     model: str = ""
     conversation: str = ""  # Traces that share it are turns of one run.
+    aliases: list[str] = field(default_factory=list)  # Other ids of that conversation.
+    is_rebuilt: bool = False  # It replaces the turn's earlier form, even if that is longer.
     started_at: datetime | None = None
     usage: Usage = field(default_factory=Usage)
     user: str = ""  # The caller's id for the person whom the agent served.

@@ -16,6 +16,7 @@ from itertools import pairwise, takewhile
 
 from playbooks.text.files import unwrap_json
 from playbooks.traces.messages import UNKNOWN_TOOL, Message
+from playbooks.traces.stitching.damage import CUT, REST_CUT, begins
 
 Key = tuple[str, ...]  # The role, then what was said. Copies of one message have the same key.
 
@@ -61,7 +62,8 @@ def join(reports: Sequence[Report]) -> Joined:
     lines: list[_Line] = []
     keys: list[Key] = []
     for turn in given if is_timed else _by_history(given):
-        _insert(turn, _places(turn.keys, keys, lines, is_timed), keys, lines)
+        places = _cut_history(turn, keys, lines) or _places(turn.keys, keys, lines, is_timed)
+        _insert(turn, places, keys, lines)
     lines = _with_prompts(given, lines)
     index = {line: number for number, line in enumerate(lines)}
     return Joined(
@@ -136,6 +138,19 @@ def _places(turn: list[Key], keys: list[Key], lines: list[_Line], is_timed: bool
         if not lines[start + len(turn) - 1].ends_a_turn and (start == 0 or not is_timed):
             return {at: start + at for at in range(len(turn))}
     return _overlap(turn, keys) or _repeated(turn, keys)
+
+
+def _cut_history(turn: _Turn, keys: list[Key], lines: list[_Line]) -> dict[int, int]:
+    """A history that a tracer cut short repeats only the beginning, and may stop in mid-message."""
+    gap = next((at for at, message in enumerate(turn.said) if REST_CUT in message.get("gaps", ())), 0)
+    places = {}
+    for at, (message, line) in enumerate(zip(turn.said[:gap], lines, strict=False)):
+        if CUT in message.get("gaps", ()) and begins(line.message, message):
+            turn.said[at] = line.message
+        elif turn.keys[at] != keys[at]:
+            break
+        places[at] = at
+    return places
 
 
 def _occurrences(turn: list[Key], keys: list[Key]) -> Iterator[int]:

@@ -7,8 +7,8 @@ from playbooks.errors import Invalid
 from playbooks.text import plural
 from playbooks.text.files import unwrap_json
 from playbooks.traces.content import as_list, as_text, pick
-from playbooks.traces.exchanges import read_tools
 from playbooks.traces.messages import Message, convert_messages, normalise_messages
+from playbooks.traces.stitching.exchanges import read_tools
 from playbooks.traces.trace import Trace, read_time, read_usage, seconds_between
 from playbooks.traces.unread import gap_message, unread_message
 

@@ -1,49 +1,56 @@
-"""What spans mean, by the GenAI conventions, OpenInference, OpenLLMetry and Google's ADK.
+"""The run in one trace's spans. Only attributes decide what a span is: libraries name spans in many ways."""
 
-Only attributes decide what a span is: every library names its spans differently.
-"""
-
+import re
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from playbooks.errors import Invalid
-from playbooks.limits import MAX_NESTING
 from playbooks.text.files import unwrap_json
 from playbooks.traces.content import as_text, pick
-from playbooks.traces.otel.otlp import LogEvent, Span
-from playbooks.traces.steps import Kind, Step, stitch
-from playbooks.traces.trace import Outcome, Trace, complete, read_outcome, read_score, read_verdict
+from playbooks.traces.otel import events
+from playbooks.traces.otel.conventions import PREFIXES, read_attributes
+from playbooks.traces.otel.conventions.reading import Reading
+from playbooks.traces.otel.otlp import Span, is_genai
+from playbooks.traces.stitching.damage import Cut, Hole, find_cut, recover
+from playbooks.traces.stitching.steps import Kind, Step, stitch
+from playbooks.traces.trace import (
+    Trace,
+    Usage,
+    add_usage,
+    complete,
+    read_outcome,
+    read_time,
+    read_usage,
+    usable_id,
+)
 
-EVALUATION = "gen_ai.evaluation.result"
+MAX_NAMES = 30  # Of the attributes that a trace with no run is said to have.
+MAX_TAGS, MAX_TAG_CHARS = 50, 120
 
 _KINDS: dict[str, Kind] = {
-    **dict.fromkeys(["chat", "generate_content", "text_completion", "completion", "llm"], "model"),
+    **dict.fromkeys(
+        ["chat", "generate_content", "text_completion", "completion", "llm", "generation"], "model"
+    ),
     **dict.fromkeys(["execute_tool", "tool"], "tool"),
 }
-_KIND = ("openinference.span.kind", "gen_ai.operation.name", "llm.request.type", "traceloop.span.kind")
-_INPUT = ("input.value", "traceloop.entity.input")
-_OUTPUT = ("output.value", "traceloop.entity.output")
-# The start of each attribute's name that anything below reads.
-_READ = (
-    *(
-        "gen_ai.",
-        "llm.",
-        "openinference.",
-        "traceloop.",
-        "gcp.vertex.agent.",
-        "filmroom.",
-        "tool.",
-        "tool_call.",
-    ),
-    *("error.type", *_INPUT, *_OUTPUT),
-)
+_READ = (*PREFIXES, "filmroom.", "service.version")
+_NUMBER = re.compile(r"\.\d+(?=\.|$)")
 
 
 def meaningful(span: Span) -> Span:
     """Without what no run is made from, such as HTTP headers and SQL, so that it need never be stored."""
     attributes = {name: value for name, value in span["attributes"].items() if name.startswith(_READ)}
-    events = [event for event in span["events"] if event["name"].startswith("gen_ai.")]
-    return {**span, "attributes": attributes, "events": events}
+    others = [name for name in span["attributes"] if name not in attributes]
+    others += [event["name"] for event in span["events"] if not is_genai(event)]
+    return {
+        **span,
+        "attributes": attributes,
+        "events": list(filter(is_genai, span["events"])),
+        "others": [name[:100] for name in others[:MAX_NAMES]],
+        # Redaction changes lengths, so this cannot be told later.
+        "cut": _cut_names(span),
+    }
 
 
 def assemble(spans: Iterable[Span]) -> Trace | None:
@@ -52,148 +59,175 @@ def assemble(spans: Iterable[Span]) -> Trace | None:
         {span["span_id"]: span for span in spans}.values(), key=lambda s: (s["start_ns"], s["span_id"])
     )
     try:
-        trace = stitch([_step(span) for span in ordered])
+        readings = [_read(span) for span in ordered]
+        steps = [step for pair in zip(ordered, readings, strict=True) for step in _steps(*pair)]
+        trace = stitch(steps)
     except (AttributeError, LookupError, TypeError, ValueError, RecursionError) as error:
         raise Invalid(f"The spans' attributes do not follow their convention: {error!r:.200}.") from error
     if trace is None:
         return None
-    own = {
-        name.removeprefix("filmroom."): value
-        for span in reversed(ordered)
-        for name, value in span["attributes"].items()
-        if name.startswith("filmroom.")
-    }
-    trace.id = as_text(own.get("run_id")) or ordered[0]["trace_id"]
-    trace.task = as_text(own.get("task")) or trace.task
-    trace.context_id = as_text(own.get("context_id"))
-    if isinstance(cited := unwrap_json(own.get("cited")), list):
-        trace.cited = [as_text(key) for key in cited]
-    if "outcome.success" in own:
-        trace.outcome = read_outcome({name.removeprefix("outcome."): value for name, value in own.items()})
-    else:
-        trace.outcome = evaluation_outcome(event for span in ordered for event in span["events"])
+    _add_details(trace, ordered, readings)
+    _add_own_attributes(trace, ordered)
     return complete(trace)
 
 
-def evaluation_outcome(events: Iterable[LogEvent]) -> Outcome | None:
-    """Success if every evaluation labelled pass or fail passed. A bare score has no known good end."""
-    verdicts, notes, scores = [], [], []
-    for event in events:
-        fields = {
-            name.removeprefix("gen_ai.evaluation."): value for name, value in event["attributes"].items()
-        }
-        label = as_text(fields.get("score.label")).lower()
-        if event["name"] == EVALUATION and label in (
-            "pass",
-            "passed",
-            "fail",
-            "failed",
-            "correct",
-            "incorrect",
-        ):
-            verdicts.append(read_verdict(label))
-            scores.append(read_score(fields.get("score.value")))
-            notes.append(
-                f"{fields.get('name', 'evaluation')}: {label}. {fields.get('explanation', '')}".strip()
-            )
-    if not verdicts:
-        return None
-    # The event does not say who judged, so it earns the lowest trust.
-    return Outcome(all(verdicts), "model", scores[0] if len(scores) == 1 else None, "\n".join(notes))
+def read_pieces(pieces: list[Any]) -> Trace:
+    """One trace's spans and log records, out of a file. If they make no run, the refusal says why."""
+    spans = [piece for piece in pieces if "start_ns" in piece]
+    logs = [piece for piece in pieces if "start_ns" not in piece]
+    spans = events.attach_logs(pieces[0]["trace_id"], spans, logs)
+    trace = assemble(spans)
+    if trace is None:
+        raise Invalid(explain_no_run(spans))
+    return trace
 
 
-def _step(span: Span) -> Step:
-    attributes = span["attributes"]
-    for event in span["events"]:
-        if event["name"].startswith("gen_ai.") and event["name"] != EVALUATION:
-            attributes = event["attributes"] | attributes
-    label = str(pick(attributes, *_KIND) or "").lower()
-    step = Step(span["span_id"], span["parent_id"], _KINDS.get(label, "other"))
-    step.error = span["error"] or as_text(attributes.get("error.type"))
+def explain_no_run(spans: Iterable[Span]) -> str:
+    found: set[str] = set()
+    for span in spans:
+        found.update(span["attributes"], span.get("others", ()), (event["name"] for event in span["events"]))
+    names = sorted({_NUMBER.sub(".N", name)[:100] for name in found if name})
+    more = f" and {len(names) - MAX_NAMES:,} more" if len(names) > MAX_NAMES else ""
+    had = f"It has only {', '.join(names[:MAX_NAMES])}{more}." if names else "Its spans have no attributes."
+    return (
+        f"It holds no model call with its messages. {had} Turn on content capture in the tracer, "
+        "and send its logs too if it writes messages as log records."
+    )
+
+
+def _cut_names(span: Span) -> list[str]:
+    names = find_cut(span["attributes"])
+    last = next(reversed(span["attributes"]), "")
+    # A span that filled up in the middle of a flattened list lacks the rest of that item.
+    if span.get("dropped") and _NUMBER.search(last) and isinstance(span["attributes"][last], str):
+        names.append(last)
+    return names
+
+
+def _read(span: Span) -> Reading:
+    attributes = events.shared_attributes(span["events"]) | span["attributes"]
+    for name in span["cut"] if "cut" in span else _cut_names(span):
+        if name in attributes:
+            attributes[name] = Cut(attributes[name])
+    return read_attributes(attributes)
+
+
+def _steps(span: Span, reading: Reading) -> list[Step]:
+    label = str(reading.kind or "").lower()
+    step = Step(
+        span["span_id"], span["parent_id"], _KINDS.get(label, "other"), dropped=span.get("dropped", 0)
+    )
+    # A bare "Error" stands for a status with no message, and says less than the error's type.
+    errors = [span["error"], as_text(reading.error)]
+    step.error = next((error for error in errors if error not in ("", "Error")), span["error"] or errors[1])
+    calls = events.read_calls(span["events"])
     if step.kind == "tool":
-        step.name = as_text(
-            pick(attributes, "gen_ai.tool.name", "tool.name", "traceloop.entity.name") or span["name"]
-        )
-        step.call_id = as_text(pick(attributes, "gen_ai.tool.call.id", "tool_call.id", "tool.id"))
-        step.input = pick(
-            attributes, "gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args", *_INPUT
-        )
-        step.output = pick(attributes, "gen_ai.tool.call.result", "gcp.vertex.agent.tool_response", *_OUTPUT)
-        # ADK adds a span that only sums up its parallel calls.
-        if step.name == "(merged tools)":
-            return Step(step.id, step.parent, "other")
-        return step
-    request, reply = _request(attributes), _reply(attributes)
-    if not label and (request or reply):
+        return [_tool_step(step, span["name"], reading, calls)]
+    step.model, step.system, step.tools = as_text(reading.model), reading.system, reading.tools
+    if calls and not reading.request:
+        # A span that is known to be an agent's only repeats what the model calls inside it say.
+        kind: Kind = "other" if label and step.kind != "model" else "model"
+        ids = [step.id, *(f"{step.id}-{number}" for number in range(1, len(calls)))]
+        return [
+            replace(step, id=id_, kind=kind, input=request, output=reply or reading.reply)
+            for id_, (request, reply) in zip(ids, calls, strict=True)
+        ]
+    if not label and (reading.request or reading.reply):
         step.kind = "model"
-    step.input, step.output = request or pick(attributes, *_INPUT), reply or pick(attributes, *_OUTPUT)
-    step.model = as_text(pick(attributes, "gen_ai.response.model", "gen_ai.request.model", "llm.model_name"))
+    step.input = _fuller(reading.request, reading.input, step)
+    step.output = _fuller(reading.reply, reading.output, step)
+    return [step]
+
+
+def _tool_step(step: Step, span_name: str, reading: Reading, calls: list[Any]) -> Step:
+    step.name, step.call_id = as_text(reading.tool_name or span_name), as_text(reading.call_id)
+    # ADK adds a span that only sums up its parallel calls.
+    if step.name == "(merged tools)":
+        return Step(step.id, step.parent, "other")
+    logged = [pick(next(iter(messages), None), "content") for messages in (calls[0] if calls else ([], []))]
+    step.input = _first([reading.arguments, reading.input, logged[0]])
+    step.output = _first([reading.result, reading.output, logged[1]])
     return step
 
 
-def _request(attributes: dict[str, Any]) -> Any:
-    messages = (
-        attributes.get("gen_ai.input.messages")
-        or _listed_messages(attributes, "llm.input_messages")
-        or _listed_messages(attributes, "gen_ai.prompt")
-        or attributes.get("gen_ai.prompt")
-    )
-    if not messages:
-        return unwrap_json(attributes.get("gcp.vertex.agent.llm_request"))
-    tools = (
-        attributes.get("gen_ai.tool.definitions")
-        or [pick(pick(tool, "tool"), "json_schema") for tool in _listed(attributes, "llm.tools")]
-        or _listed(attributes, "llm.request.functions")
-    )
-    return {"messages": messages, "system": attributes.get("gen_ai.system_instructions"), "tools": tools}
+def _fuller(messages: Any, value: Any, step: Step) -> Any:
+    """OpenInference records a call twice: as many small attributes, and as one. A limit may spare either."""
+    if not messages or not isinstance(messages, list):
+        return messages or value
+    is_damaged = step.dropped or any(isinstance(item, Hole) for item in messages)
+    if not is_damaged:
+        return messages
+    copy, is_cut = recover(value)
+    if is_cut or not isinstance(copy, dict | list):
+        return messages
+    # The copy may be only the list that was passed to the model, with the system prompt given apart.
+    if pick(messages[0], "role") == "system":
+        step.system = step.system or messages[0].get("content")
+    return copy
 
 
-def _reply(attributes: dict[str, Any]) -> Any:
-    return (
-        attributes.get("gen_ai.output.messages")
-        or _listed_messages(attributes, "llm.output_messages", "assistant")
-        or _listed_messages(attributes, "gen_ai.completion", "assistant")
-        or unwrap_json(pick(attributes, "gen_ai.completion", "gcp.vertex.agent.llm_response"))
-    )
+def _first(values: Iterable[Any]) -> Any:
+    return next((value for value in values if value not in (None, "")), None)
 
 
-def _listed_messages(attributes: dict[str, Any], prefix: str, role: str = "user") -> list[Any]:
-    messages = []
-    for item in _listed(attributes, prefix):
-        message = {"role": role, **item.get("message", item)}
-        if parts := message.get("contents"):
-            message["content"] = [part.get("message_content", part) for part in parts]
-        elif _are_blocks(blocks := unwrap_json(message.get("content"))):
-            message["content"] = blocks
-        message["tool_calls"] = [call.get("tool_call", call) for call in message.get("tool_calls", [])]
-        messages.append(message)
-    return messages
+def _add_details(trace: Trace, spans: list[Span], readings: list[Reading]) -> None:
+    """The earliest span that names a detail is believed: a later one may be a sub-agent's."""
+    trace.id = spans[0]["trace_id"]
+    trace.conversation = as_text(_first(reading.conversation for reading in readings))
+    trace.user = as_text(_first(reading.user for reading in readings))
+    services = (span["attributes"].get("service.version") for span in spans)
+    trace.agent_version = as_text(_first([*(reading.version for reading in readings), *services]))
+    trace.tags = _tags(_first(reading.tags for reading in readings))
+    trace.usage = _usage(spans, readings)
+    if start := _first(span["start_ns"] or None for span in spans):
+        trace.started_at = read_time(start)
+        end = max(span.get("end_ns", 0) for span in spans)
+        trace.usage.seconds = (end - start) / 1e9 if end >= start else None
 
 
-def _are_blocks(value: Any) -> bool:
-    """OpenLLMetry writes a list of content blocks as a JSON string."""
-    kinds = ("text", "tool_use", "tool_result", "image", "image_url", "thinking")
-    return bool(value) and isinstance(value, list) and all(pick(block, "type") in kinds for block in value)
+def _usage(spans: list[Span], readings: list[Reading]) -> Usage:
+    """An agent's span, or a wrapper's, sums up the calls inside it. So only the innermost figures count."""
+    parents = {span["span_id"]: span["parent_id"] for span in spans}
+    parts = []
+    for name in ("input_tokens", "output_tokens", "cost"):
+        stated = {
+            span["span_id"]: getattr(reading, name)
+            for span, reading in zip(spans, readings, strict=True)
+            if getattr(reading, name) is not None
+        }
+        outer: set[str] = set()
+        for id_ in stated:
+            while (id_ := parents.get(id_, "")) and id_ not in outer:
+                outer.add(id_)
+        parts += [read_usage({name: amount}) for id_, amount in stated.items() if id_ not in outer]
+    return add_usage(parts)
 
 
-def _listed(attributes: dict[str, Any], prefix: str) -> list[Any]:
-    """The list that was flattened into attributes such as `prefix.0.message.role`."""
-    tree: dict[str, Any] = {}
-    for name in sorted(name for name in attributes if name.startswith(f"{prefix}.")):
-        *path, leaf = name.removeprefix(f"{prefix}.").split(".", MAX_NESTING)
-        if path and path[0].isdecimal():
-            branch = tree
-            for part in path:
-                if not isinstance(branch.get(part), dict):
-                    branch[part] = {}
-                branch = branch[part]
-            branch[leaf] = attributes[name]
-    return _with_lists(tree) or []
+def _tags(given: Any) -> list[str]:
+    """Tags beyond a run's limits are left out, since an exporter cannot be asked to mend them."""
+    given = unwrap_json(given)
+    tags = [as_text(tag).strip() for tag in (given if isinstance(given, list) else [given])]
+    return [tag for tag in dict.fromkeys(tags) if 0 < len(tag) <= MAX_TAG_CHARS][:MAX_TAGS]
 
 
-def _with_lists(node: Any) -> Any:
-    if not isinstance(node, dict):
-        return node
-    if node and all(map(str.isdecimal, node)):
-        return [_with_lists(node[index]) for index in sorted(node, key=int)]
-    return {name: _with_lists(value) for name, value in node.items()}
+def _add_own_attributes(trace: Trace, spans: list[Span]) -> None:
+    own = {
+        name.removeprefix("filmroom."): value
+        for span in reversed(spans)
+        for name, value in span["attributes"].items()
+        if name.startswith("filmroom.")
+    }
+    if run_id := usable_id(as_text(own.get("run_id"))):
+        # A run's id has to suit a URL, but it answers to the id as given too.
+        others = [as_text(own["run_id"]).strip(), trace.conversation]
+        trace.aliases = [other for other in others if other and other != run_id]
+        trace.conversation = run_id
+    trace.task = as_text(own.get("task")) or trace.task
+    trace.context_id = as_text(own.get("context_id"))
+    trace.tags = _tags([*_tags(own.get("tags")), *trace.tags])
+    if isinstance(cited := unwrap_json(own.get("cited")), list):
+        trace.cited = [as_text(key) for key in cited]
+    if "outcome.success" in own or "outcome.score" in own:
+        trace.outcome = read_outcome({name.removeprefix("outcome."): value for name, value in own.items()})
+    else:
+        trace.outcome = events.evaluation_outcome(event for span in spans for event in span["events"])

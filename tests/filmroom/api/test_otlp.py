@@ -1,12 +1,10 @@
 import gzip
 import json
 import threading
-from datetime import timedelta
 from itertools import permutations
 
 import pytest
 from django.db import connection
-from django.db.models import F
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from opentelemetry.exporter.otlp.proto.http import Compression
 from opentelemetry.exporter.otlp.proto.http.log_exporter import OTLPLogExporter
@@ -18,14 +16,14 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from agents import erase
-from agents.jobs import worker
 from playbooks import limits
 from playbooks.intake import telemetry
-from playbooks.intake.models import OpenTrace, TracePart
+from playbooks.intake.models import TracePart
 from playbooks.serving import context
 from playbooks.traces import read_traces
 from tests.fixtures.api import Api
 from tests.fixtures.playbooks import ADMIN, add_entry, fresh, report
+from tests.fixtures.telemetry import wait
 
 PROTOBUF = "application/x-protobuf"
 SECRET = "sk-ant-api03-" + "Ab3dEf6hIj9kLm2nOp5qRs8t" * 2
@@ -76,13 +74,6 @@ def spans_of(**own):
 
 def send(api, *spans):
     return api.client.post(f"{api.base}/v1/traces", encode_spans(spans).SerializeToString(), PROTOBUF)
-
-
-def wait(**time):
-    """Let time pass for the waiting traces, then sweep as a worker does."""
-    OpenTrace.objects.update(due_at=F("due_at") - timedelta(**time), seen_at=F("seen_at") - timedelta(**time))
-    telemetry.schedule()
-    worker.drain(["assemble"])
 
 
 def roles(run):
@@ -221,5 +212,6 @@ def test_recorded_json_gives_the_same_run_as_its_file(shared_data, agent_api, pl
     wait(seconds=31)
     with path.open("rb") as stream:
         [trace] = read_traces(stream)
-    run = playbook.runs.get()
-    assert (run.public_id, run.task, run.transcript.messages) == (trace.id, trace.task, trace.messages)
+    run = agent_api.get(f"runs/{trace.id}")
+    assert (run["id"], run["task"]) == (trace.conversation or trace.id, trace.task)
+    assert run["messages"] == trace.messages

@@ -130,3 +130,15 @@ def test_json_stays_valid_and_a_second_pass_changes_nothing(data):
     result = redact(json.dumps([data]), personal=True)
     assert len(json.loads(result)) == 1
     assert redact(result, personal=True) == result
+
+
+@pytest.mark.parametrize("personal", [False, True])
+def test_a_list_of_messages_is_redacted_as_each_is_alone(personal):
+    messages = [
+        {"role": "user", "content": 'password: "open sesame" for ada@example.com'},
+        {"role": "tool", "content": "Bearer a1b2c3d4e5f6g7", "card": 4242424242424242},
+        {"role": "user", "api_key": "a{"},
+    ]
+    whole = json.loads(redact(json.dumps(messages), personal=personal))
+    assert whole == [json.loads(redact(json.dumps(message), personal=personal)) for message in messages]
+    assert "sesame" not in str(whole) and ("4242" in str(whole)) != personal

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from playbooks.errors import Invalid
 from playbooks.text.redaction import redact
-from playbooks.traces.exchanges import read_exchange
 from playbooks.traces.messages import normalise_messages
+from playbooks.traces.stitching.exchanges import read_exchange
 from playbooks.traces.unread import (
     MAX_UNREAD_CHARS,
     gap_message,

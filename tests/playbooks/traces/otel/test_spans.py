@@ -1,60 +1,26 @@
-import gzip
 import json
+from datetime import UTC, datetime
 
 import pytest
-from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
+from google.protobuf.json_format import MessageToJson
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
-from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.export import SimpleSpanProcessor
-from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from playbooks.errors import Invalid
 from playbooks.traces import Outcome, assemble, decode_events, decode_spans, evaluation_outcome
-
-PROTOBUF = "application/x-protobuf"
-
-
-def record(*children, root=None):
-    """Spans as the real SDK encodes them. A tuple is a span with spans inside it."""
-    exporter, provider = InMemorySpanExporter(), TracerProvider()
-    provider.add_span_processor(SimpleSpanProcessor(exporter))
-
-    def run(node):
-        attributes, *inside = node if isinstance(node, tuple) else [node]
-        with provider.get_tracer("test").start_as_current_span("span", attributes=attributes):
-            for child in inside:
-                run(child)
-
-    run((root, *children))
-    body = encode_spans(exporter.get_finished_spans()).SerializeToString()
-    return json.loads(json.dumps(decode_spans(gzip.compress(body), PROTOBUF)))
-
-
-def text(role, content):
-    return {"role": role, "parts": [{"type": "text", "content": content}]}
-
-
-def chat(history, reply):
-    return {
-        "gen_ai.operation.name": "chat",
-        "gen_ai.input.messages": json.dumps(history),
-        "gen_ai.output.messages": json.dumps([reply]),
-    }
-
-
-def said(trace):
-    return [(m.get("name", m["role"]), m["content"]) for m in trace.messages]
-
-
-ASK = text("user", "Weather?")
-CALL = {
-    "role": "assistant",
-    "parts": [{"type": "tool_call", "id": "c", "name": "sky", "arguments": {"at": 1}}],
-}
-RESULT = {"role": "tool", "parts": [{"type": "tool_call_response", "id": "c", "response": "Rain"}]}
-TOOL = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "sky", "gen_ai.tool.call.result": "Rain"}
-FIRST, LAST = chat([ASK], CALL), chat([ASK, CALL, RESULT], text("assistant", "Wet"))
-WHOLE = [("user", "Weather?"), ("assistant", ""), ("sky", "Rain"), ("assistant", "Wet")]
+from playbooks.traces.trace import Usage
+from tests.fixtures.spans import (
+    FIRST,
+    LAST,
+    PROTOBUF,
+    RESULT,
+    TOOL,
+    WHOLE,
+    chat,
+    record,
+    said,
+    text,
+)
 
 
 @pytest.mark.parametrize(
@@ -62,6 +28,7 @@ WHOLE = [("user", "Weather?"), ("assistant", ""), ("sky", "Rain"), ("assistant",
     [
         pytest.param([FIRST, TOOL, LAST], id="whole history"),
         pytest.param([FIRST, LAST], id="no tool span"),
+        pytest.param([TOOL, LAST], id="first call lost"),
         pytest.param([FIRST, TOOL, chat([RESULT], text("assistant", "Wet"))], id="only what is new"),
         pytest.param([(FIRST, FIRST), TOOL, (LAST, LAST)], id="instrumented twice"),
         pytest.param(
@@ -151,3 +118,56 @@ def test_an_evaluation_log_event_becomes_an_outcome_judged_by_a_model():
     [(trace_id, event)] = decode_events(request.SerializeToString(), PROTOBUF)
     assert trace_id == "ab" * 16
     assert evaluation_outcome([event]) == Outcome(False, "model", None, "grounded: fail. Made up.")
+
+
+def test_protobuf_and_json_give_the_same_spans():
+    request = ExportTraceServiceRequest()
+    resource = request.resource_spans.add()
+    resource.resource.attributes.add(key="service.version").value.string_value = "1.4"
+    span = resource.scope_spans.add().spans.add(
+        trace_id=b"a" * 16, span_id=b"b" * 8, name="x\0", end_time_unix_nano=9
+    )
+    span.dropped_attributes_count, span.dropped_events_count, span.status.code = 2, 1, 2
+    values = {
+        "string_value": "",
+        "int_value": 0,
+        "bool_value": False,
+        "double_value": 0.5,
+        "bytes_value": b"{}",
+    }
+    for kind, value in values.items():
+        span.attributes.add(key=kind, value={kind: value})
+    span.attributes.add(key="none")
+    nested = {
+        "array_value": {"values": [{"kvlist_value": {"values": [{"key": "k", "value": {"int_value": 1}}]}}]}
+    }
+    span.events.add(name="e").attributes.add(key="nested", value=nested)
+    [read] = decode_spans(request.SerializeToString(), PROTOBUF)
+    assert [read] == decode_spans(MessageToJson(request).encode(), "application/json")
+    assert read["attributes"] == {**values, "bytes_value": "{}", "none": None, "service.version": "1.4"}
+    assert (read["events"][0]["attributes"], read["dropped"], read["name"]) == (
+        {"nested": [{"k": 1}]},
+        3,
+        "x\ufffd",
+    )
+
+
+def test_usage_counts_each_call_once_and_includes_those_inside_tools():
+    def spent(tokens):
+        return {"gen_ai.usage.input_tokens": tokens, "gen_ai.usage.output_tokens": 1}
+
+    inner = chat([text("user", "Inner")], text("assistant", "x"))
+    spans = record(
+        (FIRST | spent(10) | {"operation.cost": 0.5}, FIRST | spent(10)),
+        (TOOL, inner | spent(200)),
+        LAST | spent(3000),
+        root={"gen_ai.operation.name": "invoke_agent", **spent(3010)},
+    )
+    spans[-1] |= {"start_ns": 1_700_000_000 * 10**9, "end_ns": 1_700_000_009 * 10**9}
+    for number, span in enumerate(sorted(spans[:-1], key=lambda span: span["start_ns"]), 1):
+        span["start_ns"] = span["end_ns"] = spans[-1]["start_ns"] + number
+    trace = assemble(spans)
+    assert (trace.usage, trace.started_at) == (
+        Usage(3210, 3, 0.5, 9),
+        datetime.fromtimestamp(1_700_000_000, UTC),
+    )

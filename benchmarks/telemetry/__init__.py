@@ -1,0 +1,1 @@
+"""How fast OpenTelemetry spans are taken in. docs/performance.md gives the method."""
