@@ -1,9 +1,12 @@
 """Runs: the list, one run as a conversation, and what a person can add to it."""
 
 from django.db import transaction
+from datetime import timedelta
+
 from django.db.models import Count, Q, Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.utils import timezone
 
 from agents.erase import erase_run
 from filmroom.web import versions
@@ -36,6 +39,7 @@ def run_list(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResp
         "statuses": Run.Status.values,
         "failed": playbook.runs.filter(status=Run.Status.FAILED).count(),
         "asked": asked,
+        "a_day_ago": timezone.now() - timedelta(days=1),  # A month of runs would all be "1 month ago".
         "linked": {name: value for name, value in asked.items() if name in FilterForm.LINKED},
     }
     return render(request, "runs/list.html", context)
