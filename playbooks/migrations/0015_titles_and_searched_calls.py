@@ -1,5 +1,7 @@
 """Give stored runs a title, and add their tool calls to the text that search reads."""
 
+from typing import Any
+
 from django.db import migrations
 
 from playbooks.runs.rows import searched_calls
@@ -16,7 +18,7 @@ FROM unnest(%s::bigint[], %s::text[]) AS given(run, calls)
 WHERE run_id = given.run AND given.calls <> '' AND right(search, length(given.calls)) <> given.calls"""
 
 
-def fill(apps, editor):
+def fill(apps: Any, editor: Any) -> None:
     runs = apps.get_model("playbooks", "Run").objects.using(editor.connection.alias)
     ids = list(runs.filter(erased_at=None).order_by("pk").values_list("pk", flat=True))
     for start in range(0, len(ids), AT_ONCE):

@@ -7,6 +7,7 @@ from playbooks.errors import Invalid
 from playbooks.traces.content import as_text, pick
 from playbooks.traces.messages import normalise_messages, normalise_tools
 from playbooks.traces.trace import Outcome, Trace, read_outcome, read_score, read_time, read_usage
+from playbooks.traces.unread import FIELD, unread_part
 
 FIELDS = {"id", "task", "messages", "system", "tools", "outcome", "cited", "context_id", "tags", "model"}
 TIMES = ("started_at", "start_time", "timestamp", "created_at", "time", "date")
@@ -17,7 +18,7 @@ def is_run(record: dict[str, Any]) -> bool:
 
 
 def read_run(record: dict[str, Any]) -> Trace:
-    return Trace(
+    trace = Trace(
         messages=normalise_messages(record["messages"], pick(record, "system", "instructions")),
         task=as_text(record.get("task")),
         id=as_text(pick(record, "id", "run_id")),
@@ -33,6 +34,17 @@ def read_run(record: dict[str, Any]) -> Trace:
         user=_label(record, "user", "user_id"),
         agent_version=_label(record, "agent_version"),
     )
+    if trace.started_at is None:
+        _report_unread_time(record, trace)
+    return trace
+
+
+def _report_unread_time(record: dict[str, Any], trace: Trace) -> None:
+    """03/01/2025 could be in March or in January. It is kept beside a message, where it changes no id."""
+    given = {name: record[name] for name in TIMES if pick(record, name) is not None}
+    first = next((message for message in trace.messages if message["content"]), None)
+    if given and first:
+        first.setdefault("unread", []).append(unread_part(given, FIELD + next(iter(given))))
 
 
 def read_messages(records: list[Any]) -> Trace:

@@ -1,8 +1,8 @@
 """Runs: the list, one run as a conversation, and what a person can add to it."""
 
-from django.db import transaction
 from datetime import timedelta
 
+from django.db import transaction
 from django.db.models import Count, Q, Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render

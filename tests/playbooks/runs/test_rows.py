@@ -51,7 +51,9 @@ def test_a_time_that_cannot_be_true_gives_way_to_the_arrival(playbook, api, give
 
 def test_an_unreadable_time_is_refused_by_the_api_and_costs_a_file_no_run(playbook, api):
     assert "started_at" in api.post("runs", {"messages": SAID, "started_at": "noon"}, expect=422)["detail"]
-    assert load(playbook, {"started_at": "noon"}).stored == 1
+    assert load(playbook, {"started_at": "03/01/2025"}).stored == 1
+    [warning] = api.get("runs/run-18a881f8e6ee74c4")["warnings"]
+    assert "started_at" in warning
 
 
 @pytest.mark.parametrize(
