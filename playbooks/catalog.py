@@ -16,7 +16,7 @@ from playbooks.models import Playbook, Revision
 from playbooks.review import releases
 from playbooks.runs import scores
 
-MODEL_ROLES = ("reflector", "curator", "generator", "judge")
+MODEL_ROLES = ("screen", "reflector", "curator", "generator", "judge")
 PROVIDERS = ("anthropic", "openai")
 SETTINGS = (
     "name",
@@ -28,6 +28,11 @@ SETTINGS = (
     "withhold_rate",
     "reflect",
     "quiet_seconds",
+    "screen",
+    "success_means",
+    "reflect_on",
+    "reflections_per_day",
+    "min_support",
     "models",
     "forbid_self_approval",
     "redact_personal",
@@ -76,7 +81,8 @@ def configure(playbook: Playbook, actor: Actor, **settings: Any) -> Playbook:
             due = F("created_at") + timedelta(seconds=playbook.quiet_seconds)
             jobs.delayed("reflect", playbook).update(run_after=due)
         told = (
-            name if name in ("description", "guidance") else f"{name} to {changed[name]}" for name in changed
+            name if name in ("description", "guidance", "success_means") else f"{name} to {changed[name]}"
+            for name in changed
         )
         audit.record(playbook, actor, "configure", clean("Set " + ", ".join(told)))
     if "success_score" in changed:

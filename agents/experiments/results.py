@@ -11,20 +11,14 @@ from django.db.models import Count, F, Func, Q, Sum, TextField, Value
 
 from agents.experiments.models import Arm, Attempt, Experiment, Mode
 from agents.models import ModelCall
+from playbooks.insight.statistics import Z, wilson
 from playbooks.text.tables import write_csv
 
-Z = 1.959964  # For 95% intervals.
 CSV_FIELDS = (
     *("phase", "step", "round", "task_id", "task__input", "task__target", "answer", "success", "score"),
     *("source", "context_tokens", "input_tokens", "output_tokens", "cost", "reused"),
     *("error", "learning_error"),
 )
-
-
-def wilson(right: int, count: int) -> tuple[float, float]:
-    centre = (right + Z**2 / 2) / (count + Z**2)
-    half = Z * math.sqrt(right * (count - right) / count + Z**2 / 4) / (count + Z**2)
-    return max(0.0, centre - half), min(1.0, centre + half)
 
 
 @dataclass(frozen=True)

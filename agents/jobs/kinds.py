@@ -38,6 +38,7 @@ KINDS: dict[str, JobKind] = {
     "backlog": JobKind(uploads.queue_job, lane="files"),
     "assemble": JobKind(telemetry.assemble_job, one_per_playbook=True),
     "webhook": JobKind(delivery.deliver_job, on_setback=delivery.show_setback),
+    "triage": JobKind(handlers.triage_job, one_per_playbook=True, on_setback=handlers.show_setback),
     "embed": JobKind(handlers.embed_job),
     # It needs no model, and comes early so that a backlog of runs does not leave the inbox full of repeats.
     "refine": JobKind(inbox.refine_job, lane="learning", one_per_playbook=True),
@@ -45,19 +46,25 @@ KINDS: dict[str, JobKind] = {
     "playground": JobKind(playground.playground_job, roles=("generator",)),
     "trial": JobKind(runner.experiment_job, lane="learning", on_setback=runner.show_setback),
     "experiment": JobKind(runner.experiment_job, lane="long", on_setback=runner.show_setback),
-    # Before "reflect", so that runs finish one by one and each Curator sees the deltas of the last.
-    "curate": JobKind(
-        handlers.curate_job,
+    # The later steps of learning go first, so that runs finish, and the screen knows the problems so far.
+    "group": JobKind(
+        handlers.group_job,
         roles=("curator",),
         lane="learning",
         one_per_playbook=True,
         on_setback=handlers.show_setback,
+    ),
+    "curate": JobKind(
+        handlers.curate_job, roles=("curator",), lane="learning", on_setback=handlers.show_setback
     ),
     "reflect": JobKind(
         handlers.reflect_job,
         roles=("reflector", "curator"),
         lane="learning",
         on_setback=handlers.show_setback,
+    ),
+    "screen": JobKind(
+        handlers.screen_job, roles=("screen",), lane="learning", on_setback=handlers.show_setback
     ),
     "upkeep": JobKind(upkeep.upkeep_job, lane="learning", one_per_playbook=True),
     "train_gate": JobKind(training.train_job, lane="long", one_per_playbook=True),

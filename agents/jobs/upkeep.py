@@ -12,10 +12,12 @@ from agents.gate.fields import payloads
 from agents.gate.fields import training as field_training
 from agents.gate.fields.rules import rule_proposals
 from agents.jobs import measurements
+from agents.learning import fixes, triage
 from agents.refine import duplicates, harm, inbox, removals
 from playbooks.errors import Refused
 from playbooks.intake import telemetry, uploads
 from playbooks.models import Job, Playbook
+from playbooks.problems import signals
 from playbooks.review import similarity
 from playbooks.runs import retention, scores
 
@@ -29,6 +31,8 @@ STEPS: dict[str, Callable[[Playbook], object]] = {
     "embeddings": similarity.embed_missing,
     "retention": retention.expire,
     "scores": scores.rejudge,
+    "overdue runs": triage.drop_overdue,
+    "signals": signals.catch_up,
     "counters": measurements.recount,
     "effects": measurements.measure_effects,
     "task groups": measurements.summarise,
@@ -37,6 +41,7 @@ STEPS: dict[str, Callable[[Playbook], object]] = {
     "field use": field_training.train,
     "preloading": training.train,
     # Steps that measure go above this line, and those that propose from the measurements below it.
+    "problems": fixes.request_due,
     "field rules": rule_proposals.propose_rules,
     "stale proposals": removals.clear_stale,
     "harmful entries": harm.propose_for_harmful,

@@ -7,7 +7,6 @@ from django.db.models import Avg, Func, IntegerField, TextField
 from django.db.models.functions import Cast
 
 from agents import llm
-from agents.llm.choice import DEFAULT_MODEL
 from agents.llm.prices import cost_of
 from agents.llm.shapes import BYTES_PER_TOKEN, Usage
 from playbooks.models import Playbook, Transcript
@@ -36,7 +35,7 @@ class Estimate:
 
 def estimate(playbook: Playbook, run_ids: Sequence[int]) -> Estimate:
     """A Reflector's call and a Curator's for each run, with no retries and no discount for caching."""
-    models = {role: _model(playbook, role) for role in ROLES}
+    models = {role: llm.parse_model(llm.spec_for(playbook, role)) for role in ROLES}
     usage = {role: _usual_call(playbook, role, model) for role, model in models.items()}
     prompt_tokens = _mean_prompt(run_ids, models["reflector"].profile)
     usage["reflector"] = Usage(prompt_tokens, usage["reflector"].output_tokens)
@@ -47,13 +46,6 @@ def estimate(playbook: Playbook, run_ids: Sequence[int]) -> Estimate:
         dollars=None if None in costs else len(run_ids) * sum(float(cost or 0) for cost in costs),
         models=" and ".join(dict.fromkeys(map(str, models.values()))),
     )
-
-
-def _model(playbook: Playbook, role: str) -> llm.Model:
-    try:
-        return llm.model_for(playbook, role)
-    except llm.Paused:  # The runs would wait, and be paid for once a model is set up.
-        return llm.parse_model(playbook.models.get(role) or DEFAULT_MODEL)
 
 
 def _usual_call(playbook: Playbook, role: str, model: llm.Model) -> Usage:

@@ -1,26 +1,66 @@
-"""The jobs that take a run from `queued` to `reflected`."""
+"""The jobs that take a run from `queued` to `reflected` or `skipped`.
+
+A run goes through `triage`, `screen` and `reflect` by itself. Its findings then go through `group` in
+batches, and through `curate` a problem at a time.
+"""
 
 from typing import Any
 
+from django.db import transaction
 from django.db.models import QuerySet
 
-from agents.learning.curator import curate
-from agents.learning.reflector import reflect
+from agents.learning import fixes, grouper, reflector, screen, triage
 from playbooks import jobs
-from playbooks.models import Job, Reflection, Run
+from playbooks.models import Finding, Job, Reflection, Run
+from playbooks.problems import findings
 from playbooks.review import similarity
 
 
+def triage_job(job: Job) -> None:
+    if not (run := _runs_of(job).first()):
+        return
+    is_paced = "import" not in job.args
+    if not triage.needs_screen(run):
+        triage.choose(run, is_paced=is_paced)
+    elif not triage.choose_unscreened(run, is_paced=is_paced):
+        jobs.enqueue("screen", job.playbook, job.key, job.args)
+
+
+def screen_job(job: Job) -> None:
+    run = _runs_of(job).first()
+    if run and (not triage.needs_screen(run) or screen.screen(run)):
+        triage.choose(run, is_paced="import" not in job.args)
+
+
 def reflect_job(job: Job) -> None:
-    run = _take_up(job)
-    # A worker may have died between storing the reflection and asking for the Curator.
-    if run and (Reflection.objects.filter(run=run, version=run.version).exists() or reflect(run)):
-        jobs.enqueue("curate", job.playbook, job.key, job.args)
+    if not (run := _take_up(job).first()):
+        return
+    # A worker may have died between storing the reflection and passing its findings on.
+    reflection = Reflection.objects.filter(run=run, version=run.version).first() or reflector.reflect(run)
+    if reflection is None:
+        return
+    if grouper.place_plain(job.playbook, reflector.findings_of(reflection)):
+        jobs.enqueue("group", job.playbook)
+    with transaction.atomic():
+        job.playbook.lock()
+        findings.finish([reflection])
+
+
+def group_job(job: Job) -> dict[str, Any]:
+    _take_up(job)
+    grouped = grouper.group_batch(job.playbook)
+    if _findings_of(job).exists():
+        jobs.enqueue("group", job.playbook)
+    return {"grouped": grouped}
 
 
 def curate_job(job: Job) -> dict[str, Any]:
-    run = _take_up(job)
-    return {"deltas": [delta.pk for delta in curate(run.reflection)] if run else []}
+    if "run" in job.args:  # Queued by version 0.1.0, which curated a run at a time.
+        jobs.enqueue("reflect", job.playbook, job.key, job.args)
+        return {"deltas": []}
+    _take_up(job)
+    problem = job.playbook.problems.filter(pk=job.args["problem"]).first()
+    return {"deltas": [delta.pk for delta in fixes.fix_problem(problem)] if problem else []}
 
 
 def embed_job(job: Job) -> dict[str, Any]:
@@ -30,16 +70,23 @@ def embed_job(job: Job) -> dict[str, Any]:
 def show_setback(job: Job) -> None:
     """A run that is waiting for another try shows the cause too."""
     status = Run.Status.FAILED if job.status == Job.Status.FAILED else Run.Status.QUEUED
-    _unfinished_run(job).update(status=status, error=job.error)
+    _runs_of(job).update(status=status, error=job.error)
 
 
-def _take_up(job: Job) -> Run | None:
-    run = _unfinished_run(job)
-    run.update(status=Run.Status.REFLECTING, error="")
-    return run.first()
+def _take_up(job: Job) -> QuerySet[Run]:
+    with transaction.atomic():
+        job.playbook.lock()  # Jobs share runs, and would otherwise lock their rows in different orders.
+        _runs_of(job).update(status=Run.Status.REFLECTING, error="")
+    return _runs_of(job)
 
 
-def _unfinished_run(job: Job) -> QuerySet[Run]:
-    """Empty if the run was erased, is done with, or has been queued afresh since this job was."""
-    unfinished = [Run.Status.QUEUED, Run.Status.REFLECTING]
-    return Run.objects.filter(pk=job.args["run"], version=job.args["version"], status__in=unfinished)
+def _runs_of(job: Job) -> QuerySet[Run]:
+    """The runs that wait on a job. Not one that was erased, is done with, or has been queued afresh."""
+    unfinished = Run.objects.filter(status__in=findings.UNFINISHED)
+    if "run" in job.args:
+        return unfinished.filter(pk=job.args["run"], version=job.args["version"])
+    return unfinished.filter(pk__in=_findings_of(job).values("reflection__run"))
+
+
+def _findings_of(job: Job) -> QuerySet[Finding]:
+    return findings.awaited(job.playbook).filter(problem=job.args.get("problem"))

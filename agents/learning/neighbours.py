@@ -1,16 +1,20 @@
-"""The part of a playbook that the Curator sees. Its size is fixed, however large the playbook grows."""
+"""The part of a playbook that the Curator sees: all of a small one, and a fixed amount of a large one."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable
 from functools import partial
 from itertools import zip_longest
 from typing import Any, TypeVar
 
+from agents.learning.cases import Case
 from agents.learning.transcripts import cut_to_tokens
 from agents.llm.profiles import CuratorLimits
-from playbooks.models import Delta, Entry, Op, Run, Status, Verdict
-from playbooks.review import similarity
+from playbooks.models import Delta, Entry, Evidence, Status, Verdict
+from playbooks.problems import listing
+from playbooks.review import proposals, similarity
 from playbooks.text import embeddings
 
+KEY = re.compile(r"[\w-]+-\d+")
 Item = TypeVar("Item", Entry, Delta)
 
 
@@ -28,12 +32,15 @@ def situation(lesson: dict[str, Any]) -> str:
 
 
 class Neighbours:
-    def __init__(self, run: Run, lessons: Sequence[dict[str, Any]], limits: CuratorLimits) -> None:
-        playbook = self.playbook = run.playbook
+    def __init__(self, case: Case, limits: CuratorLimits) -> None:
+        playbook = self.playbook = case.playbook
         self.limits = limits
         # Entries that were just imported may have no vectors yet, and the search would miss them.
         similarity.embed_missing(playbook)
-        vectors = [embeddings.embed(in_own_words(lesson)) for lesson in lessons]
+        said = [in_own_words(lesson) for example in case.examples for lesson in example.lessons]
+        said += [each.finding.mistake for each in case.examples if each.finding and each.finding.mistake]
+        vectors = [embeddings.embed(text) for text in said]
+        self.fixes = list(listing.fixes_of(case.problem)[: limits.deltas]) if case.problem else []
         # For each entry's key or proposal's label, its cosine to the nearest lesson.
         self.nearness: dict[str, float] = {}
 
@@ -53,33 +60,45 @@ class Neighbours:
             return found
 
         def deltas(status: str, letter: str) -> dict[str, Delta]:
-            return gather(
+            nearest = gather(
                 lambda vector, most: similarity.nearest_deltas(playbook, vector, status, most),
                 limits.deltas,
                 letter,
             )
+            own = [fix for fix in self.fixes if fix.status == status and fix not in nearest.values()]
+            return nearest | {f"{letter}{number}": fix for number, fix in enumerate(own, len(nearest) + 1)}
 
-        judged = run.evidence.filter(verdict__in=[Verdict.HELPFUL, Verdict.HARMFUL])
-        self.verdicts = {
-            key: (verdict, reason)
-            for key, verdict, reason in judged.values_list("entry__key", "verdict", "reason")
-        }
+        judged = Evidence.objects.filter(run__in=case.runs, verdict__in=[Verdict.HELPFUL, Verdict.HARMFUL])
+        rows = judged.order_by("-verdict").values_list(
+            "entry__key", "verdict", "reason"
+        )  # Harm has the last word.
+        self.verdicts = {key: (verdict, reason) for key, verdict, reason in rows}
         self.harmful = [key for key, (verdict, _) in self.verdicts.items() if verdict == Verdict.HARMFUL]
-        blamed = (
-            playbook.entries.live().worded().filter(key__in=self.harmful).order_by("pk")[: limits.entries]
-        )
-        self.entries: dict[str, Entry] = {entry.key: entry for entry in blamed}
+        live = playbook.entries.live().worded().order_by("pk")
+        self.is_whole = 0 < playbook.tokens <= limits.whole_tokens
+        shown = live if self.is_whole else live.filter(key__in=self._named(case))[: 2 * limits.entries]
+        self.entries: dict[str, Entry] = {entry.key: entry for entry in shown}
         self.entries |= gather(partial(similarity.nearest_entries, playbook), limits.entries)
         self.pending = deltas(Status.PENDING, "P")
         self.rejected = deltas(Status.REJECTED, "R")
         self.sections: list[str] = playbook.sections[: limits.sections]
+
+    def _named(self, case: Case) -> set[str]:
+        """The keys of entries that the Reflector blamed or mentioned, and of the problem's earlier fixes."""
+        keys = {*self.harmful, *(key for fix in self.fixes for key in fix.targets)}
+        keys |= {fix.entry.key for fix in self.fixes if fix.entry}
+        for example in case.examples:
+            keys.update(KEY.findall(f"{example.reflection.diagnosis} {example.lessons} {example.finding}"))
+            if example.finding and example.finding.ignored_entry:
+                keys.add(example.finding.ignored_entry.key)
+        return keys
 
     @property
     def proposals(self) -> dict[str, Delta]:
         return self.pending | self.rejected
 
     def is_shown_whole(self, key: str) -> bool:
-        content = self.entries[key].current.content
+        content = self.entries[key].current.content if key in self.entries else self.pending[key].content
         return self._short(content) == content
 
     def as_text(self, show_entry: Callable[[Entry], str]) -> dict[str, str]:
@@ -113,12 +132,15 @@ class Neighbours:
             lines.append(f"Summary: {wording.summary}")
         if entry.key in self.verdicts:
             verdict, reason = self.verdicts[entry.key]
-            lines.append(f"In this run it was {verdict}: {self._short(reason, 4)}")
+            lines.append(f"In a run below it was {verdict}: {self._short(reason, 4)}")
         return "\n".join([*lines, f"Content: {self._short(wording.content)}", ""])
 
     def _proposal(self, label: str, delta: Delta) -> str:
-        action = "" if delta.op == Op.ADD else f"({delta.op} {', '.join(delta.targets[:10])}) "
-        line = f"[{label}] {action}{self._short(delta.content, 2)}"
+        facts = [" ".join([delta.op, *delta.targets[:10]])]
+        facts += [f"section: {delta.section}"] if delta.has_text else []
+        facts += ["proposed for this problem"] if delta in self.fixes else []
+        facts += ["may be amended"] if delta.has_text and proposals.is_untouched(delta) else []
+        line = f"[{label}] ({'; '.join(facts)}) {self._short(delta.content)}"
         if delta.status == Status.REJECTED:
             line += f"\nReviewer's reason: {self._short(delta.reason, 2) or 'none given'}"
         return line

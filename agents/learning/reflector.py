@@ -1,7 +1,9 @@
-"""The Reflector reads one run, and returns a diagnosis, lessons and a verdict on each entry."""
+"""The Reflector reads one run, and returns a diagnosis, faults, lessons and a verdict on each entry."""
 
+import json
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from itertools import groupby
+from typing import Annotated, Any, Literal
 
 from django.db import transaction
 from pydantic import BaseModel, Field
@@ -11,13 +13,23 @@ from agents.learning.given_entries import entries_given, without_entries
 from agents.learning.transcripts import condense, cut_to_tokens, is_whole
 from agents.llm.schemas import ANY_CASE, Said, Schema, one_of, record, some, text
 from playbooks.errors import NotFound
-from playbooks.models import Reflection, Revision, Run, Transcript, Verdict
+from playbooks.models import Cause, Finding, Reflection, Revision, Run, Transcript, Verdict
 from playbooks.privacy import scrub
+from playbooks.problems import findings, signals
 from playbooks.runs import evidence
 from playbooks.traces.messages import Message, first_user_text
 
 SMALLEST_BUDGET = 1_000  # Tokens, for the whole prompt.
 MOST_LESSONS = 5
+MOST_FAULTS = 3
+
+
+class Fault(BaseModel):
+    mistake: Said
+    message: int = -1
+    cause: Annotated[Literal["agent", "tool", "policy", "user", "grader", "unknown"], ANY_CASE] = "unknown"
+    confidence: Annotated[Literal["high", "medium", "low"], ANY_CASE] = "medium"
+    ignored_entry: str = ""
 
 
 class Lesson(BaseModel):
@@ -25,6 +37,7 @@ class Lesson(BaseModel):
     do: Said
     why: str = ""
     messages: list[int] = []
+    fault: int = 0  # Numbered from 1.
 
 
 class EntryVerdict(BaseModel):
@@ -33,8 +46,9 @@ class EntryVerdict(BaseModel):
     verdict: Annotated[Literal["helpful", "harmful", "neutral"], ANY_CASE]
 
 
-class Findings(BaseModel):
+class Analysis(BaseModel):
     diagnosis: Said
+    faults: list[Fault] = Field(default=[], max_length=10)
     lessons: list[Lesson] = Field(max_length=20)
     verdicts: list[EntryVerdict] = []
 
@@ -50,13 +64,13 @@ def reflect(run: Run) -> Reflection | None:
     while True:
         brief = Brief(run, transcript, given, model.profile, budget)
         try:
-            findings = brief.ask()
+            analysis = brief.ask()
             break
         except llm.ContextOverflow:
             budget = min(budget, llm.estimate_tokens(brief.system + brief.user)) // 2
             if budget < SMALLEST_BUDGET:
                 raise
-    return _store(run, findings, list(brief.shown), model, brief.condensed)
+    return _store(run, analysis, list(brief.shown), model, brief.condensed)
 
 
 class Brief:
@@ -69,16 +83,15 @@ class Brief:
         self.keys = {revision.entry.key for revision in given}
         self.shown = _fit_entries(given[: profile.reflector_entries], run.cited or [], budget * 2 // 5)
         messages: list[Message] = without_entries(transcript.messages, given)
-        tools = "\n".join(
-            f"{tool['name']}: {cut_to_tokens(tool['description'], 80)}" for tool in transcript.tools
-        )
         is_task_in_transcript = run.task == first_user_text(transcript.messages)
         values = {
             "most_lessons": MOST_LESSONS,
             "guidance": cut_to_tokens(run.playbook.guidance, budget // 12),
-            "entries": "\n".join(self.shown.values()),
+            "most_faults": MOST_FAULTS,
+            "entries": _under_headings(given, self.shown, run.playbook.sections),
             "task": "" if is_task_in_transcript else cut_to_tokens(run.task, budget // 10),
-            "tools": cut_to_tokens(tools, budget // 20),
+            "tools": _describe_tools(transcript.tools, budget // 10),
+            "signs": ", and ".join(signals.LABELS[name] for name in signals.signals_of(run)),
             "success": run.success,
             "source": run.source,
             "score": run.score,
@@ -91,25 +104,35 @@ class Brief:
         self.condensed = not is_whole(messages, room)
         self.system, self.user = profile.render("reflector", transcript=condense(messages, room), **values)
 
-    def ask(self) -> Findings:
+    def ask(self) -> Analysis:
         return llm.ask(
             "reflector",
             self.system,
             self.user,
-            Findings,
+            Analysis,
             playbook=self.run.playbook,
             run=self.run,
             check=self.check,
             schema=self.profile.schema(self.narrow_schema()),
         )
 
-    def check(self, findings: Findings) -> None:
-        for verdict in findings.verdicts:
+    def check(self, analysis: Analysis) -> None:
+        for verdict in analysis.verdicts:
             verdict.key = verdict.key.strip("[] ")
             if verdict.key not in self.keys:
                 raise ValueError(f"{verdict.key!r} is not the key of an entry listed with this run.")
         count = self.run.message_count
-        for lesson in findings.lessons:
+        for fault in analysis.faults:
+            fault.ignored_entry = fault.ignored_entry.strip("[] ")
+            if fault.ignored_entry and fault.ignored_entry not in self.keys:
+                raise ValueError(f"{fault.ignored_entry!r} is not the key of an entry listed with this run.")
+            if count and fault.message >= count:
+                raise ValueError(f"there is no message {fault.message}; they run from 0 to {count - 1}.")
+        for lesson in analysis.lessons:
+            if not 0 <= lesson.fault <= len(analysis.faults):
+                raise ValueError(
+                    f"there is no fault {lesson.fault}; they are numbered from 1, and 0 is none."
+                )
             # A stray number beside good ones is not worth another call.
             real = [index for index in lesson.messages if 0 <= index < count]
             if lesson.messages and count and not real:
@@ -145,9 +168,29 @@ def _fit_entries(given: Sequence[Revision], cited: Sequence[str], tokens: int) -
     return lines
 
 
+def _under_headings(given: Sequence[Revision], lines: dict[str, str], sections: Sequence[str]) -> str:
+    """In the playbook's order, so that a policy which was imported as entries reads in one piece."""
+    places = {name: place for place, name in enumerate(sections)}
+    shown = [revision for revision in given if revision.entry.key in lines]
+    shown.sort(key=lambda revision: (places.get(revision.section, -1), revision.section, revision.entry_id))
+    text = []
+    for section, revisions in groupby(shown, lambda revision: revision.section):
+        text += [f"## {section}"] if section else []
+        text += [lines[revision.entry.key] for revision in revisions]
+    return "\n".join(text)
+
+
+def _describe_tools(tools: Sequence[dict[str, Any]], tokens: int) -> str:
+    """With their schemas if those fit."""
+    plain = [f"{tool['name']}: {cut_to_tokens(tool['description'], 200)}" for tool in tools]
+    schemas = (json.dumps(tool.get("parameters", {}), ensure_ascii=False, separators=",:") for tool in tools)
+    full = "\n".join(f"{line}\nParameters: {schema}" for line, schema in zip(plain, schemas, strict=True))
+    return full if llm.estimate_tokens(full) <= tokens else cut_to_tokens("\n".join(plain), tokens)
+
+
 @transaction.atomic
 def _store(
-    run: Run, findings: Findings, shown: Sequence[str], model: llm.Model, condensed: bool
+    run: Run, analysis: Analysis, shown: Sequence[str], model: llm.Model, condensed: bool
 ) -> Reflection | None:
     playbook = run.playbook
     playbook.lock()
@@ -155,17 +198,53 @@ def _store(
         return None
     # Entries that did not fit the prompt get no verdict at all: nobody judged them.
     verdicts = dict.fromkeys(shown, (str(Verdict.NEUTRAL), ""))
-    verdicts |= {item.key: (item.verdict, scrub(playbook, item.reason)) for item in findings.verdicts}
+    verdicts |= {item.key: (item.verdict, scrub(playbook, item.reason)) for item in analysis.verdicts}
     evidence.record_verdicts(run, verdicts)
     lessons = [
         {"when": lesson.when, "do": lesson.do, "why": lesson.why, "lines": lesson.messages}
-        for lesson in findings.lessons
+        for lesson in analysis.lessons
     ]
     fields = {
         "version": run.version,
-        "diagnosis": scrub(playbook, findings.diagnosis),
+        "diagnosis": scrub(playbook, analysis.diagnosis),
         "lessons": scrub(playbook, lessons),
         "model": str(model)[:200],
         "condensed": condensed,
     }
-    return Reflection.objects.update_or_create(run=run, defaults=fields)[0]
+    reflection = Reflection.objects.update_or_create(run=run, defaults=fields)[0]
+    findings.replace(reflection, _findings_in(reflection, analysis))
+    return reflection
+
+
+def findings_of(reflection: Reflection) -> list[Finding]:
+    """Those not yet in a problem. A reflection that version 0.1.0 left half done gets its finding here."""
+    with transaction.atomic():
+        reflection.run.playbook.lock()
+        if not reflection.findings.exists():
+            findings.replace(reflection, _for_loose_lessons(reflection, range(len(reflection.lessons))))
+    return list(reflection.findings.filter(problem=None, state=Finding.State.NEW))
+
+
+def _findings_in(reflection: Reflection, analysis: Analysis) -> list[Finding]:
+    run, lessons = reflection.run, list(enumerate(analysis.lessons))
+    found = [
+        Finding(
+            reflection=reflection,
+            mistake=scrub(run.playbook, fault.mistake),
+            cause=fault.cause,
+            confidence=fault.confidence,
+            message=fault.message if 0 <= fault.message < run.message_count else None,
+            lessons=[index for index, lesson in lessons if lesson.fault == number],
+            ignored_entry=run.playbook.entries.filter(key=fault.ignored_entry).first(),
+        )
+        for number, fault in enumerate(analysis.faults, 1)
+    ]
+    loose = [index for index, lesson in lessons if not lesson.fault]
+    return [*found, *(_for_loose_lessons(reflection, loose) if loose or not found else [])]
+
+
+def _for_loose_lessons(reflection: Reflection, indexes: Sequence[int]) -> list[Finding]:
+    """Lessons that follow from no named fault are one finding, and so is an entry that did harm."""
+    if not (indexes or reflection.run.evidence.filter(verdict=Verdict.HARMFUL).exists()):
+        return []
+    return [Finding(reflection=reflection, lessons=list(indexes), cause=Cause.UNKNOWN)]

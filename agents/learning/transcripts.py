@@ -26,22 +26,27 @@ def condense(messages: Sequence[Message], tokens: int) -> str:
     """Each message keeps its index in the run, and each cut is marked.
 
     First the long messages lose their middles, the important ones least. If that is not enough, whole
-    messages go, the least important first.
+    messages go, the least important first. The agent's instructions stay in one piece if they take no more
+    than a third of the room, since a rule is judged by its exceptions.
     """
     if is_whole(messages, tokens):
         return "\n".join(_render(*item) for item in enumerate(messages))
     texts = [_render(*item).encode() for item in enumerate(messages)]
     weights = _weights(messages)
     room = tokens * BYTES_PER_TOKEN
+    instructions = {i: len(text) for i, text in enumerate(texts) if messages[i]["role"] == "system"}
+    whole = instructions if sum(instructions.values()) <= room // 3 else {}
     # Among equals the later message stays, as it is nearer to the outcome.
-    ranked = sorted(range(len(texts)), key=lambda i: (i == len(texts) - 1, weights[i], i), reverse=True)
+    ranked = sorted(
+        range(len(texts)), key=lambda i: (i == len(texts) - 1, i in whole, weights[i], i), reverse=True
+    )
 
     def write(share: int, count: int) -> str:
         kept, lines = set(ranked[:count]), []
         for is_kept, group in groupby(range(len(texts)), kept.__contains__):
             indexes = list(group)
             if is_kept:
-                lines += [_clip(texts[i], share * weights[i]) for i in indexes]
+                lines += [_clip(texts[i], whole.get(i, share * weights[i])) for i in indexes]
             else:
                 lines.append(f"[… messages {indexes[0]} to {indexes[-1]} omitted …]")
         return "\n".join(lines)
@@ -55,6 +60,13 @@ def condense(messages: Sequence[Message], tokens: int) -> str:
         return write(SHORTEST, fitting) if fitting else write(SHORTEST // 4, 1)
     spare = bisect_left(range(SHORTEST + 1, room), True, key=lambda share: too_long(share, everything))
     return write(SHORTEST + spare, everything)
+
+
+def around(messages: Sequence[Message], lines: Sequence[int], tokens: int) -> str:
+    """Some messages, each with the two that led up to it and the one that followed."""
+    near = sorted({i for line in lines for i in range(max(line - 2, 0), min(line + 2, len(messages)))})
+    shown = [index for index in near if messages[index]["role"] != "system"]
+    return "\n".join(cut_to_tokens(_render(i, messages[i]), tokens // len(shown)) for i in shown)
 
 
 def _render(index: int, message: Message) -> str:

@@ -1,6 +1,6 @@
 """The one way to ask a language model. The vendors' SDKs are imported on the first call, not here."""
 
-from agents.llm.choice import Model, model_for, parse_model, what_is_missing
+from agents.llm.choice import Model, model_for, parse_model, profile_for, spec_for, what_is_missing
 from agents.llm.conversation import Conversation, ask, check_connection
 from agents.llm.errors import (
     BadReply,
@@ -35,7 +35,9 @@ __all__ = [
     "estimate_tokens",
     "model_for",
     "parse_model",
+    "profile_for",
     "scope",
+    "spec_for",
     "spent_on",
     "spent_today",
     "what_is_missing",

@@ -11,6 +11,7 @@ from playbooks.errors import Invalid
 from playbooks.models import Playbook
 
 DEFAULT_MODEL = "anthropic:claude-sonnet-5-5"
+SCREEN_MODEL = "anthropic:claude-haiku-5-5"
 
 
 @dataclass(frozen=True)
@@ -59,13 +60,26 @@ def usable_model(spec: str) -> Model:
     return model
 
 
-def model_for(playbook: Playbook | None, role: str) -> Model:
-    """The playbook's choice for the role, else the site's. Raises `Paused`, saying what to set."""
+def spec_for(playbook: Playbook | None, role: str) -> str:
+    """The playbook's choice for the role, else the site's. A site that uses Claude screens with Haiku."""
     owners = [playbook, playbook.parent] if playbook else []
     chosen = [owner.models[role] for owner in owners if owner and owner.models.get(role)]
-    spec = chosen[0] if chosen else settings.FILMROOM_MODEL
-    if spec or settings.ANTHROPIC_API_KEY:
-        return usable_model(spec or DEFAULT_MODEL)
+    site = settings.FILMROOM_MODEL or DEFAULT_MODEL
+    if chosen:
+        return chosen[0]
+    return SCREEN_MODEL if role == "screen" and site.startswith("anthropic:") else site
+
+
+def profile_for(playbook: Playbook | None, role: str) -> Profile:
+    """Of the model that would play the role, even while it has no key."""
+    return parse_model(spec_for(playbook, role)).profile
+
+
+def model_for(playbook: Playbook | None, role: str) -> Model:
+    """Raises `Paused`, saying what to set."""
+    spec = spec_for(playbook, role)
+    if spec not in (DEFAULT_MODEL, SCREEN_MODEL) or settings.FILMROOM_MODEL or settings.ANTHROPIC_API_KEY:
+        return usable_model(spec)
     if settings.OPENAI_BASE_URL:
         raise Paused("Set FILMROOM_MODEL=openai:NAME to name the model that OPENAI_BASE_URL serves.")
     raise Paused(

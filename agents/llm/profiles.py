@@ -12,6 +12,7 @@ from agents.llm.shapes import Usage
 class CuratorLimits:
     """How much of a playbook the Curator is shown."""
 
+    whole_tokens: int  # A playbook of up to this size is shown whole.
     entries: int
     deltas: int  # This many pending deltas, and as many rejected ones.
     edits: int
@@ -19,7 +20,7 @@ class CuratorLimits:
     tokens_each: int
 
     def halved(self) -> "CuratorLimits":
-        return CuratorLimits(*(number // 2 for number in astuple(self)))
+        return CuratorLimits(0, *(number // 2 for number in astuple(self)[1:]))
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,14 @@ class Profile:
     # and as a judge its "same" is not trusted.
     is_small: bool
     reply_tokens: int
+    screen_tokens: int  # For the transcript.
+    screen_problems: int
     reflector_tokens: int  # The whole prompt.
     reflector_entries: int | None
+    grouper_findings: int
+    grouper_problems: int
+    curator_runs: int
+    curator_successes: int
     curator_limits: CuratorLimits
     generator_entries: int | None  # This applies where the playbook sets no limit of its own.
     context_in_system: bool  # Otherwise the Generator's prompt file puts the context beside the task.
@@ -63,9 +70,17 @@ class Profile:
 LARGE = Profile(
     is_small=False,
     reply_tokens=8000,
+    screen_tokens=9000,
+    screen_problems=40,
     reflector_tokens=50_000,
     reflector_entries=None,
-    curator_limits=CuratorLimits(entries=12, deltas=6, edits=3, sections=60, tokens_each=1500),
+    grouper_findings=30,
+    grouper_problems=80,
+    curator_runs=6,
+    curator_successes=3,
+    curator_limits=CuratorLimits(
+        whole_tokens=6000, entries=12, deltas=6, edits=3, sections=60, tokens_each=1500
+    ),
     generator_entries=None,
     context_in_system=True,
     grader_tokens=20_000,
@@ -85,9 +100,15 @@ LARGE = Profile(
 SMALL = Profile(
     is_small=True,
     reply_tokens=800,
+    screen_tokens=1500,
+    screen_problems=4,
     reflector_tokens=2500,
     reflector_entries=4,
-    curator_limits=CuratorLimits(entries=2, deltas=2, edits=0, sections=12, tokens_each=120),
+    grouper_findings=1,
+    grouper_problems=3,
+    curator_runs=1,
+    curator_successes=0,
+    curator_limits=CuratorLimits(whole_tokens=0, entries=2, deltas=2, edits=0, sections=12, tokens_each=120),
     generator_entries=2,  # A small model follows the nearest two better than it searches a longer list.
     context_in_system=False,
     grader_tokens=600,

@@ -21,6 +21,11 @@ class Settings(Schema):
     withhold_rate: float | None = None
     reflect: bool | None = None
     quiet_seconds: int | None = None
+    screen: bool | None = None
+    success_means: str | None = None
+    reflect_on: Literal["all", "flagged"] | None = None
+    reflections_per_day: int | None = None
+    min_support: int | None = None
     models: dict[str, str] | None = None
     forbid_self_approval: bool | None = None
     redact_personal: bool | None = None

@@ -16,6 +16,7 @@ from filmroom.api import (
     gate,
     otlp,
     playbooks,
+    problems,
     releases,
     runs,
 )
@@ -41,6 +42,7 @@ api.add_router("", filtering.router)
 api.add_router("", evidence.router)  # Before the runs, whose ids may hold slashes.
 api.add_router("", gate.router)
 api.add_router("", runs.router)
+api.add_router("", problems.router)
 api.add_router("", deltas.router)
 api.add_router("", entries.router)
 api.add_router("", releases.router)

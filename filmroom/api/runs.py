@@ -103,6 +103,7 @@ class RunFilters(Window):
     tag: str = ""
     user: str = ""
     release: int | None = None
+    problem: int | None = None
     since: str = Field("", description="A date or a time.")
     until: str = Field("", description="A date, which counts whole, or a time.")
 

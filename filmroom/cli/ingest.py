@@ -173,7 +173,7 @@ def _reflect(playbook: Playbook, total: Tally, choice: str | None, sample: int) 
     if asks:
         choice = click.prompt("Reflect on", type=click.Choice(backlog.CHOICES), default="all", err=True)
     if choice != "none":
-        queued = backlog.queue(playbook, options[choice or "all"], OPERATOR)
+        queued = backlog.queue(playbook, options[choice or "all"], OPERATOR, choice or "all")
         click.echo(f"Queued {plural(queued, 'run')} for reflection.")
         if queued and (reason := llm.why_waiting(playbook, "reflector", "curator")):
             click.echo(f"They wait. {reason}", err=True)

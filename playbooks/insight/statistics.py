@@ -9,6 +9,7 @@ import numpy as np
 import scipy  # It loads each subpackage on first use, so only workers pay for those.
 from numpy.typing import NDArray
 
+Z = 1.959964  # For 95% intervals.
 FALSE_DISCOVERY_RATE = 0.1
 # Precision of the normal mixture over bets. The best bet is effect / variance: about 1 for 20 points.
 PRECISION = 1.0
@@ -16,6 +17,13 @@ SMALL_EFFECT = 0.05  # `runs_needed` plans for no less than this, until the inte
 
 Key = TypeVar("Key")
 Floats = NDArray[np.float64]
+
+
+def wilson(right: int, count: int) -> tuple[float, float]:
+    """The 95% interval of a plain share. Unlike the rest of this file, it allows for one look only."""
+    centre = (right + Z**2 / 2) / (count + Z**2)
+    half = Z * math.sqrt(right * (count - right) / count + Z**2 / 4) / (count + Z**2)
+    return max(0.0, centre - half), min(1.0, centre + half)
 
 
 @dataclass(frozen=True)

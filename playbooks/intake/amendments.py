@@ -7,6 +7,7 @@ from django.db.models import Q
 from playbooks.actors import Actor
 from playbooks.intake.models import OpenTrace
 from playbooks.models import VERIFIED, Run, Transcript, Turn
+from playbooks.problems import signals
 from playbooks.review import counters, support
 from playbooks.runs import conversations, evidence, record, rows
 from playbooks.runs.erase import erase_text
@@ -76,6 +77,7 @@ def _amend(run: Run, trace: Trace, actor: Actor) -> None:
         setattr(run, name, getattr(whole, name))
     run.started_at = min(run.started_at, whole.started_at)
     run.save(update_fields=[*_DETAILS, "started_at"])
+    signals.record(run, transcript.messages)
     changed |= _relink(run, whole)
     version = run.version
     offer_outcome(run, trace.outcome, actor)

@@ -185,7 +185,7 @@ def choose(upload: Upload, choice: str, sample: int, actor: Actor) -> None:
 def queue_job(job: Job) -> dict[str, Any]:
     run_ids = Upload.objects.filter(pk=job.args["upload"]).values_list("runs", flat=True).first() or []
     chosen = backlog.options(job.playbook, run_ids, job.args["sample"])[job.args["choice"]]
-    return {"queued": backlog.queue(job.playbook, chosen, Actor(*job.args["actor"]))}
+    return {"queued": backlog.queue(job.playbook, chosen, Actor(*job.args["actor"]), job.args["choice"])}
 
 
 class _Pieces(io.RawIOBase):

@@ -160,6 +160,8 @@ class Support(models.Model):
     delta = models.ForeignKey(Delta, models.CASCADE, related_name="own_support")
     holder = models.ForeignKey(Delta, models.CASCADE, related_name="held_support")
     run = models.ForeignKey("Run", models.CASCADE, related_name="supports")
+    problem = models.ForeignKey("Problem", models.SET_NULL, null=True, related_name="supports")
+    was_read = models.BooleanField(default=False)  # The Curator had the run before it as it wrote.
     lines = ArrayField(models.PositiveIntegerField(), default=list)  # Indexes into the run's messages.
     by_person = models.BooleanField(default=False)  # A new reflection leaves these alone.
     created_at = models.DateTimeField(auto_now_add=True)

@@ -10,6 +10,10 @@ class Playbook(models.Model):
         FULL = "full"
         PRELOAD = "preload"
 
+    class ReflectOn(models.TextChoices):
+        ALL = "all"
+        FLAGGED = "flagged"
+
     slug = models.SlugField(max_length=64, unique=True)
     name = models.CharField(max_length=120)
     description = models.TextField(blank=True)
@@ -22,6 +26,11 @@ class Playbook(models.Model):
     withhold_rate = models.FloatField(default=0, validators=[MinValueValidator(0), MaxValueValidator(0.5)])
     reflect = models.BooleanField(default=True)
     quiet_seconds = models.PositiveIntegerField(default=300, validators=[MaxValueValidator(30 * 86_400)])
+    screen = models.BooleanField(default=False)
+    success_means = models.TextField(blank=True)  # The team's own sentence, which the screen judges by.
+    reflect_on = models.CharField(max_length=8, choices=ReflectOn, default=ReflectOn.ALL)
+    reflections_per_day = models.PositiveIntegerField(null=True, blank=True)
+    min_support = models.PositiveIntegerField(default=1, validators=[MinValueValidator(1)])
     forbid_self_approval = models.BooleanField(default=False)
     redact_personal = models.BooleanField(default=False)
     daily_cap = models.FloatField(null=True, blank=True, validators=[MinValueValidator(0)])
@@ -47,6 +56,11 @@ class Playbook(models.Model):
 
     def __str__(self) -> str:
         return self.slug
+
+    @property
+    def reflects_on_all(self) -> bool:
+        """Whether runs go straight to the Reflector, with nothing to look at them or choose among them."""
+        return not self.screen and self.reflect_on == self.ReflectOn.ALL and self.reflections_per_day is None
 
     def lock(self) -> None:
         """Wait for other writers, then reload. One lock guards releases, deltas and counters alike.

@@ -110,8 +110,13 @@ class Run(models.Model):
     feedback = models.TextField(blank=True)
     expected = models.TextField(blank=True)  # The right answer, if the caller knows it.
 
+    # See `playbooks.problems.signals`. None until the run's messages have been read for them.
+    signals = ArrayField(models.CharField(max_length=20), null=True)
+    chosen_at = models.DateTimeField(null=True)  # When it took a place in the allowance of reflections.
+    is_sampled = models.BooleanField(default=False)  # It was to be reflected on however it went.
+
     status = models.CharField(max_length=12, choices=Status)
-    error = models.TextField(blank=True)
+    error = models.TextField(blank=True)  # Why it failed, is waiting or was skipped.
     # Raised by each request for a new reflection. Work begun for an older version is discarded.
     version = models.PositiveIntegerField(default=1)
     started_at = models.DateTimeField(default=timezone.now)  # When it happened. Lists and charts go by this.
@@ -139,6 +144,9 @@ class Run(models.Model):
             models.Index(fields=["playbook", "created_at"]),
             models.Index(fields=["playbook", "-started_at", "-id"], name="runs_by_time"),
             models.Index(fields=["playbook", "source"]),
+            models.Index(
+                name="chosen_runs", fields=["playbook", "chosen_at"], condition=~models.Q(chosen_at=None)
+            ),
             GinIndex(fields=["tags"], name="runs_by_tag"),
             GinIndex(OpClass(Upper("task"), "gin_trgm_ops"), name="runs_by_task_text"),
         ]
@@ -215,6 +223,8 @@ class Reflection(models.Model):
     lessons = models.JSONField(default=list)  # [{"when", "do", "why", "lines": [message indexes]}]
     model = models.CharField(max_length=200, blank=True)
     condensed = models.BooleanField(default=False)
+    # The deltas that the last reflection supported. Those left with no run go once this one is curated.
+    withdrawn = ArrayField(models.BigIntegerField(), default=list)
     created_at = models.DateTimeField(auto_now=True)
 
     def __str__(self) -> str:

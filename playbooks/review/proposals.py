@@ -120,6 +120,29 @@ def save_edit(delta: Delta, proposed: str, actor: Actor) -> None:
     admit(delta)
 
 
+def is_untouched(delta: Delta) -> bool:
+    """Whether it is the Curator's, still waits, and no person has worked on it or on a part of it."""
+    if not delta.is_undecided or delta.origin != Origin.CURATOR or delta.editor:
+        return False
+    return not (delta.comments.exists() or delta.parts.exclude(origin=Origin.CURATOR, editor="").exists())
+
+
+def amend(delta: Delta, changes: Draft) -> None:
+    """The Curator rewords its own untouched delta. The caller holds the playbook's lock.
+
+    The version moves on, so nobody can approve the new wording having read the old.
+    """
+    if not is_untouched(delta):
+        raise Conflict(f"Someone has worked on {delta} meanwhile.", id=delta.pk)
+    before = delta.wording()
+    delta.rationale = clean(changes.rationale).strip() or delta.rationale
+    drafts.reword(delta, changes)
+    if delta.wording() != before:
+        delta.version += 1
+        similarity.embed_wording(delta)
+        admit(delta)
+
+
 def op_for(targets: Sequence[str]) -> str:
     """The op that puts one wording in the place of these entries."""
     if not targets:

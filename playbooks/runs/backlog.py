@@ -3,6 +3,8 @@
 import hashlib
 from collections.abc import Collection
 
+from django.db import transaction
+
 from playbooks.actors import Actor
 from playbooks.errors import Invalid
 from playbooks.models import Playbook, Run
@@ -32,10 +34,14 @@ def check(choice: str) -> str:
     return choice
 
 
-def queue(playbook: Playbook, run_ids: list[int], actor: Actor) -> int:
-    waiting = playbook.runs.filter(status=Run.Status.SKIPPED).only("playbook")
+def queue(playbook: Playbook, run_ids: list[int], actor: Actor, choice: str = "") -> int:
+    """They go the way of any other run: through the screen, if it is on, and within the allowance."""
+    actor.require("review")
+    waiting = playbook.runs.filter(status=Run.Status.SKIPPED).order_by("pk")
     queued = 0
     for start in range(0, len(run_ids), QUEUED_AT_ONCE):
-        batch = waiting.filter(pk__in=run_ids[start : start + QUEUED_AT_ONCE])
-        queued += record.request_reflection(playbook, batch, actor)
+        with transaction.atomic():
+            playbook.lock()
+            for run in waiting.filter(pk__in=run_ids[start : start + QUEUED_AT_ONCE]):
+                queued += record.requeue(run, way="import", is_fair=choice in ("all", "sample"))
     return queued

@@ -14,6 +14,7 @@ from playbooks.actors import Actor
 from playbooks.errors import Conflict, TooLarge
 from playbooks.limits import MAX_RUN_BYTES, MAX_RUN_ID_CHARS, clean
 from playbooks.models import Context, Playbook, Reflection, Run, Support, Transcript, Turn
+from playbooks.problems import sightings, signals
 from playbooks.runs import evidence, rows
 from playbooks.text.titles import find_request
 from playbooks.traces import Trace
@@ -130,6 +131,7 @@ def add_turn(playbook: Playbook, trace: Trace, actor: Actor) -> Added:
     run.save(update_fields=_DETAILS)
     run.refresh_from_db()
     _move_citations(run, moved, len(before))
+    signals.record(run, transcript.messages)
     evidence.add(run, sent.context if sent.context_id != had_context else None, sent.cited)
     brings_outcome = turn.has_outcome and not had_outcome
     return Added(
@@ -298,6 +300,7 @@ def _move_citations(run: Run, moved: dict[int, int], count: int) -> None:
     for support in supports:
         support.lines = sorted(set(move(support.lines)))
     Support.objects.bulk_update(supports, ["lines"])
+    sightings.move_lines(run, moved)
     reflection = Reflection.objects.filter(run=run)
     if lessons := reflection.values_list("lessons", flat=True).first():
         reflection.update(lessons=[{**lesson, "lines": move(lesson["lines"])} for lesson in lessons])

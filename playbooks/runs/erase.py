@@ -3,7 +3,8 @@
 from django.utils import timezone
 
 from playbooks.insight import placements
-from playbooks.models import Context, Delta, Origin, Reflection, Run, Status, Transcript
+from playbooks.models import Context, Delta, Origin, Reflection, Run, Screening, Status, Transcript
+from playbooks.problems import sightings
 from playbooks.review import drafts
 
 
@@ -15,6 +16,8 @@ def erase_text(run: Run) -> None:
     playbook = run.playbook
     _erase_from_deltas(run)
     placements.forget(run)
+    sightings.forget(run)
+    Screening.objects.filter(run=run).delete()
     Transcript.objects.filter(run=run).delete()
     Reflection.objects.filter(run=run).delete()
     Context.objects.filter(runs=run).update(task="", detail={})
@@ -35,15 +38,23 @@ def erase_text(run: Run) -> None:
 
 
 def _erase_from_deltas(run: Run) -> None:
-    """The Curator writes a delta and its rationale from one run, and may quote it in either."""
+    """The Curator writes a delta and its rationale from a few runs, and may quote them in either."""
     written = run.playbook.deltas.light().filter(origin=Origin.CURATOR)
     for delta in written.filter(own_support__run=run):
         if _is_untouched(delta) and not delta.held_support.exclude(run=run, by_person=False).exists():
             delta.delete()
-        elif delta.own_support.earliest("pk").run_id == run.pk:
+        elif _was_read_for(delta, run):
             _drop_rationale(delta)
     # Deltas that a later reflection withdrew no longer name their run, so any of them may quote this one.
     written.filter(status=Status.DELETED, decision=None, support=0, revisions=None, comments=None).delete()
+
+
+def _was_read_for(delta: Delta, run: Run) -> bool:
+    """Deltas from version 0.1.0 do not say which runs were read. There it was always the first."""
+    return (
+        delta.own_support.earliest("pk").run_id == run.pk
+        or run.supports.filter(delta=delta, was_read=True).exists()
+    )
 
 
 def _is_untouched(delta: Delta) -> bool:

@@ -9,6 +9,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from playbooks.errors import Invalid
 from playbooks.insight import groups, summary
 from playbooks.models import VERIFIED, Playbook, Run, Support, Verdict
+from playbooks.problems import listing
 from playbooks.review import counters
 from playbooks.text import search_form
 from playbooks.traces.trace import read_time
@@ -45,6 +46,7 @@ def filter_runs(
     entry: str = "",
     verdict: str = "",
     delta: int | None = None,
+    problem: int | None = None,
     most: int | None = None,
 ) -> QuerySet[Run]:
     """Newest first. `entry` is a key, and `verdict` is the part that this entry played in the run.
@@ -76,6 +78,8 @@ def filter_runs(
         runs = runs.filter(pk__in=rows.filter(ROLES_OF_AN_ENTRY.get(verdict, Q())).values("run"))
     if delta is not None:
         runs = runs.filter(Exists(Support.objects.filter(run=OuterRef("pk"), holder=delta)))
+    if problem is not None:
+        runs = runs.filter(sightings__problem=listing.get_problem(playbook, problem))
     if words := search_form(q).split():
         runs = playbook.runs.filter(pk__in=_search(runs, words, most))
     return runs.order_by(*NEWEST_FIRST)

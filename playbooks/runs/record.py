@@ -4,20 +4,24 @@ import uuid
 from collections.abc import Iterable
 from dataclasses import asdict, replace
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from django.db import IntegrityError, transaction
+from django.utils import timezone
 
 from playbooks import audit, jobs
 from playbooks.actors import Actor
 from playbooks.errors import Conflict, Forbidden, NotFound
 from playbooks.limits import clean
-from playbooks.models import Playbook, Run, Transcript
+from playbooks.models import VERIFIED, Playbook, Run, Transcript
+from playbooks.problems import signals
 from playbooks.review import support
 from playbooks.runs import conversations, evidence
 from playbooks.runs.rows import build_run, checked_id, later_outcome_fields
 from playbooks.traces import Outcome, Trace
 
+# How a run is queued. The playbook's settings choose among arrivals and imports, and pace only arrivals.
+Way = Literal["arrival", "import", "reflect"]
 UNDER_WAY = (Run.Status.QUEUED, Run.Status.REFLECTING)
 # A turn's outcome replaces only one whose source is trusted no more than its own.
 _TRUST = {"": 0, "model": 0, "check": 1, "label": 1, "human": 2}
@@ -39,7 +43,7 @@ def record_run(
     replaces its earlier form.
     """
     actor.require("report")
-    reflect = playbook.reflect if reflect is None else reflect
+    reflect = (playbook.reflect or playbook.screen) if reflect is None else reflect
     if trace.conversation.strip():
         return _record_turn(playbook, trace, actor, reflect)
     public_id = checked_id(clean(trace.id)) if trace.id else uuid.uuid4().hex
@@ -47,6 +51,7 @@ def record_run(
         return known, False
     run, transcript = build_run(playbook, replace(trace, id=public_id, conversation=""), actor)
     run.status = Run.Status.QUEUED if reflect else Run.Status.SKIPPED
+    run.is_sampled = reflect and playbook.reflects_on_all
     try:
         with transaction.atomic():
             run.save()
@@ -54,7 +59,9 @@ def record_run(
             transcript.save(force_insert=True)
             if reflect:
                 _enqueue(run)
-            evidence.open_for(run)  # Last, because it takes the playbook's lock.
+            # These two come last, because they may take the playbook's lock.
+            signals.record(run, transcript.messages)
+            evidence.open_for(run)
     except IntegrityError:  # The same run, posted twice at once.
         if known := playbook.runs.filter(public_id=public_id).first():
             return known, False
@@ -71,7 +78,7 @@ def _record_turn(playbook: Playbook, trace: Trace, actor: Actor, reflect: bool) 
     if added.grew and run.version == version and (reflect or run.status != Run.Status.SKIPPED):
         # An outcome ends the wait, unless the conversation has gone on since it was given.
         is_over = outcome is not None if added.is_last else bool(run.outcome_source)
-        requeue(run, delay=0 if is_over else playbook.quiet_seconds)
+        requeue(run, delay=0 if is_over else playbook.quiet_seconds, is_fair=reflect)
     return run, added.is_new
 
 
@@ -90,6 +97,8 @@ def set_outcome(run: Run, outcome: Outcome, actor: Actor, *, reflect: bool | Non
         return run
     if run.outcome_source == "human" and not actor.can("review"):
         raise Forbidden("A person set this outcome, so only a reviewer or admin can change it.")
+    if outcome.source == "model" and run.outcome_source in VERIFIED:
+        return run
     for name, value in fields.items():
         setattr(run, name, value)
     run.save(update_fields=list(fields))
@@ -108,7 +117,7 @@ def request_reflection(playbook: Playbook, runs: Iterable[Run], actor: Actor) ->
     actor.require("review")
     playbook.lock()
     asked = playbook.runs.filter(pk__in=[run.pk for run in runs])
-    return sum(_stop_waiting(run) if run.status in UNDER_WAY else requeue(run) for run in asked)
+    return sum(_stop_waiting(run) if run.status in UNDER_WAY else _ask_again(run) for run in asked)
 
 
 @transaction.atomic
@@ -131,17 +140,19 @@ def waits_until(run: Run) -> datetime | None:
     """When a conversation that is not quiet yet will be reflected on, unless another turn comes."""
     if not run.conversation or run.status != Run.Status.QUEUED:
         return None
-    job = jobs.delayed("reflect", run.playbook).filter(key=str(run.pk)).first()
+    job = jobs.delayed(_first_job(run.playbook), run.playbook).filter(key=str(run.pk)).first()
     return job.run_after if job else None
 
 
-def requeue(run: Run, *, delay: int = 0) -> bool:
+def requeue(run: Run, *, delay: int = 0, way: Way = "arrival", is_fair: bool = False) -> bool:
+    """`is_fair` says that the run would have been queued however it went, so that rates may count it."""
     if not Transcript.objects.filter(run=run).exists():  # Retention or erasure left nothing to read.
         return False
     run.status, run.error = Run.Status.QUEUED, ""
     run.version += 1
-    run.save(update_fields=["status", "error", "version"])
-    _enqueue(run, delay)
+    run.is_sampled |= is_fair and run.playbook.reflects_on_all
+    run.save(update_fields=["status", "error", "version", "is_sampled"])
+    _enqueue(run, delay, way)
     return True
 
 
@@ -149,7 +160,21 @@ def _stop_waiting(run: Run) -> bool:
     return waits_until(run) is not None and requeue(run)
 
 
-def _enqueue(run: Run, delay: int = 0) -> None:
+def _ask_again(run: Run) -> bool:
+    """A run that failed at the screen goes back there, or "Retry all" could buy thousands of reflections."""
+    if run.status == Run.Status.FAILED and not run.chosen_at:
+        return requeue(run)
+    Run.objects.filter(pk=run.pk).update(chosen_at=timezone.now())
+    return requeue(run, way="reflect")
+
+
+def _first_job(playbook: Playbook) -> str:
+    return "reflect" if playbook.reflects_on_all else "triage"
+
+
+def _enqueue(run: Run, delay: int = 0, way: Way = "arrival") -> None:
+    kind = "reflect" if way == "reflect" else _first_job(run.playbook)
+    args = {"run": run.pk, "version": run.version, **({"import": True} if way == "import" else {})}
     if run.conversation:  # Every turn puts the work off, and would otherwise leave a job with nothing to do.
-        jobs.withdraw("reflect", run.playbook, str(run.pk))
-    jobs.enqueue("reflect", run.playbook, str(run.pk), {"run": run.pk, "version": run.version}, delay=delay)
+        jobs.withdraw(kind, run.playbook, str(run.pk))
+    jobs.enqueue(kind, run.playbook, str(run.pk), args, delay=delay)

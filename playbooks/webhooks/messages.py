@@ -7,7 +7,7 @@ from typing import Any
 from django.conf import settings
 from django.utils import timezone
 
-from playbooks.models import Delta, Release
+from playbooks.models import Delta, Problem, Release
 from playbooks.text import excerpt, plural
 from playbooks.webhooks.models import Webhook
 
@@ -35,6 +35,13 @@ def published(hook: Webhook, count: int, newest: Sequence[Release]) -> dict[str,
     return _body(
         hook, "release.published", headline, lines, release=live, new=count, releases=listed, url=url
     )
+
+
+def returned(hook: Webhook, problem: Problem) -> dict[str, Any]:
+    url = _link(hook, f"problems/{problem.pk}/")
+    headline = f"a problem that was fixed has come back. <{url}|Open it>"
+    facts = {"id": problem.pk, "title": problem.title, "cause": problem.cause, "runs": problem.run_count}
+    return _body(hook, "problem.returned", headline, _lines([problem.title], 1), problem=facts, url=url)
 
 
 def connection_test(hook: Webhook, name: str) -> dict[str, Any]:

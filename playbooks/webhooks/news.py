@@ -5,11 +5,11 @@ from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Count, Exists, F, Max, Min, OuterRef, Q
+from django.db.models import Count, Exists, F, Max, Min, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from playbooks import jobs
-from playbooks.models import Delta
+from playbooks.models import Delta, Problem
 from playbooks.webhooks import messages
 from playbooks.webhooks.models import Webhook
 
@@ -22,15 +22,27 @@ def schedule() -> None:
     unannounced = Delta.objects.pending().filter(playbook=OuterRef("playbook"), pk__gt=OuterRef("last_delta"))
     news = Q(Exists(unannounced), on_deltas=True)
     news |= Q(on_releases=True, playbook__release__gt=F("last_release"))
+    news |= Q(Exists(_untold_returns().filter(playbook=OuterRef("playbook"))))
     for pk in Webhook.objects.filter(news, playbook__parent=None).values_list("pk", flat=True):
         # The mark moves and the job is recorded together, so each piece of news is queued exactly once.
         with transaction.atomic():
             if hook := Webhook.objects.select_for_update(skip_locked=True).filter(pk=pk).first():
-                for body in filter(None, (_about_releases(hook), _about_deltas(hook))):
+                for body in filter(None, (*_about_returns(hook), _about_releases(hook), _about_deltas(hook))):
                     jobs.enqueue(
                         "webhook", hook.playbook, args={"id": f"msg_{uuid.uuid4().hex}", "body": body}
                     )
                     hook.save()
+
+
+def _untold_returns() -> QuerySet[Problem]:
+    """A webhook that is set up later is not told of old ones."""
+    return Problem.objects.filter(is_return_told=False, returned_at__gt=timezone.now() - timedelta(days=1))
+
+
+def _about_returns(hook: Webhook) -> list[dict[str, Any]]:
+    problems = list(_untold_returns().filter(playbook=hook.playbook).select_for_update(skip_locked=True))
+    Problem.objects.filter(pk__in=[problem.pk for problem in problems]).update(is_return_told=True)
+    return [messages.returned(hook, problem) for problem in problems]
 
 
 def _about_releases(hook: Webhook) -> dict[str, Any] | None:

@@ -2,8 +2,9 @@ import pytest
 
 from agents.experiments.generator import Work
 from agents.experiments.graders import numbers_in, parse_grader, score_of
-from agents.experiments.results import Paired, wilson
+from agents.experiments.results import Paired
 from playbooks.errors import Invalid
+from playbooks.insight.statistics import wilson
 
 
 @pytest.mark.parametrize(

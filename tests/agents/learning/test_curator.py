@@ -32,8 +32,8 @@ def test_it_sees_entries_proposals_rejections_edits_sections_and_guidance(playbo
     assert "Keep entries short." in asked.system
     for text in (
         "Content: Refund to the card.",
-        "[P1] Confirm the amount of a refund.",
-        "[R1] Refund everything.\nReviewer's reason: Too generous.",
+        "[P1] (add; section: Refunds; may be amended) Confirm the amount of a refund.",
+        "[R1] (add; section: Refunds) Refund everything.\nReviewer's reason: Too generous.",
         "Proposed: Kindly do refund to the card.\nApproved: Refund to the card.",
         '"sections">\nRefunds',
         "Do: look the order up first",
@@ -41,16 +41,20 @@ def test_it_sees_entries_proposals_rejections_edits_sections_and_guidance(playbo
         assert text in asked.user
 
 
-def test_its_prompt_does_not_grow_with_the_playbook(playbook, model):
+def test_it_sees_a_small_playbook_whole_and_a_fixed_part_of_a_large_one(playbook, model):
     model.always("curator", plan())
     add_entry(playbook, "Refunds need an order id.")
-    for first, last in ((100, 115), (115, 160)):
-        deltas = [propose(playbook, f"Parcel class {number} ships by sea.") for number in range(first, last)]
-        decisions.approve(playbook, [delta.pk for delta in deltas], ADMIN)
-        learn(report(playbook))
-    small, large = model.asked("curator")
-    assert len(large.text) == len(small.text)
-    assert "Refunds need an order id." in large.user
+    named = add_entry(playbook, "Wave at the ferry.")
+    model.always("reflector", findings(LESSON, diagnosis=f"It went against {named.key}."))
+    for first, last in ((100, 115), (115, 140), (140, 150)):
+        texts = [f"Refund parcel class {number} by sea. " * 25 for number in range(first, last)]
+        decisions.approve(playbook, [propose(playbook, text).pk for text in texts], ADMIN)
+        learn(report(fresh(playbook)))
+    small, large, larger = model.asked("curator")
+    assert (small.user.count("Content:"), "the whole playbook" in small.user) == (17, True)
+    assert len(larger.text) == len(large.text)
+    assert "Refunds need an order id." in larger.user
+    assert "Wave at the ferry." in larger.user
 
 
 def test_it_can_add_revise_merge_and_remove(playbook, model):
@@ -117,7 +121,7 @@ def test_a_harmful_entry_is_put_before_it_even_without_a_lesson(playbook, model)
     model.script("reflector", findings(verdicts={entry.key: "harmful"}))
     model.script("curator", plan(operation("remove", "", targets=[entry.key], lessons=[])))
     assert [delta.op for delta in learn(report(playbook, serve=True))] == ["remove"]
-    assert "In this run it was harmful" in model.asked("curator")[0].user
+    assert "In a run below it was harmful" in model.asked("curator")[0].user
 
 
 def test_it_is_shown_less_when_its_prompt_overflows(playbook, model):

@@ -1,0 +1,100 @@
+"""Finding problems, and working out each one's status from its deltas."""
+
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from typing import Any
+
+from django.db.models import Case, Count, Exists, F, OuterRef, Q, QuerySet, Subquery, Value, When
+from django.db.models.functions import Greatest, TruncDate
+from django.utils import timezone
+
+from playbooks.errors import NotFound
+from playbooks.models import Delta, Playbook, Problem, Sighting, Status, Support
+
+TREND_DAYS = 14
+
+
+def with_status(problems: QuerySet[Problem]) -> QuerySet[Any]:
+    """Adds `status` and `fixed_at`. They are never stored, so no decision or undo can leave them behind."""
+    fixes = Support.objects.filter(problem=OuterRef("pk"))
+    approvals = fixes.filter(holder__status=Status.APPROVED).order_by("-holder__decision_id")
+    last_fix = Greatest(
+        Subquery(approvals.values("holder__decision__created_at")[:1]),
+        Case(When(marked=Problem.Status.FIXED, then="marked_at")),
+    )
+    was_reopened = Q(marked=Problem.Status.OPEN, marked_at__gt=F("last_fix"))
+    is_waiting = Exists(fixes.filter(holder__status__in=[Status.PENDING, Status.STALE]))
+    return (
+        problems.alias(last_fix=last_fix)
+        .annotate(fixed_at=Case(When(was_reopened, then=None), default="last_fix"))
+        .annotate(
+            status=Case(
+                When(marked=Problem.Status.IGNORED, then=Value(Problem.Status.IGNORED)),
+                When(returned_at__gt=F("fixed_at"), then=Value(Problem.Status.RETURNED)),
+                When(is_waiting, then=Value(Problem.Status.FIXING)),
+                When(fixed_at__isnull=False, then=Value(Problem.Status.FIXED)),
+                default=Value(Problem.Status.OPEN),
+            )
+        )
+    )
+
+
+def status_of(problem: Problem) -> str:
+    return with_status(Problem.objects.filter(pk=problem.pk)).values_list("status", flat=True).get()
+
+
+def listed(playbook: Playbook) -> QuerySet[Any]:
+    """The most runs first. A tool's error is a problem only once it has recurred."""
+    recurs = Q(kind=Problem.Kind.TOOL_ERROR, run_count__gte=2)
+    has_fault = Q(kind=Problem.Kind.FAULT, run_count__gte=1)
+    return with_status(playbook.problems.filter(recurs | has_fault)).order_by("-run_count", "pk")
+
+
+def get_problem(playbook: Playbook, problem_id: int) -> Any:
+    """With its status. The id of a merged problem finds the one that it became part of."""
+    problem = playbook.problems.filter(pk=problem_id).first()
+    if problem is None:
+        raise NotFound(f"{playbook.slug} has no problem {problem_id}.")
+    return with_status(playbook.problems.filter(pk=problem.survivor().pk)).get()
+
+
+def fixes_of(problem: Problem) -> QuerySet[Delta]:
+    """The deltas that were proposed for it, or that those were merged into. The newest comes first."""
+    holders = Support.objects.filter(problem=problem).values("holder_id")
+    return Delta.objects.light().filter(pk__in=holders).exclude(status=Status.DELETED).order_by("-pk")
+
+
+def problems_behind(delta: Delta) -> QuerySet[Any]:
+    return listed(delta.playbook).filter(pk__in=delta.held_support.values("problem_id"))
+
+
+@dataclass(frozen=True)
+class Fix:
+    at: datetime
+    release: int | None  # None if a person marked the problem fixed, as after mending a tool.
+
+    def runs_after(self, prefix: str = "") -> Q:
+        """A run that was served an older release never had the fix, however late it came."""
+        is_later = Q(**{f"{prefix}started_at__gte": self.at})
+        if self.release is None:
+            return is_later
+        return Q(**{f"{prefix}release__gte": self.release}) | (Q(**{f"{prefix}release": None}) & is_later)
+
+
+def last_fix(problem: Problem) -> Fix | None:
+    at = with_status(Problem.objects.filter(pk=problem.pk)).values_list("fixed_at", flat=True).get()
+    if at is None:
+        return None
+    approved = fixes_of(problem).filter(status=Status.APPROVED, decision__created_at=at)
+    return Fix(at, approved.values_list("decision__release__number", flat=True).first())
+
+
+def trends(problem_ids: list[int]) -> dict[int, list[tuple[date, int]]]:
+    """For each problem, the runs that showed it on each of the last days."""
+    today = timezone.localdate()
+    days = [today - timedelta(days=back) for back in reversed(range(TREND_DAYS))]
+    since = timezone.now() - timedelta(days=TREND_DAYS)
+    rows = Sighting.objects.filter(problem__in=problem_ids, run__started_at__gte=since)
+    counted = rows.values_list("problem_id", TruncDate("run__started_at")).annotate(Count("pk"))
+    counts = {(pk, day): count for pk, day, count in counted}
+    return {pk: [(day, counts.get((pk, day), 0)) for day in days] for pk in problem_ids}
