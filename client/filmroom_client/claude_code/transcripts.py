@@ -21,6 +21,7 @@ NOTES = re.compile(
     r"(?:\s*<(system-reminder|ide_\w+|local-command-\w+|bash-std\w+|task-notification)>.*?(?:</\1>|\Z))+",
     re.DOTALL,
 )
+REQUEST_COPY = "api-request-blob"  # A type of line that repeats a message.
 # How it opens what it writes for /exit and the like.
 HOUSEKEEPING = ("<command-", "<local-command", "Caveat: ")
 
@@ -28,7 +29,7 @@ HOUSEKEEPING = ("<command-", "<local-command", "Caveat: ")
 def conversation(path: Path) -> list[Line]:
     """The main conversation's lines, each once. Sub-agents appear in it as tool calls."""
     by_id = {
-        line["uuid"]: _unqueue(line)
+        line["uuid"]: _with_message(line)
         for line in _objects(path)
         if isinstance(line.get("uuid"), str) and not line.get("isSidechain")
     }
@@ -70,9 +71,18 @@ def messages(lines: list[Line]) -> list[dict[str, Any]]:
     return list(shortened)
 
 
-def _unqueue(line: Line) -> Line:
-    """What the person typed while the agent was working is filed as an attachment."""
-    attachment = line.get("attachment")
+def _with_message(line: Line) -> Line:
+    """A line of another type that still holds part of the conversation, as an ordinary line."""
+    kind, message, attachment = line.get("type"), line.get("message"), line.get("attachment")
+    if (
+        kind not in ("user", "assistant", REQUEST_COPY)
+        and isinstance(message, dict)
+        and message.get("content")
+    ):
+        # The server keeps a part that it does not know, and reports it.
+        unknown = {"content": [{"type": kind, "message": message}]}
+        return {**line, "type": "system", "message": unknown}
+    # What the person typed while the agent was working is filed as an attachment.
     if not isinstance(attachment, dict) or attachment.get("type") != "queued_command":
         return line
     kind = "system" if attachment.get("commandMode") == "task-notification" else "user"
@@ -83,7 +93,7 @@ def _unqueue(line: Line) -> Line:
 def _is_said(line: Line) -> bool:
     message = line.get("message")
     return bool(
-        (line.get("type") in ("user", "assistant") or line.get("isQueued"))
+        line.get("type") in ("user", "assistant", "system")
         and isinstance(message, dict)
         and message.get("content")
         and message.get("model") != "<synthetic>"  # Claude Code's own notices.

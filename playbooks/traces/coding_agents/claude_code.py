@@ -15,13 +15,14 @@ from playbooks.traces.content import as_list, as_text, pick
 from playbooks.traces.messages import Message, convert_messages, join_turn, normalise_messages
 from playbooks.traces.shape import text_message
 from playbooks.traces.trace import Trace, Usage, add_usage, read_time, read_usage, seconds_between
-from playbooks.traces.unread import mark_gap
+from playbooks.traces.unread import mark_gap, unread_message
 
 # What Claude Code itself writes in the user's name: reminders, and the output of commands and tasks.
 _NOTES = re.compile(
     r"(?:\s*<(system-reminder|ide_\w+|local-command-\w+|bash-std\w+|task-notification)>.*?(?:</\1>|\Z))+",
     re.DOTALL,
 )
+_REQUEST_COPY = "api-request-blob"  # A type of line that repeats a message.
 _NOT_A_REQUEST = ("<bash-input>", "Caveat: The messages", "[Request interrupted")
 
 
@@ -85,6 +86,8 @@ def split(record: dict[str, Any]) -> list[tuple[str, Any]]:
         # What the person typed while the agent was working, unless a background task sent it.
         line.is_queued, line.is_aside = True, False
         _hear(line, pick(attachment, "prompt"), pick(attachment, "commandMode") != "task-notification")
+    elif pick(message, "content") and record["type"] != _REQUEST_COPY:
+        line.messages = [unread_message({"type": record["type"], "message": message})]
     return [("", line)] if line.messages or line.uuid else []
 
 

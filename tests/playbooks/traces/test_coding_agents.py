@@ -80,6 +80,10 @@ SESSIONS = {
         ],
         [*STARTED, "gap: The user rewound to here, and abandoned 2 messages.", "user: Right"],
     ),
+    "a line of an unknown type": (
+        [*START, line("3", "2", "teammate", "Wait")],
+        [*STARTED, "unread: teammate"],
+    ),
     "a new start": (
         [*START, line("3", None, "user", "Stay")],
         [*STARTED, "gap: The user may have rewound to the start, and abandoned all above.", "user: Stay"],
