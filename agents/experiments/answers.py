@@ -197,7 +197,7 @@ class ExperimentState:
 
 
 def frame_of(task_set_id: int) -> Frame:
-    return Frame.of(list(Task.objects.filter(task_set=task_set_id).values_list("input", flat=True)))
+    return Frame.of(list(Task.objects.current().filter(task_set=task_set_id).values_list("input", flat=True)))
 
 
 def copy_of(arm: Arm) -> Playbook:

@@ -1,5 +1,6 @@
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
+from django.db.models.functions import Coalesce
 from pgvector.django import VectorField
 
 from playbooks.models import Batch, Delta, Job, Playbook, Run
@@ -38,7 +39,18 @@ class TaskSet(models.Model):
         return self.name
 
 
+class TaskQuerySet(models.QuerySet["Task"]):
+    def current(self) -> "TaskQuerySet":
+        return self.filter(is_retired=False)
+
+    def in_order(self) -> "TaskQuerySet":
+        """As they were added. A corrected task keeps its place."""
+        return self.order_by(Coalesce("first_version", "pk", output_field=models.BigIntegerField()))
+
+
 class Task(models.Model):
+    """One version of a task. Experiments name the versions that they asked, so a correction is a new row."""
+
     task_set = models.ForeignKey(TaskSet, models.CASCADE, related_name="tasks")
     split = models.CharField(max_length=5, choices=Split)
     input = models.TextField()
@@ -51,9 +63,20 @@ class Task(models.Model):
     run = models.ForeignKey(Run, models.CASCADE, null=True, related_name="+")
     embedding = VectorField(null=True)
     embedded_with = models.CharField(max_length=300, blank=True)
+    first_version = models.BigIntegerField(
+        null=True
+    )  # The id of the task's first row, if this is a later one.
+    is_retired = models.BooleanField(default=False)  # It was corrected or removed.
+
+    objects = TaskQuerySet.as_manager()
 
     def __str__(self) -> str:
-        return f"task {self.pk}"
+        return f"task {self.number}"
+
+    @property
+    def number(self) -> int:
+        """The id that all its versions share."""
+        return self.first_version or self.pk
 
 
 class Endpoint(models.Model):

@@ -53,7 +53,7 @@ def candidates(playbook: Playbook, deltas: Sequence[Delta]) -> QuerySet[Task]:
     """From the playbook's own sets and those of its experiments; failing those, from the shared ones."""
     usable = task_sets.usable_by(playbook)
     familiar = usable.filter(playbook=playbook) | usable.filter(experiments__playbook=playbook)
-    tasks = Task.objects.filter(task_set__in=familiar if familiar.exists() else usable)
+    tasks = Task.objects.current().filter(task_set__in=familiar if familiar.exists() else usable)
     family = list(deltas)
     generation: Collection[Delta] = deltas
     while generation := list(Delta.objects.light().filter(merged_into__in=generation)):

@@ -45,6 +45,7 @@ VARIANTS = {
     "/P/experiments/<pk>/results.csv": ["pk=<experiment>"],
     "/P/experiments/<pk>/tasks/<task>/": ["pk=<experiment>"],
     "/P/task-sets/<pk>/": ["pk=<task_set>"],
+    "/P/task-sets/<pk>/tasks/<task>/": ["pk=<task_set>"],
     "/P/trials/<pk>/": ["pk=<trial>"],
     "/P/playground/<pk>/": ["pk=<try>"],
     "/P/gate/": ["", "?days=7"],

@@ -1,15 +1,16 @@
 from typing import Any, Literal
 
 from django.http import HttpRequest, HttpResponse
-from ninja import Query, Router, Schema
+from ninja import Field, Query, Router, Schema
 
 from agents.experiments import lifecycle, promotion, results, task_sets, trials
-from agents.experiments.models import Experiment
+from agents.experiments.models import Experiment, Task, TaskSet
 from agents.experiments.options import Options
 from agents.experiments.task_files import tasks_of
 from filmroom.api.base import P, Window, enter
 from playbooks.actors import Ability, Actor
-from playbooks.text.tables import Row, column_name
+from playbooks.errors import Forbidden
+from playbooks.text.tables import Row
 
 router = Router(tags=["Experiments"])
 Json = dict[str, Any]
@@ -20,6 +21,16 @@ class NewTasks(Schema):
     split: Literal["", "train", "val", "test"] = ""
     grader: str = ""
     instructions: str = ""
+
+
+class TaskChanges(Schema):
+    model_config = {"extra": "forbid"}
+
+    version: int | None = Field(None, ge=0, lt=2**63, description="The one that the changes were made to.")
+    input: str | None = None
+    target: str | None = None
+    split: Literal["train", "val", "test"] | None = None
+    feedback: str | None = None
 
 
 class NewExperiment(Options):
@@ -47,10 +58,8 @@ def list_task_sets(request: HttpRequest, slug: str, window: Query[Window]) -> Js
 @router.get(P + "/task-sets/{name}/tasks")
 def list_tasks(request: HttpRequest, slug: str, name: str, window: Query[Window]) -> Json:
     """For reviewers: an agent under test must not be able to look the answers up."""
-    tasks = task_sets.get_task_set(enter(request, slug, "review")[0], name).tasks.order_by("pk")
-    return window.of(
-        tasks.values("id", "split", "input", "target", "feedback", "tools", "tool_results"), dict
-    )
+    tasks = task_sets.get_task_set(enter(request, slug, "review")[0], name).tasks.current()
+    return window.of(tasks.defer("embedding").in_order(), _present_task)
 
 
 @router.post(P + "/task-sets/{name}/tasks")
@@ -58,17 +67,44 @@ def add_tasks(request: HttpRequest, slug: str, name: str, body: NewTasks) -> Jso
     """Each task has the columns of a file's row. All are added, or none."""
     playbook, actor = enter(request, slug, "review")
     grader = task_sets.grader_for(playbook, name, body.grader)
-    rows = (
-        Row(n, {column_name(k): v for k, v in task.items()}, "task") for n, task in enumerate(body.tasks, 1)
-    )
-    tasks = tasks_of(list(rows), grader, body.split).whole()
-    added = task_sets.add_tasks(playbook, name, tasks, actor, grader, body.instructions)
+    found = tasks_of([Row.of(n, task, "task") for n, task in enumerate(body.tasks, 1)], grader, body.split)
+    added = task_sets.add_tasks(playbook, name, found.whole(), actor, grader, body.instructions)
     return {
         "name": added.task_set.name,
         "added": added.new,
         "repeats": added.repeats,
         "overlap": added.overlap,
+        "corrected": added.corrected,
+        "warnings": found.warnings,
     }
+
+
+@router.patch(P + "/task-sets/{name}/tasks/{int:task_id}")
+def edit_task(request: HttpRequest, slug: str, name: str, task_id: int, body: TaskChanges) -> Json:
+    """Past experiments keep the version that they asked."""
+    task_set, actor = _own_set(request, slug, name)
+    values = body.model_dump(exclude={"version"}, exclude_none=True)
+    return _present_task(task_sets.edit_task(task_set, task_id, values, actor, body.version))
+
+
+@router.delete(P + "/task-sets/{name}/tasks/{int:task_id}")
+def remove_task(request: HttpRequest, slug: str, name: str, task_id: int, version: int | None = None) -> Json:
+    task_set, actor = _own_set(request, slug, name)
+    task_sets.remove_task(task_set, task_id, actor, version)
+    return {"id": task_id}
+
+
+def _own_set(request: HttpRequest, slug: str, name: str) -> tuple[TaskSet, Actor]:
+    playbook, actor = enter(request, slug, "review")
+    task_set = task_sets.get_task_set(playbook, name)
+    if task_set.playbook_id is None:
+        raise Forbidden(f"All playbooks share {task_set}, so only a site admin changes it, on its page.")
+    return task_set, actor
+
+
+def _present_task(task: Task) -> Json:
+    fields = {name: getattr(task, name) for name in (*task_sets.EDITABLE, "tools", "tool_results")}
+    return {"id": task.number, "version": task.pk, **fields}
 
 
 def _plan(request: HttpRequest, slug: str, body: NewExperiment) -> tuple[Experiment, Actor]:

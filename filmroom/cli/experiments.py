@@ -44,11 +44,13 @@ def tasks() -> None:
 @click.option("--playbook", "slug", help="Keep the set to this playbook. Otherwise all may use it.")
 @with_database
 def add(name: str, file: Path, split: str | None, grader: str, instructions: str, slug: str | None) -> None:
-    """Add the rows of a JSON Lines, JSON or CSV file to a task set, creating it if needed."""
+    """Add the rows of a CSV, .xlsx, JSON or JSON Lines file to a task set, creating it if needed."""
     playbook = catalog.get_playbook(slug) if slug else None
     chosen = task_sets.grader_for(playbook, name, grader)
-    found = read_tasks(file.read_bytes(), file.name, chosen, split or "").whole()
-    click.echo(task_sets.add_tasks(playbook, name, found, OPERATOR, chosen, instructions))
+    found = read_tasks(file.read_bytes(), file.name, chosen, split or "")
+    click.echo(task_sets.add_tasks(playbook, name, found.whole(), OPERATOR, chosen, instructions))
+    for warning in found.warnings:
+        click.echo(warning, err=True)
 
 
 @tasks.command("list")

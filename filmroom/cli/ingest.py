@@ -56,7 +56,7 @@ def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
 def ingest(slug: str, **options: Any) -> None:
     """Store the runs in trace files or folders of them, creating the playbook if needed.
 
-    A CSV file is read as outcomes, and - is standard input. A bad line is reported and the rest load.
+    CSV and .xlsx are read as outcomes, and - is standard input. A bad line is reported and the rest load.
     """
     _load(functools.cache(lambda: catalog.ensure_playbook(slug, OPERATOR)), outcomes=False, **options)
 

@@ -81,7 +81,7 @@ Progress = Callable[[Tally, Problem | None], None]
 
 
 def is_table(name: str) -> bool:
-    return name.lower().removesuffix(".gz").endswith((".csv", ".tsv"))
+    return name.lower().removesuffix(".gz").endswith((".csv", ".tsv", ".xlsx"))
 
 
 def ingest_file(
@@ -174,7 +174,7 @@ def _read(stream: BinaryIO, name: str, outcomes: bool) -> Iterator[Found]:
     except Invalid as error:
         if outcomes:
             raise
-        raise Invalid(f"A CSV file is read as outcomes for stored runs. {error} {KNOWN}") from None
+        raise Invalid(f"A CSV or Excel file is read as outcomes for stored runs. {error} {KNOWN}") from None
 
 
 def _as_stored_before(playbook: Playbook, trace: Trace, firsts: dict[str, str]) -> Trace:

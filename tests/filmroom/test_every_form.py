@@ -13,7 +13,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import transaction
 from django.test import Client
 
-from agents.experiments import playground
+from agents.experiments import playground, task_sets
 from agents.gate import training
 from agents.jobs.worker import drain
 from playbooks.intake.models import Upload
@@ -207,12 +207,18 @@ def reword_entry(world):
     decisions.change_now(world.playbook, Draft("revise", [world.values["key"]], content="Theirs."), ADMIN)
 
 
+def correct_task(world):
+    task_set = task_sets.get_task_set(world.playbook, world.values["tasks"])
+    task_sets.edit_task(task_set, world.values["task_id"], {"target": "Theirs."}, ADMIN)
+
+
 def move_webhook(world):
     Webhook.objects.update(url=world.values["url"] + "/theirs")
 
 
 ROLE = {"theirs": {"role": "reviewer"}, "mine": {"role": "admin"}, "where": ":has([value=viewer])"}
 VERDICT = {"theirs": {"verdict": "helpful"}, "mine": {"verdict": "neutral"}}
+TASK_FORM = P + "task-sets/{task_set}/tasks/{task_id}/"
 STALE = {
     "/site/people/role/": Stale("/site/people/", **ROLE),
     "settings/people/role/": Stale(P + "settings/people/", **ROLE),
@@ -229,6 +235,8 @@ STALE = {
     "evidence/entries/<key>/overrule/": Stale(P + "evidence/entries/{key}/?verdict=harmful", **VERDICT),
     "releases/<number>/rollback/": Stale(P + "releases/1/preview/", reword_entry, {"confirm": "1"}),
     "experiments/endpoint/": Stale(P + "experiments/", {"url": "{url}/theirs"}, {"url": "{url}/mine"}),
+    "task-sets/<pk>/tasks/<task>/save/": Stale(TASK_FORM, {"target": "Theirs."}, {"target": "Mine."}),
+    "task-sets/<pk>/tasks/<task>/remove/": Stale(TASK_FORM, correct_task),
     "playground/<pk>/mark/": Stale(
         P + "playground/{pk}/", {"verdict": "right"}, {"verdict": "wrong"}, needs=answered_try
     ),

@@ -5,7 +5,8 @@ from django.core.files.uploadedfile import UploadedFile
 
 from agents.experiments.models import Arm, Mode
 from agents.experiments.options import Options, parse_options
-from filmroom.web.forms import Flag, Form, Text, Texts
+from agents.experiments.task_sets import EDITABLE
+from filmroom.web.forms import Flag, Form, Id, Text, Texts
 from playbooks.errors import TooLarge
 from playbooks.limits import MAX_BODY_BYTES, megabytes
 
@@ -88,6 +89,7 @@ class TasksForm(SplitForm):
     tolerance = Text(strip=True)
     instructions = Text()
     action = Text()
+    previewed = Text()
 
     def grader_spec(self) -> str:
         grader, tolerance = self.cleaned_data["grader"], self.cleaned_data["tolerance"]
@@ -112,3 +114,18 @@ class RunTasksForm(TasksForm):
         if not 0 < len(self.cleaned_data["runs"]) <= MOST_RUNS:
             raise forms.ValidationError(f"Select 1 to {MOST_RUNS:,} runs.")
         return self.cleaned_data["runs"]
+
+
+class TaskVersionForm(Form):
+    version = Id()
+
+
+class TaskForm(TaskVersionForm):
+    input = Text()
+    target = Text()
+    split = Text()
+    feedback = Text()
+
+    def values(self) -> dict[str, str]:
+        """A field that was not sent stays as it is."""
+        return {name: self.cleaned_data[name] for name in EDITABLE if name in self.data}

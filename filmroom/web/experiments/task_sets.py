@@ -1,4 +1,4 @@
-"""Task sets: listing, reading, uploading, and making them from runs."""
+"""Task sets: listing, reading, uploading, making them from runs, and editing their tasks."""
 
 from collections import Counter
 
@@ -9,7 +9,15 @@ from agents.experiments import task_sets
 from agents.experiments.graders import GRADERS, Grader
 from agents.experiments.models import Split, TaskSet
 from agents.experiments.task_files import TaskFile, read_tasks
-from filmroom.web.experiments.forms import FileTasksForm, RunTasksForm, SplitForm, TasksForm
+from filmroom.web.experiments.forms import (
+    FileTasksForm,
+    RunTasksForm,
+    SplitForm,
+    TaskForm,
+    TasksForm,
+    TaskVersionForm,
+)
+from filmroom.web.forms import PageForm
 from filmroom.web.pages import access_of, done, paged, playbook_page, url
 from playbooks.actors import Actor
 from playbooks.errors import NotFound
@@ -33,12 +41,13 @@ def _get(playbook: Playbook, pk: int) -> TaskSet:
 def detail(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int) -> HttpResponse:
     task_set = _get(playbook, pk)
     split = SplitForm.read(request.GET).cleaned_data["split"]
-    tasks = task_set.tasks.only("task_set", "split", "input", "target").order_by("pk")
+    tasks = task_set.tasks.current().only("task_set", "first_version", "split", "input", "target").in_order()
     context = {
         "task_set": task_set,
         "page": paged(request, tasks.filter(split=split) if split else tasks),
         "splits": [(name, getattr(task_set, name)) for name in Split.values],
         "split": split,
+        "may_edit": actor.can("review") and (task_set.playbook_id or access_of(request).is_site_admin),
     }
     return render(request, "experiments/task_set.html", context)
 
@@ -49,10 +58,21 @@ def _preview_or_add(
     sent = form.cleaned_data
     if sent["action"] != "add":
         splits = Counter(task.split for task in found.tasks).items()
-        context = {"found": found, "grader": grader, "splits": splits}
+        plan = task_sets.plan_tasks(playbook, sent["name"], found.tasks, grader)
+        context = {"found": found, "grader": grader, "splits": splits, "plan": plan}
         return render(request, "experiments/task_preview.html", context)
-    added = task_sets.add_tasks(playbook, sent["name"], found.whole(), actor, grader, sent["instructions"])
-    return done(request, url("task_set", playbook, added.task_set.pk), str(added))
+    added = task_sets.add_tasks(
+        playbook,
+        sent["name"],
+        found.whole(),
+        actor,
+        grader,
+        sent["instructions"],
+        previewed=sent["previewed"],
+    )
+    return done(
+        request, url("task_set", playbook, added.task_set.pk), " ".join([str(added), *found.warnings[:5]])
+    )
 
 
 @playbook_page("review", tab="experiments", post=True)
@@ -60,7 +80,9 @@ def upload(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpRespon
     form = FileTasksForm.read(request.POST, request.FILES)
     sent = form.cleaned_data
     grader = task_sets.grader_for(playbook, sent["name"], form.grader_spec())
-    found = read_tasks(sent["file"].read(), clean(sent["file"].name), grader, sent["split"])
+    found = read_tasks(
+        sent["file"].read(), clean(sent["file"].name), grader, sent["split"], otherwise=Split.TRAIN
+    )
     return _preview_or_add(request, playbook, actor, form, grader, found)
 
 
@@ -80,5 +102,37 @@ def from_runs(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpRes
 @playbook_page("review", tab="experiments", post=True)
 def delete(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int) -> HttpResponse:
     task_set = _get(playbook, pk)
-    task_sets.delete_task_set(task_set, actor if task_set.playbook_id else access_of(request).site_admin())
+    task_sets.delete_task_set(task_set, _writer(request, task_set, actor))
     return done(request, url("task_sets", playbook), f"Deleted {task_set}.")
+
+
+@playbook_page("review", tab="experiments")
+def task_form(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int, task: int) -> HttpResponse:
+    task_set = _get(playbook, pk)
+    context = {"task_set": task_set, "task": task_sets.get_task(task_set, task), "splits": Split.values}
+    return render(request, "experiments/task_form.html", context)
+
+
+@playbook_page("review", tab="experiments", post=True)
+def save_task(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int, task: int) -> HttpResponse:
+    task_set, form = _get(playbook, pk), TaskForm.read(request.POST)
+    writer = _writer(request, task_set, actor)
+    task_sets.edit_task(task_set, task, form.values(), writer, form.cleaned_data["version"])
+    return _back_to_list(request, playbook, pk, "Saved. Past experiments keep the task as they asked it.")
+
+
+@playbook_page("review", tab="experiments", post=True)
+def remove_task(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int, task: int) -> HttpResponse:
+    task_set, version = _get(playbook, pk), TaskVersionForm.read(request.POST).cleaned_data["version"]
+    task_sets.remove_task(task_set, task, _writer(request, task_set, actor), version)
+    return _back_to_list(request, playbook, pk, "Removed. Past experiments keep their answers to it.")
+
+
+def _writer(request: HttpRequest, task_set: TaskSet, actor: Actor) -> Actor:
+    """A set that all playbooks share is the site admin's to change."""
+    return actor if task_set.playbook_id else access_of(request).site_admin()
+
+
+def _back_to_list(request: HttpRequest, playbook: Playbook, pk: int, message: str) -> HttpResponse:
+    split, page = SplitForm.read(request.GET).cleaned_data["split"], PageForm(request.GET).number()
+    return done(request, url("task_set", playbook, pk, split=split, page=page if page > 1 else None), message)

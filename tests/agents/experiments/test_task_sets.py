@@ -3,13 +3,13 @@ from pathlib import Path
 
 import pytest
 
-from agents.experiments import task_sets
+from agents.experiments import results, task_sets
 from agents.experiments.graders import parse_grader
 from agents.experiments.task_files import read_tasks
 from agents.experiments.task_sets import Frame
 from playbooks import catalog
 from playbooks.errors import Conflict, Invalid, NotFound
-from tests.fixtures.experiments import add_tasks, begin
+from tests.fixtures.experiments import add_tasks, begin, conduct
 from tests.fixtures.playbooks import ADMIN, report
 
 EXACT = parse_grader("exact")
@@ -64,7 +64,7 @@ def test_a_passage_and_its_question_are_both_kept():
         ("input,answer\n,1\n", "test", "nothing under input"),
         ("input,answer\na,1\n", "", "split must be"),
         ("input,answer\n", "test", "no tasks"),
-        ("prompt,label\na,1\n", "test", "no column"),
+        ("this,that\na,1\n", "test", "no column"),
         ("input,answer,tools\na,1,{\n", "test", "not JSON"),
     ],
 )
@@ -130,3 +130,78 @@ def test_the_frame_is_the_whole_sentences_that_all_tasks_share():
     tasks = [f"Route it.\nTicket: My {thing} broke. Reply with a code." for thing in ("tap", "toy", "tv")]
     assert Frame.of(tasks).inside(tasks[0]) == "My tap broke."
     assert Frame.of(tasks[:2]).inside(tasks[0]) == tasks[0]
+
+
+def upload(playbook, text, **options):
+    tasks = read_tasks(text.encode(), "tasks", EXACT, "test").whole()
+    return task_sets.add_tasks(playbook, "capitals", tasks, ADMIN, EXACT, **options)
+
+
+def current(task_set):
+    return list(task_set.tasks.current().in_order().values_list("input", "target"))
+
+
+def test_a_corrected_file_replaces_the_old_answer_in_its_place(playbook):
+    upload(playbook, "input,answer,feedback\nPeru,Cusco,It was once.\nMali,Bamako,Since 1908.\n")
+    corrected = "input,answer\nPeru,Lima\nMali,Bamako\nChad,N'Djamena\n"
+    added = upload(playbook, corrected)
+    assert str(added) == "Added 1 task to capitals, and corrected 1; 1 were there already."
+    assert current(added.task_set) == [("Peru", "Lima"), ("Mali", "Bamako"), ("Chad", "N'Djamena")]
+    assert [task.feedback for task in added.task_set.tasks.current().in_order()] == ["", "Since 1908.", ""]
+    assert (upload(playbook, corrected).repeats, task_sets.with_counts(playbook.task_sets).get().test) == (
+        3,
+        3,
+    )
+
+
+def test_a_file_clears_a_second_answer_that_the_set_had(playbook):
+    upload(playbook, "input,answer\nPeru,Cusco\nPeru,Lima\n")
+    assert current(upload(playbook, "input,answer\nPeru,Lima\n").task_set) == [("Peru", "Lima")]
+
+
+def test_other_tool_results_or_another_run_make_another_task(playbook):
+    for state, answer in (("paid", "yes"), ("open", "no")):
+        row = {"input": "Refund?", "answer": answer, "tool_results": {"look": state}}
+        task_set = upload(playbook, json.dumps(row)).task_set
+    for reply in ("A", "B"):
+        run = report(playbook, "Refund?", success=True, reply=reply)
+        task_sets.add_tasks(
+            playbook, "capitals", task_sets.from_runs([run], EXACT, "test").whole(), ADMIN, EXACT
+        )
+    assert [target for _, target in current(task_set)] == ["yes", "no", "A", "B"]
+
+
+def test_past_results_stay_true_and_the_next_experiment_uses_the_corrections(playbook, desk):
+    first = conduct(playbook, desk, "eval")
+    before = results.as_csv(first)
+    edited, removed, kept = first.task_ids["test"]
+    version = task_sets.edit_task(desk, edited, {"target": "Corrected"}, ADMIN).pk
+    task_sets.remove_task(desk, removed, ADMIN)
+    assert results.as_csv(first) == before
+    second = conduct(playbook, desk, "eval")
+    assert second.task_ids["test"] == [version, kept]
+    assert "Corrected" in results.as_csv(second)
+
+
+def test_an_edit_changes_only_what_its_author_changed(playbook):
+    task_set = upload(playbook, "input,answer\nPeru,Cusco\n").task_set
+    seen = task_set.tasks.get().pk
+    for _ in range(2):
+        task_sets.edit_task(task_set, seen, {"input": "Peru", "target": "Lima"}, ADMIN, seen)
+    task_sets.edit_task(task_set, seen, {"input": "Capital of Peru?", "target": "Cusco"}, ADMIN, seen)
+    assert (current(task_set), task_set.tasks.count()) == ([("Capital of Peru?", "Lima")], 3)
+    with pytest.raises(Conflict, match="target to “Lima”"):
+        task_sets.edit_task(task_set, seen, {"target": "Quito"}, ADMIN, seen)
+    with pytest.raises(Conflict, match="since edited"):
+        task_sets.remove_task(task_set, seen, ADMIN, seen)
+    with pytest.raises(Invalid, match="no answer"):
+        task_sets.edit_task(task_set, seen, {"target": " "}, ADMIN)
+
+
+def test_erasing_a_run_takes_every_version_of_its_task(playbook, api):
+    run = report(playbook, "My card is 1234", success=True, id="r1")
+    tasks = task_sets.from_runs([run], EXACT, "test").whole()
+    task_set = task_sets.add_tasks(playbook, "calls", tasks, ADMIN, EXACT).task_set
+    task_sets.edit_task(task_set, tasks[0].pk, {"target": "Refunded."}, ADMIN)
+    api.delete("runs/r1")
+    assert not task_set.tasks.exists()

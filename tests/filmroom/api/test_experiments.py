@@ -43,3 +43,20 @@ def test_an_agent_can_neither_spend_nor_read_the_answers(desk):
     agent = Api("agent")
     agent.post("experiments", {"tasks": "desk", "mode": "eval"}, expect=403)
     agent.get("task-sets/desk/tasks", expect=403)
+
+
+def test_tasks_are_corrected_edited_and_removed(api):
+    def add(answer):
+        rows = [{"input": "Peru", "answer": answer, "topic": "maps"}]
+        return api.post("task-sets/desk/tasks", {"tasks": rows, "split": "test"})
+
+    assert add("Cusco")["warnings"] == ["No task holds what is under topic."]
+    [first] = api.get("task-sets/desk/tasks")["items"]
+    assert add("Lima")["corrected"] == 1
+    path = f"task-sets/desk/tasks/{first['id']}"
+    api.patch(path, {"target": "Quito", "version": first["version"]}, expect=409)
+    edited = api.patch(path, {"split": "val"})
+    assert (edited["id"], edited["target"], edited["split"]) == (first["id"], "Lima", "val")
+    api.delete(f"{path}?version={first['version']}", expect=409)
+    api.delete(path)
+    assert api.get("task-sets/desk/tasks")["items"] == []

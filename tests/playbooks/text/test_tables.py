@@ -60,7 +60,7 @@ def test_a_bad_row_is_reported_and_the_rest_load(text, cause):
         ("", "empty"),
         ("a,b\n1,2", "input, target"),
         ("input,Input\n1,2", "twice"),
-        (b"PK\x03\x04", "not text"),
+        (b"PK\x03\x04", "not a readable .xlsx"),
     ],
 )
 def test_an_unreadable_table_is_refused_with_the_cause(data, cause):
