@@ -12,7 +12,7 @@ from typing import Any
 
 from django.utils.text import capfirst
 
-from agents.experiments.graders import Grader
+from agents.experiments.graders import Grader, is_same
 from agents.experiments.models import Split, Task
 from playbooks.errors import Invalid
 from playbooks.limits import clean
@@ -88,11 +88,12 @@ class Layout:
         self.decimal_mark = _decimal_mark(answers) if grader.name == "numeric" else ""
         # An answer may name its choice by letter, by position or by its text.
         listed = [(answer, _choices(row, self.choices)) for answer, row in zip(answers, rows, strict=True)]
-        naming = [(answer, choices) for answer, choices in listed if len(choices) > 1]
+        naming = [(answer, choices) for answer, choices in listed if answer and len(choices) > 1]
         self.labels = _labels(naming)
+        self.has_stray_answers = not self.labels and not _are_quoted(naming)
         # Columns named `a` and `b` can be anything, so they are choices only if the answers pick from them.
-        if self.choices[:1] == ["a"] and not self.labels and not _are_quoted(naming):
-            self.choices = []
+        if self.has_stray_answers and self.choices[:1] == ["a"]:
+            self.choices, self.has_stray_answers = [], False
 
     def _columns(self, ours: tuple[str, ...], others: tuple[str, ...]) -> list[str]:
         if not self.present.isdisjoint(ours):
@@ -131,6 +132,8 @@ def tasks_of(rows: list[Row | Problem], grader: Grader, split: str = "", *, othe
         )
     if layout.labels and layout.labels[0].isdigit():
         reading.warnings.append(f"Answers are taken as positions among the choices, from {layout.labels[0]}.")
+    if layout.has_stray_answers:
+        reading.warnings.append("Not every answer names one of its choices, so the choices have no labels.")
     if doubtful := _count_doubtful(reading.tasks):
         reading.warnings.append(f"The file gives more than one answer for {plural(doubtful, 'task')}.")
     return reading
@@ -220,7 +223,7 @@ def _choices(row: Row, columns: list[str]) -> list[str]:
 
 
 def _are_quoted(naming: list[tuple[str, list[str]]]) -> bool:
-    return all(answer in choices for answer, choices in naming)
+    return all(any(is_same(choice, answer) for choice in choices) for answer, choices in naming)
 
 
 def _labels(naming: list[tuple[str, list[str]]]) -> list[str]:
@@ -231,8 +234,9 @@ def _labels(naming: list[tuple[str, list[str]]]) -> list[str]:
     if most <= len(ascii_uppercase) and answers <= set(ascii_uppercase[:most]):
         return list(ascii_uppercase)
     for first in (0, 1):
-        if all(answer in map(str, range(first, first + len(choices))) for answer, choices in naming):
-            return [str(number) for number in range(first, first + most)]
+        labels = [str(number) for number in range(first, first + most)]
+        if _are_quoted([(answer, labels[: len(choices)]) for answer, choices in naming]):
+            return labels
     return []
 
 

@@ -6,8 +6,6 @@ from collections.abc import Set
 from functools import lru_cache
 from typing import Any
 
-from agents.gate.fields.text import words
-
 MOSTLY = 0.8
 FIELD_LIKE = 0.2  # With this share of keys such as `id` or `created_at`, an object is a record.
 # How many like members make a map of an object whose keys could as well be the names of fields.
@@ -17,8 +15,8 @@ MANY = 12
 _DATA_KEY = re.compile(r"\A\d|\d{3}|\w@\w")
 _CODE = re.compile(r"[A-Z]{2,4}")
 _FIELD_NAME = re.compile(r"[a-z_$@][\w:-]*|(?:[A-Z]+[a-z0-9]+){2,}", re.ASCII)
-_FIELD_WORDS = frozenset(
-    ["id", "ids", "key", "code", "number", "count", "total", "url", "at", "name", "type", "status", "hash"]
+_FIELD_ENDING = re.compile(
+    r"(?:\A|[\W_]|(?<=[a-z])(?=[A-Z]))(?i:ids?|key|code|number|count|total|url|at|name|type|status|hash)\Z"
 )
 _TEXTS = {
     "link": re.compile(r"\w+://.*"),
@@ -69,7 +67,7 @@ def _has_like_members(value: dict[str, Any]) -> bool:
 @lru_cache(maxsize=50_000)
 def _style_of(key: str) -> str:
     """A "field" is plainly named as one, a "label" is written for people, and a "word" could be either."""
-    if _FIELD_WORDS.intersection(words.split(key)[-1:]):
+    if _FIELD_ENDING.search(key):
         return "field"
     return "word" if _FIELD_NAME.fullmatch(key) else "label"
 

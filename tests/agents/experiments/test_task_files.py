@@ -60,6 +60,12 @@ def test_other_programs_column_names_are_read(source):
     assert (found.whole()[0].input, answers(found)) == ("Capital of Peru?", ["Lima", "Bamako"])
 
 
+def test_positions_are_read_as_a_spreadsheet_writes_them_and_a_stray_one_is_warned_of():
+    text = "question,choices,answer\nQ,\"['Wood', 'Iron']\",{}\n"
+    assert "1. Iron" in read(text.format("1.0")).whole()[0].input
+    assert "Not every answer names" in read(text.format("#N/A")).warnings[0]
+
+
 def test_a_missing_answer_is_not_taken_from_another_column():
     with pytest.raises(Invalid, match="Line 2: It has nothing under target"):
         read("input,expected,output\nA,,1\n").whole()
