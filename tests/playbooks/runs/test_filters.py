@@ -92,3 +92,10 @@ def test_search_finds_the_real_runs_that_called_a_tool(playbook, shared_data):
     with (shared_data / "traces/tau-bench_gpt-4o-airline.json.gz").open("rb") as stream:
         assert ingest_file(lambda: playbook, stream, "airline.json.gz", ADMIN).stored == 200
     assert filter_runs(playbook, q="cancel_reservation").count() == 46
+
+
+@pytest.mark.parametrize("name", ["q", "tag", "user", "release", "since", "until"])
+def test_no_value_of_a_filter_is_a_server_error(playbook, api, web, name):
+    for value in ("%00", "9" * 30, "-1", "0001-01-01T00:00%2B14:00", "%ED%A0%80"):
+        assert api.client.get(f"{api.base}/runs?{name}={value}").status_code in (200, 422)
+        assert web.get(f"{url('runs', playbook)}?{name}={value}").status_code in (200, 400, 422)
