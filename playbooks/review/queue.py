@@ -158,7 +158,8 @@ def look_alikes(playbook: Playbook, filters: Filters, ids: Collection[int]) -> Q
     if filters.lists_singly or not filters.undecided:
         return playbook.deltas.none()
     groups = playbook.deltas.undecided().filter(pk__in=ids, batch=None).values("group")
-    return filters.deltas(playbook).filter(group__in=groups, batch=None).exclude(pk__in=ids).order_by("pk")
+    grouped = filters.deltas(playbook).filter(group__in=groups, batch=None)
+    return grouped.exclude(pk__in=ids).defer(*Delta.VECTORS).order_by("pk")
 
 
 def number_of(key: str) -> int:

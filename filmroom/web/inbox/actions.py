@@ -94,7 +94,7 @@ def preview(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpRespo
     form = SelectionForm.read(request.POST)
     versions = form.chosen(playbook)
     # A group publishes the wording on its row. The others are shown beside it, to be folded into it.
-    alike = queue.look_alikes(playbook, form.filters(), versions).light()[:MOST_PREVIEWED]
+    alike = queue.look_alikes(playbook, form.filters(), versions)[:MOST_PREVIEWED]
     leads = {lead.group: lead for lead in playbook.deltas.light().filter(pk__in=versions, batch=None)}
     changes, impact = decisions.preview(playbook, list(versions), actor, versions)
     context = {
