@@ -60,7 +60,7 @@ def group_batch(playbook: Playbook) -> int:
     with transaction.atomic():
         playbook.lock()
         unplaced = {finding.pk: finding for finding in _still_unplaced(playbook, batch)}
-        places = {}
+        places: dict[Finding, Problem] = {}
         for group in groups:
             members = [unplaced[pk] for n in group.findings if (pk := batch[n - 1].pk) in unplaced]
             if members:

@@ -183,7 +183,9 @@ def _under_headings(given: Sequence[Revision], lines: dict[str, str], sections: 
 def _describe_tools(tools: Sequence[dict[str, Any]], tokens: int) -> str:
     """With their schemas if those fit."""
     plain = [f"{tool['name']}: {cut_to_tokens(tool['description'], 200)}" for tool in tools]
-    schemas = (json.dumps(tool.get("parameters", {}), ensure_ascii=False, separators=",:") for tool in tools)
+    schemas = (
+        json.dumps(tool.get("parameters", {}), ensure_ascii=False, separators=(",", ":")) for tool in tools
+    )
     full = "\n".join(f"{line}\nParameters: {schema}" for line, schema in zip(plain, schemas, strict=True))
     return full if llm.estimate_tokens(full) <= tokens else cut_to_tokens("\n".join(plain), tokens)
 

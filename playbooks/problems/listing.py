@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from playbooks.errors import NotFound
 from playbooks.models import Delta, Playbook, Problem, Sighting, Status, Support
+from playbooks.models.deltas import DeltaQuerySet
 
 TREND_DAYS = 14
 
@@ -58,7 +59,7 @@ def get_problem(playbook: Playbook, problem_id: int) -> Any:
     return with_status(playbook.problems.filter(pk=problem.survivor().pk)).get()
 
 
-def fixes_of(problem: Problem) -> QuerySet[Delta]:
+def fixes_of(problem: Problem) -> DeltaQuerySet:
     """The deltas that were proposed for it, or that those were merged into. The newest comes first."""
     holders = Support.objects.filter(problem=problem).values("holder_id")
     return Delta.objects.light().filter(pk__in=holders).exclude(status=Status.DELETED).order_by("-pk")

@@ -12,6 +12,7 @@ from playbooks.models import Playbook, Problem, Run, Transcript
 from playbooks.problems import sightings
 from playbooks.text import digest, excerpt
 from playbooks.traces.messages import Message, looks_like_error
+from playbooks.traces.shape import Function
 
 LABELS = {
     "tool_error": "a tool gave an error",
@@ -71,7 +72,8 @@ def catch_up(playbook: Playbook) -> int:
 
 def find_errors(messages: Sequence[Message]) -> dict[str, list[int]]:
     """Each tool error, worded without what is particular to this run, and the messages that hold it."""
-    calls, errors = {}, dict[str, list[int]]()
+    calls: dict[str, Function] = {}
+    errors: dict[str, list[int]] = {}
     for index, message in enumerate(messages):
         calls |= {call["id"]: call["function"] for call in message.get("tool_calls", [])}
         if message["role"] == "tool" and looks_like_error(message):

@@ -1,0 +1,1 @@
+"""From unlabelled runs to problems and their fixes."""
