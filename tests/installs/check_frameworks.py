@@ -15,7 +15,6 @@ import shlex
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -24,9 +23,11 @@ from bs4 import BeautifulSoup
 from google.protobuf.json_format import MessageToDict
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from playbooks.intake.telemetry import SETTLE
+from playbooks import catalog
+from playbooks.actors import OPERATOR
+from playbooks.traces import decode_spans
 from tests.fixtures.model import StandInModel, UseTool
-from tests.fixtures.site import eventually
+from tests.fixtures.site import Site, eventually
 from tests.fixtures.telemetry import INSTRUCTIONS, RECORDINGS, TICKET, TURNS, check_run
 
 PROGRAMS = Path(__file__).parent / "programs"
@@ -72,22 +73,32 @@ def packages_of(snippet):
     return shlex.split(snippet.splitlines()[0].partition(" install ")[2])
 
 
-@pytest.fixture
-def site(make_site, listener):
-    """A real server, behind a relay that keeps what the exporters send."""
-    site = make_site().serve()
-    site.token = site.run("token", "create", "check", "--role", "admin").stdout.strip()
-    site.api("POST", "/playbooks", site.token, {"slug": "support"})
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    site = Site(tmp_path_factory.mktemp("site"))
+    try:
+        site.serve()
+        site.admin, site.agent = (
+            site.run("token", "create", role, "--role", role).stdout.strip() for role in ("admin", "agent")
+        )
+        yield site
+    finally:
+        site.stop()
 
-    def relay(request):
+
+@pytest.fixture
+def relay(site, listener):
+    """It stands before the real server, and keeps what the exporters send."""
+
+    def forward(request):
         names = ("Authorization", "Content-Type", "Transfer-Encoding")
         headers = {name: request.headers[name] for name in names if name in request.headers}
         body = iter([request.body]) if headers.pop("Transfer-Encoding", "") else request.body
         status, text = site.request("POST", request.path, body, headers)
         return status, text.encode()
 
-    listener.answer = relay
-    return site
+    listener.answer = forward
+    return listener
 
 
 def record(name, bodies, seen, installed):
@@ -105,20 +116,22 @@ def record(name, bodies, seen, installed):
 
 
 @pytest.mark.parametrize("name", ["pydantic_ai", "openai_agents", "langgraph", "vercel_ai", "vercel_ai_6"])
-def test_a_three_turn_chat_becomes_one_run(name, site, listener, web, settings, tmp_path, monkeypatch):
+def test_a_three_turn_chat_becomes_one_run(name, site, relay, web, settings, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     settings.ALLOWED_HOSTS = ["127.0.0.1"]
-    answer = web.get("/playbooks/support/connect/", headers={"Host": urlsplit(listener.url).netloc})
+    slug = name.replace("_", "-")
+    site.api("POST", "/playbooks", site.admin, {"slug": slug})
+    catalog.create_playbook(slug, OPERATOR)  # The page is read in this process.
+    answer = web.get(f"/playbooks/{slug}/connect/", headers={"Host": urlsplit(relay.url).netloc})
     page = BeautifulSoup(answer.text, "html.parser")
     exports, snippet = (page.find(id=f"snippet-{id_}").text for id_ in ("exporter", name.removesuffix("_6")))
-    assert listener.url in exports
+    assert relay.url in exports
     command, installed = (install_node if "vercel" in name else install_python)(name, snippet)
 
-    token = site.run("token", "create", "agent", "--role", "agent", "--playbook", "support").stdout.strip()
     with StandInModel() as model:
         model.script("", *REPLIES)
         # None of the caller's variables, which could turn on an export to a vendor.
-        env = {"PATH": os.environ["PATH"], "FILMROOM_TOKEN": token, **model.env("openai")}
+        env = {"PATH": os.environ["PATH"], "FILMROOM_TOKEN": site.agent, **model.env("openai")}
         run("sh", "-c", f"{exports}\n{shlex.join([*command, TICKET, INSTRUCTIONS, *TURNS])}", env=env)
 
     assert len(model.requests) == len(REPLIES)
@@ -129,11 +142,16 @@ def test_a_three_turn_chat_becomes_one_run(name, site, listener, web, settings, 
     ]
     seen = [*history, {"role": "assistant", "content": REPLIES[-1]}]
     if os.environ.get("RECORD"):
-        record(name, [request.body for request in listener.received], seen, installed)
+        record(name, [request.body for request in relay.received], seen, installed)
 
     def get(path):
-        return site.api("GET", f"/playbooks/support/{path}", site.token)[1]
+        return site.api("GET", f"/playbooks/{slug}/{path}", site.admin)[1]
 
-    eventually(lambda: REPLIES[-1] in str(get(f"runs/{TICKET}")))
-    time.sleep(SETTLE.total_seconds())  # Any turn that is still waiting.
+    # A turn that is still waiting has no run to answer to its trace's id.
+    spans = [
+        span for request in relay.received for span in decode_spans(request.body, "application/x-protobuf")
+    ]
+    traces = {span["trace_id"] for span in spans}
+    assert len(traces) == len(TURNS)
+    eventually(lambda: all("messages" in get(f"runs/{trace_id}") for trace_id in traces))
     check_run(get, seen)

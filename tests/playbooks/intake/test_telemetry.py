@@ -41,7 +41,7 @@ def fault(name):
     return json.loads((FAULTS / f"otlp-{name}.json").read_bytes())
 
 
-@pytest.mark.parametrize("name", ["pydantic_ai", "openai_agents"])
+@pytest.mark.parametrize("name", ["pydantic_ai", "openai_agents", "langgraph", "vercel_ai", "vercel_ai_6"])
 @pytest.mark.parametrize("order", [1, -1], ids=["as sent", "span by span, backwards"])
 def test_what_a_real_framework_sent_makes_one_run_equal_to_what_the_model_saw(api, name, order):
     recording = json.loads(gzip.decompress((RECORDINGS / f"{name}.json.gz").read_bytes()))
