@@ -15,6 +15,7 @@ _LISTS = ("list_item", "ordered_list")
 _LABEL = re.compile(r"(\*\*|__)[^\n]*[^\n.!。]\1:?")
 _SENTENCE_END = re.compile(r"[.!。！][*_\"'”)]*$")
 _POINTS_AHEAD = re.compile(r"\b(?:following|follows|these|below)\b", re.IGNORECASE)
+_POINTS_BACK = re.compile(r"\W*(?:Otherwise|Except|Exceptions?|However|Instead|But)\b")
 _OPENING_TAG = re.compile(r"<([A-Za-z][\w-]*)(?:\s[^<>]*)?>")
 
 
@@ -62,7 +63,7 @@ def read_blocks(text: str) -> list[Block]:
 def continues(group: list[Block], block: Block) -> bool:
     """Whether a block belongs with the blocks before it, as a list does with `Never do these:`."""
     first, last = group[0], group[-1]
-    if block.kind in (*CODE, "table"):
+    if block.kind in (*CODE, "table") or _POINTS_BACK.match(block.source):
         return True
     if block.kind == "ordered_list" and not block.opens:
         return any(each.kind == "ordered_list" for each in group) or last.ends_in_colon

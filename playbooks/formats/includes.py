@@ -38,7 +38,7 @@ def join_files(files: Files, root: PurePosixPath, outline: Outline) -> None:
             elif _is_spliced(path, target):
                 place(target, section, (*trail, path))
 
-    included = set()
+    included: set[PurePosixPath] = set()
     for path, part in files.items():
         outline.warnings += [f"{path.relative_to(root)}: {warning}" for warning in part.warnings]
         outline.mentions += [name for name in part.mentions if _target(path, name) not in files]

@@ -154,7 +154,7 @@ def _definitions(blocks: list[Block]) -> Iterator[re.Match[str]]:
 
 
 def _warn_of_bare_headings(outline: Outline) -> None:
-    used = set()
+    used: set[str] = set()
     for section in {item.section for item in outline.items}:
         titles = section.split(headings.SEPARATOR)
         used.update(headings.join(*titles[:end]) for end in range(1, len(titles) + 1))

@@ -92,9 +92,9 @@ class Matcher:
             if rule.key:
                 firsts.setdefault(rule.key, rule)
         recorded: dict[str, list[Record]] = defaultdict(list)
-        for record in self.records.values():
-            if record.key in firsts and record.entry in self.entries:
-                recorded[record.key].append(record)
+        for held in self.records.values():
+            if held.key in firsts and held.entry in self.entries:
+                recorded[held.key].append(held)
         exported = self._exported(stamp, firsts)
         keys_agree = not is_own(self.playbook, stamp) and self._keys_agree(name, stamp, firsts)
         foreign = {} if stamp else self._wordings_elsewhere(firsts)
@@ -109,7 +109,7 @@ class Matcher:
             else:
                 is_entry = any(keys_agree or _is_same(rule, revision) for revision in revisions)
                 target = key if is_entry else ""
-            known = {each.digest for each in (*self.revisions[target], *records)}
+            known = {each.digest for each in self.revisions[target]} | {each.digest for each in records}
             if key in foreign and known.isdisjoint(foreign[key]):
                 target = ""
             if target and target not in self._used:
@@ -178,8 +178,8 @@ class Matcher:
                 by_digest[digest(f"[{record.key}] {record.wording['content']}")].append(record)
         for rule in self._open():
             free = (record for record in by_digest[rule.digest] if record.entry not in self._used)
-            if record := next((record for record in free if fits(record, rule)), None):
-                self._pair(rule, record.entry, record)
+            if found := next((record for record in free if fits(record, rule)), None):
+                self._pair(rule, found.entry, found)
 
     def _by_live_text(self) -> None:
         """One text is two rules under "Always" and "Never", so the section must be the same too."""

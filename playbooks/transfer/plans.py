@@ -134,7 +134,8 @@ class _Planner:
             plan.sections.insert(0, NO_SECTION)
 
     def _rule(self, index: int, item: Item) -> Rule:
-        wording = {name: getattr(item, name) for name in FIELDS} | {"section": item.section or NO_SECTION}
+        wording = {name: getattr(item, name) for name in FIELDS}
+        wording["section"] = item.section or NO_SECTION
         try:
             delta = drafts.build(self.playbook, Draft(Op.ADD, **wording), {})
         except Invalid as error:
