@@ -196,7 +196,8 @@ def test_a_public_playbook_gives_its_counts_and_then_nothing_new(run, shared_dat
     assert entries in (None, playbook.entry_count) and sections in (None, len(playbook.sections))
     if entries is None:  # Markdown has no one true count of entries, but no word may be lost.
         kept = run("export bot --format markdown").stdout
-        assert set(re.findall(r"\w+", path.read_text())) <= set(re.findall(r"\w+", kept))
+        source = re.sub(r"\A<!--.*?-->", "", path.read_text(), flags=re.DOTALL)  # A licence.
+        assert set(re.findall(r"\w+", source)) <= set(re.findall(r"\w+", kept))
     run("import bot", path)
     assert not playbook.deltas.pending().exists()
 
