@@ -12,7 +12,8 @@ from agents.gate.fields import payloads
 from agents.gate.fields import training as field_training
 from agents.gate.fields.rules import rule_proposals
 from agents.jobs import measurements
-from agents.learning import fixes, triage
+from agents.learning import fixes
+from agents.learning.screening import triage
 from agents.refine import duplicates, harm, inbox, removals
 from playbooks.errors import Refused
 from playbooks.intake import telemetry, uploads

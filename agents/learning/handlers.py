@@ -9,7 +9,8 @@ from typing import Any
 from django.db import transaction
 from django.db.models import QuerySet
 
-from agents.learning import fixes, grouper, reflector, screen, triage
+from agents.learning import fixes, grouper, reflector
+from agents.learning.screening import screen, triage
 from playbooks import jobs
 from playbooks.models import Finding, Job, Reflection, Run
 from playbooks.problems import findings

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from agents.learning import triage
+from agents.learning.screening import triage
 from playbooks.models import Job, Run
 from playbooks.problems import edits, rates
 from playbooks.runs import backlog, record

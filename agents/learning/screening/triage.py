@@ -14,8 +14,8 @@ from django.db.models import F, Q
 from django.utils import timezone
 
 from agents import llm
-from agents.learning import screen
 from agents.learning.cases import has_feedback
+from agents.learning.screening import screen
 from playbooks import jobs
 from playbooks.models import Playbook, Problem, Reflection, Run, Screening
 from playbooks.problems import listing, signals
