@@ -6,7 +6,9 @@ beginning that it shares with its last value, and the span notes that beginning'
 
 import json
 from bisect import bisect_left
-from typing import Any
+from typing import Any, NamedTuple
+
+from django.db import connection
 
 from playbooks.intake.models import OpenTrace, TracePart
 from playbooks.traces.otel.events import attach_logs
@@ -15,8 +17,18 @@ from playbooks.traces.otel.otlp import LogEvent, Span
 WORTH_SHARING = 100  # Characters.
 
 
-def pack(row: OpenTrace, pieces: dict[str, Any]) -> tuple[list[TracePart], int]:
-    """The rows, which must be saved in this order, and how large they are when read back."""
+class Packed(NamedTuple):
+    """The columns of a `TracePart`."""
+
+    trace_id: int
+    key: str
+    is_event: bool
+    parent: str
+    body: str
+
+
+def pack(row: OpenTrace, pieces: dict[str, Any]) -> tuple[list[Packed], int]:
+    """The parts, which must be saved in this order, and how large they are when read back."""
     parts, size = [], 0
     last: dict[tuple[str, str], str] = {}
     for key, piece in pieces.items():
@@ -24,13 +36,17 @@ def pack(row: OpenTrace, pieces: dict[str, Any]) -> tuple[list[TracePart], int]:
         if not is_event:
             piece = _without_repeats(piece, last)
         body = json.dumps(piece, ensure_ascii=False)
-        parts.append(
-            TracePart(
-                trace_id=row.pk, key=key, is_event=is_event, parent=piece.get("parent_id", ""), body=body
-            )
-        )
+        parts.append(Packed(row.pk, key, is_event, piece.get("parent_id", ""), body))
         size += len(body) + sum(piece.get("repeats", {}).values())
     return parts, size
+
+
+def save(parts: list[Packed]) -> None:
+    """With `COPY`, because building and quoting an `INSERT` of this size takes longer than redacting it."""
+    statement = f"COPY {TracePart._meta.db_table} ({', '.join(Packed._fields)}) FROM STDIN"
+    with connection.cursor() as cursor, connection.wrap_database_errors, cursor.copy(statement) as copy:
+        for part in parts:
+            copy.write_row(part)
 
 
 def read_spans(row: OpenTrace) -> list[Span]:
@@ -68,6 +84,8 @@ def _without_repeats(span: Span, last: dict[tuple[str, str], str]) -> dict[str, 
 
 def _shared_length(before: str, text: str) -> int:
     """`os.path.commonprefix` would compare one character at a time, in Python."""
-    if text.startswith(before):
-        return len(before)
+    # Usually it is the same text, or the same list with more before its closing brackets.
+    for length in (len(before), max(len(before) - 4, 0)):
+        if text.startswith(before[:length]):
+            return length
     return bisect_left(range(len(before)), True, key=lambda at: not text.startswith(before[: at + 1]))

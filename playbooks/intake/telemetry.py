@@ -43,7 +43,7 @@ TOO_LATE = "Some spans came over an hour after the rest, and are not in the run.
 NOT_HUMAN = "Only a reviewer or admin can give an outcome the source human, so the run has no outcome."
 # Names that the sender chose, stored as given, just as `POST /runs` does.
 _IDS = ("filmroom.run_id", "filmroom.context_id")
-_TEXTS: tuple[Any, ...] = ("name", "attributes", "events", "error", "others", "cut")
+_TEXTS = ("name", "attributes", "events", "error", "others", "cut")
 _RECEIVED = ("author", "role", "size", "seen_at", "due_at", "problem")
 
 Arrivals = dict[str, dict[str, Any]]  # For each trace, its spans or log events by their keys.
@@ -55,7 +55,7 @@ def receive_spans(playbook: Playbook, spans: Iterable[Span], actor: Actor) -> in
     kept = [meaningful(span) for span in spans]
     # One call for the batch, so that what its spans repeat is redacted once. Their ids are left out, because
     # sixteen hex digits can pass for a card number.
-    texts = scrub(playbook, [{name: span[name] for name in _TEXTS} for span in kept])
+    texts = scrub(playbook, [{name: part for name, part in span.items() if name in _TEXTS} for span in kept])
     arrivals: Arrivals = defaultdict(dict)
     for span, safe in zip(kept, texts, strict=True):
         safe["attributes"] |= {name: span["attributes"][name] for name in _IDS if name in span["attributes"]}
@@ -151,7 +151,7 @@ def _keep(playbook: Playbook, arrivals: Arrivals, actor: Actor) -> int:
             row.seen_at, row.due_at = now, now + SETTLE
             if not actor.can("review"):  # A trace is trusted as far as the least trusted of its senders.
                 row.author, row.role = actor.name, actor.role
-    TracePart.objects.bulk_create(new, batch_size=1000)
+    parts.save(new)
     # This only updates, and is much quicker than `bulk_update`.
     OpenTrace.objects.bulk_create(rows, update_conflicts=True, unique_fields=["id"], update_fields=_RECEIVED)
     return refused

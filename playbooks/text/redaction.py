@@ -114,20 +114,24 @@ class _Redactor:
         return value
 
     def text(self, text: str) -> str:
+        if _SEAM in text:
+            return self.messages(text)
+        return self.once(text)
+
+    def once(self, text: str) -> str:
         if text not in self.done:
-            pieces = text.split(_SEAM)
-            self.done[text] = self.joined(pieces) if len(pieces) > 1 else self.replace(text)
+            self.done[text] = self.replace(text)
         return self.done[text]
 
-    def joined(self, pieces: list[str]) -> str:
+    def messages(self, text: str) -> str:
         """JSON that lists messages, redacted one message at a time so that each is done only once."""
-        pieces = [*(piece + _SEAM for piece in pieces[:-1]), pieces[-1]]
-        for piece in pieces:
-            if piece not in self.done:
-                self.done[piece] = self.replace(piece)
-        redacted = [self.done[piece] for piece in pieces]
+        *pieces, last = text.split(_SEAM)
+        pieces = [*(piece + _SEAM for piece in pieces), last]
+        redacted = [self.once(piece) for piece in pieces]
+        if redacted == pieces:
+            return text
         if self.personal and any(f"{_MARK}card" in piece for piece in redacted):
-            return self.replace("".join(pieces))  # Only the whole is valid JSON, which `cards` keeps valid.
+            return self.replace(text)  # Only the whole is valid JSON, which `cards` keeps valid.
         return "".join(redacted)
 
     def replace(self, text: str) -> str:

@@ -144,9 +144,9 @@ def _tool_step(step: Step, span_name: str, reading: Reading, calls: list[Any]) -
     # ADK adds a span that only sums up its parallel calls.
     if step.name == "(merged tools)":
         return Step(step.id, step.parent, "other")
-    logged = [pick(next(iter(messages), None), "content") for messages in (calls[0] if calls else ([], []))]
-    step.input = _first([reading.arguments, reading.input, logged[0]])
-    step.output = _first([reading.result, reading.output, logged[1]])
+    given, made = (pick(next(iter(said), None), "content") for said in calls[0]) if calls else (None, None)
+    step.input = _first([reading.arguments, reading.input, given])
+    step.output = _first([reading.result, reading.output, made])
     return step
 
 
