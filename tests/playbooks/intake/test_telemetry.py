@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 import pytest
+from bs4 import BeautifulSoup
 
 from agents import erase
 from benchmarks.telemetry import agent
@@ -171,3 +172,10 @@ def test_a_batch_takes_the_same_queries_however_many_traces_it_has(playbook, dja
         spans = [span for _ in range(count) for span in turn(0, {})]
         with django_assert_num_queries(7):
             telemetry.receive_spans(playbook, spans, OPERATOR)
+
+
+def test_the_connect_page_shows_each_snippet_exactly(web):
+    page = BeautifulSoup(web.get("/playbooks/support/connect/").text, "html.parser")
+    files = (Path(__file__).parents[3] / "templates" / "home" / "snippets").iterdir()
+    shown = {pre["id"].removeprefix("snippet-"): pre.text for pre in page.select("details pre[id]")}
+    assert shown == {file.stem: file.read_text() for file in files} and len(shown) == 4
