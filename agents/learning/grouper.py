@@ -115,7 +115,8 @@ def _narrow_schema(known: int) -> Schema:
 
 def _show(finding: Finding) -> str:
     lessons = [f"Lesson: {in_own_words(finding.reflection.lessons[index])}" for index in finding.lessons]
-    said = [f"(cause: {finding.cause})", finding.mistake or finding.reflection.diagnosis, *lessons]
+    what = finding.mistake or ("" if _is_tip(finding) else finding.reflection.diagnosis)
+    said = [f"(cause: {finding.cause})", what, *lessons]
     return cut_to_tokens(" ".join(" ".join(said).split()), 400)
 
 
@@ -138,8 +139,14 @@ def _still_unplaced(playbook: Playbook, wanted: Sequence[Finding]) -> list[Findi
 
 
 def _is_tip(finding: Finding) -> bool:
-    did_harm = finding.run.evidence.filter(verdict=Verdict.HARMFUL)
-    return not finding.mistake and finding.run.success is not False and not did_harm.exists()
+    """Lessons that follow from no fault are advice, unless they are all that explains a failure or harm."""
+    if finding.mistake:
+        return False
+    if finding.reflection.findings.exclude(mistake="").exists():
+        return True
+    return (
+        finding.run.success is not False and not finding.run.evidence.filter(verdict=Verdict.HARMFUL).exists()
+    )
 
 
 def _create(playbook: Playbook, group: Group, is_tip: bool) -> Problem:

@@ -254,6 +254,13 @@ def test_advice_from_a_success_becomes_a_delta_but_is_no_problem(team, model, pl
     assert (team.problems(), Delta.objects.get().content, model.asked("grouper")) == ([], ADVICE, [])
 
 
+def test_advice_beside_a_fault_is_no_second_problem(team, model, playbook):
+    model.script("reflector", findings(LESSON, faults=[fault(cause="tool")]))
+    report(playbook, success=False)
+    team.learn()
+    assert ([problem.cause for problem in team.problems()], Delta.objects.count()) == (["tool"], 1)
+
+
 def test_erasing_a_run_takes_it_out_of_its_problem_and_the_fixs_rationale(team, playbook):
     team.set(min_support=2)
     runs = [team.fail(), team.fail()]
