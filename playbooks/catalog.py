@@ -81,7 +81,7 @@ def configure(playbook: Playbook, actor: Actor, **settings: Any) -> Playbook:
         playbook.save(update_fields=list(changed))
         if "quiet_seconds" in changed:
             due = F("created_at") + timedelta(seconds=playbook.quiet_seconds)
-            jobs.delayed("reflect", playbook).update(run_after=due)
+            jobs.delayed(playbook).update(run_after=due)
         told = (
             name if name in ("description", "guidance", "success_means") else f"{name} to {changed[name]}"
             for name in changed

@@ -30,9 +30,9 @@ def enqueue(
     return job
 
 
-def delayed(kind: str, playbook: Playbook) -> QuerySet[Job]:
-    """Jobs whose delay is not over. One that is pausing after a setback is not among them."""
-    waiting = playbook.jobs.filter(kind=kind, status=Job.Status.QUEUED, error="")
+def delayed(playbook: Playbook) -> QuerySet[Job]:
+    """Jobs that wait for a conversation to go quiet. One that pauses after a setback has its cause set."""
+    waiting = playbook.jobs.filter(status=Job.Status.QUEUED, error="")
     return waiting.filter(run_after__gt=timezone.now())
 
 

@@ -71,7 +71,8 @@ class Run:
     started_at: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     def report(self, messages: Iterable[Any], **details: Unpack[Details]) -> Receipt:
-        details = {"conversation": self.conversation, "started_at": self.started_at, **details}
+        if self.conversation:
+            details = {"conversation": self.conversation, "started_at": self.started_at, **details}
         return self.room.report(messages, task=self.task, id=self.id, context_id=self.context.id, **details)
 
 
@@ -156,8 +157,9 @@ class Filmroom:
         if isinstance(messages, str | dict):
             raise TypeError("report() takes the conversation as a list of messages.")
         body: dict[str, Any] = {"id": run_id(id), "task": task, "context_id": context_id, **details}
-        # The time puts turns in order, and stays true if the report has to wait in the outbox.
-        body["started_at"] = timestamp(body.get("started_at") or datetime.now(UTC))
+        # The time keeps turns in order, even if one of them has to wait in the outbox.
+        if body.get("started_at") or body.get("conversation"):
+            body["started_at"] = timestamp(body.get("started_at") or datetime.now(UTC))
         success, source = body.pop("success", None), body.pop("source", None)
         told = {name: body.pop(name, None) for name in ("score", "feedback", "expected")}
         if success is not None or told["score"] is not None:

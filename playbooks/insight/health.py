@@ -90,7 +90,7 @@ def inbox_age(playbook: Playbook) -> dict[str, Any]:
 
 def work(playbook: Playbook, since: datetime) -> dict[str, Any]:
     waiting = playbook.jobs.filter(status__in=[Job.Status.QUEUED, Job.Status.RUNNING])
-    waiting = waiting.exclude(pk__in=jobs.delayed("reflect", playbook))  # Conversations that still go on.
+    waiting = waiting.exclude(pk__in=jobs.delayed(playbook))  # Conversations that still go on.
     failed = playbook.jobs.filter(status=Job.Status.FAILED, created_at__gte=since)
     return {
         **waiting.aggregate(waiting=Count("pk"), oldest=Min("created_at")),

@@ -23,6 +23,7 @@ from playbooks.traces.trace import conversation_id, digest
 from playbooks.traces.turns import Joined, Report, join, match, without_history
 
 MAX_TURNS = 1000  # In one run. Each new turn costs time in proportion to those before it.
+COMPARED_RUNS = 5
 _DETAILS = (
     *("conversation", "task", "title", "message_count", "started_at", "tags", "cited"),
     *("context", "release", "draw", "model", "user", "agent_version", *Run.USAGE),
@@ -48,20 +49,32 @@ class _Plan:
     joined: Joined
 
 
+def find_named(playbook: Playbook, public_id: str) -> Run | None:
+    """By its own id or its conversation's. A split conversation's id finds the newest part."""
+    run, name = playbook.runs.filter(public_id=public_id).first(), conversation_id(public_id)
+    if run is None and name:
+        return playbook.runs.filter(conversation=name).order_by("part").last()
+    return run
+
+
 def find_run(playbook: Playbook, public_id: str) -> Run | None:
-    """By its own id, its conversation's or a turn's. A split conversation's id finds the newest part."""
+    """As `find_named`, or by the id of one of its turns."""
     public_id = clean(public_id)
-    if run := playbook.runs.filter(public_id=public_id).first():
+    if run := find_named(playbook, public_id):
         return run
-    if (name := conversation_id(public_id)) and (found := _parts(playbook, name)):
-        return found[-1]
-    if name and (known := _alias_of(playbook, [name])):
+    if known := _alias_of(playbook, [conversation_id(public_id)]):
         return _parts(playbook, known)[-1]
     turns = Turn.objects.filter(run__playbook=playbook, public_id=public_id)
     runs = list(playbook.runs.filter(pk__in=turns.values("run"))[:2])
     if len(runs) > 1:
         raise Conflict(f"Several conversations have a turn {public_id!r}. Use the conversation's id.")
     return runs[0] if runs else None
+
+
+def find_turn(playbook: Playbook, turn_id: str, messages: list[Message]) -> Run | None:
+    """The run that has these messages already, as a turn with this id."""
+    runs = playbook.runs.filter(turns__public_id=turn_id).order_by("-pk")[:COMPARED_RUNS]
+    return next((run for run in runs if _may_hold(run, messages)), None)
 
 
 def parts_of(run: Run) -> list[Run]:
@@ -91,13 +104,15 @@ def add_turn(playbook: Playbook, trace: Trace, actor: Actor) -> Added:
     turn_id = clean(trace.id) if is_named else f"turn-{_fingerprint(trace)}"
     sent, said = rows.build_run(playbook, replace(trace, id=turn_id), actor)
     lock(playbook, name)
-    if known := playbook.runs.filter(public_id=turn_id, conversation="").first():
+    known = playbook.runs.filter(public_id=turn_id, conversation="").first()
+    if known and _may_hold(known, said.messages):
         return Added(known)  # It came before as a run of its own.
     parts = _parts(playbook, name) or _adopt(playbook, name)
     turn = Turn.objects.filter(run__in=parts, public_id=turn_id).first() or Turn(public_id=turn_id)
     is_new, had_context, had_outcome = turn.pk is None, turn.context_id, turn.has_outcome
     if parts and parts[-1].erased_at:
-        Context.objects.filter(pk=sent.context_id).update(task="", detail={})
+        if sent.context_id:
+            Context.objects.filter(pk=sent.context_id).update(task="", detail={})
         turn.run_id = turn.run_id or parts[-1].pk
         turn.save()
         parts[-1].save(update_fields=["conversation"])  # In case it was adopted just now.
@@ -154,6 +169,13 @@ def _ids_of(trace: Trace) -> list[str]:
 def _alias_of(playbook: Playbook, ids: list[str]) -> str:
     turns = Turn.objects.filter(run__playbook=playbook, aliases__overlap=ids)
     return min(turns.values_list("run__conversation", flat=True).distinct(), default="")
+
+
+def _may_hold(run: Run, messages: list[Message]) -> bool:
+    """Turns are often numbered from 1, so an equal id is not enough to take a report for a repeat."""
+    held = Transcript.objects.filter(run=run).values_list("messages", flat=True).first()
+    answers = [message for message in messages if message["role"] == "assistant"]
+    return held is None or not answers or bool(match(answers, held))
 
 
 def _fingerprint(trace: Trace) -> str:

@@ -47,9 +47,11 @@ def record_run(
     if trace.conversation.strip():
         return _record_turn(playbook, trace, actor, reflect)
     public_id = checked_id(clean(trace.id)) if trace.id else uuid.uuid4().hex
-    if trace.id and (known := conversations.find_run(playbook, public_id)):
+    if trace.id and (known := conversations.find_named(playbook, public_id)):
         return known, False
     run, transcript = build_run(playbook, replace(trace, id=public_id, conversation=""), actor)
+    if trace.id and (known := conversations.find_turn(playbook, public_id, transcript.messages)):
+        return known, False
     run.status = Run.Status.QUEUED if reflect else Run.Status.SKIPPED
     run.is_sampled = reflect and playbook.reflects_on_all
     try:
@@ -140,7 +142,7 @@ def waits_until(run: Run) -> datetime | None:
     """When a conversation that is not quiet yet will be reflected on, unless another turn comes."""
     if not run.conversation or run.status != Run.Status.QUEUED:
         return None
-    job = jobs.delayed(_first_job(run.playbook), run.playbook).filter(key=str(run.pk)).first()
+    job = jobs.delayed(run.playbook).filter(key=str(run.pk)).first()
     return job.run_after if job else None
 
 

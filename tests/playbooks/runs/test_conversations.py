@@ -57,7 +57,7 @@ def test_turns_of_any_shape_in_any_order_and_twice_make_one_run(playbook, seed):
 
 
 def waiting_job(playbook):
-    return playbook.jobs.get(kind="reflect", status="queued")
+    return playbook.jobs.get(kind__in=["reflect", "triage"], status="queued")
 
 
 def context_for(playbook, task="Refund", conversation="chat"):
@@ -116,6 +116,14 @@ def test_a_turn_id_that_two_conversations_use_names_neither(playbook):
         record.get_run(playbook, "1")
 
 
+@pytest.mark.parametrize(("first", "second"), [("", "chat"), ("chat", "")])
+def test_a_turn_and_a_run_with_one_id_are_the_same_only_if_they_say_the_same(playbook, first, second):
+    run = send(playbook, "1", exchange("a"), conversation=first)
+    assert send(playbook, "1", exchange("a"), conversation=second) == run
+    assert said(send(playbook, "1", exchange("b"), conversation=second)) == ["b", "Re b"]
+    assert said(run) == ["a", "Re a"]
+
+
 @pytest.mark.parametrize("name", ["a//b", "x" * 300, "line\nbreak", "客户 7/chat#2"])
 def test_any_text_can_name_a_conversation(playbook, name):
     runs = {send(playbook, f"t{n}", exchange(f"q{n}"), conversation=name) for n in range(2)}
@@ -149,8 +157,10 @@ ENDINGS = {
 }
 
 
+@pytest.mark.parametrize("screen", [False, True])
 @pytest.mark.parametrize("ending", ENDINGS)
-def test_the_wait_is_ended_by(playbook, ending):
+def test_the_wait_is_ended_by(playbook, ending, screen):
+    catalog.configure(playbook, ADMIN, screen=screen)
     send(playbook, "t1", exchange("a"), outcome=Outcome(True))
     run = send(playbook, "t2", exchange("b"))
     assert record.waits_until(run)
