@@ -17,7 +17,7 @@ from agents.experiments.models import Split, Task
 from playbooks.errors import Invalid
 from playbooks.limits import clean
 from playbooks.text import digest, plural
-from playbooks.text.files import Problem
+from playbooks.text.files import Flaw
 from playbooks.text.tables import Row, read_rows
 from playbooks.traces.messages import normalise_tools
 
@@ -54,7 +54,7 @@ _SAME_CHECK = {
 @dataclass
 class TaskFile:
     tasks: list[Task] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[Flaw] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)  # What was left out or supposed. They stop nothing.
 
     def whole(self) -> list[Task]:
@@ -111,11 +111,11 @@ def read_tasks(data: bytes, name: str, grader: Grader, split: str = "", *, other
     return tasks_of(read_rows(data, name, columns=columns), grader, split, otherwise=otherwise)
 
 
-def tasks_of(rows: list[Row | Problem], grader: Grader, split: str = "", *, otherwise: str = "") -> TaskFile:
+def tasks_of(rows: list[Row | Flaw], grader: Grader, split: str = "", *, otherwise: str = "") -> TaskFile:
     reading, good = TaskFile(), [row for row in rows if isinstance(row, Row)]
     layout, named = Layout(good, grader), {_split_of(row) for row in good} - {""}
     for row in rows:
-        if isinstance(row, Problem):
+        if isinstance(row, Flaw):
             reading.problems.append(row)
         elif _is_total(row, layout):
             reading.warnings.append(f"{capfirst(row.where)} is left out: it looks like a row of totals.")
@@ -123,7 +123,7 @@ def tasks_of(rows: list[Row | Problem], grader: Grader, split: str = "", *, othe
             try:
                 reading.tasks.append(_task(row, layout, grader, split or ("" if named else otherwise)))
             except Invalid as error:
-                reading.problems.append(Problem(row.where, str(error)))
+                reading.problems.append(Flaw(row.where, str(error)))
     if unused := layout.unused():
         reading.warnings.append(f"No task holds what is under {', '.join(unused[:20])}.")
     if split and named - {split}:

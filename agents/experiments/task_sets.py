@@ -19,7 +19,7 @@ from playbooks.errors import Conflict, Invalid, NotFound
 from playbooks.limits import clean
 from playbooks.models import Playbook, Run, Transcript
 from playbooks.text import digest, excerpt, plural
-from playbooks.text.files import Problem
+from playbooks.text.files import Flaw
 
 EDITABLE = ("input", "target", "split", "feedback")
 _DETAILS = ("feedback", "tools", "tool_results")
@@ -294,7 +294,7 @@ def from_runs(runs: Iterable[Run], grader: Grader, split: str) -> TaskFile:
         try:
             reading.tasks.append(_from_run(run, grader, split))
         except Invalid as error:
-            reading.problems.append(Problem(f"run {run}", str(error)))
+            reading.problems.append(Flaw(f"run {run}", str(error)))
     return reading
 
 

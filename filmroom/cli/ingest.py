@@ -20,7 +20,7 @@ from playbooks.models import Playbook
 from playbooks.runs import backlog
 from playbooks.runs.ingest import Tally, ingest_file, is_table
 from playbooks.text import plural
-from playbooks.traces import Problem
+from playbooks.traces import Flaw
 
 TRACE_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
@@ -138,7 +138,7 @@ def _read(open_playbook: Callable[[], Playbook], file: Path, outcomes: bool, lim
     with stream, progress_bar(file.name) as advance:
         size = os.fstat(stream.fileno()).st_size if file.is_file() else 0
 
-        def tell(tally: Tally, problem: Problem | None) -> None:
+        def tell(tally: Tally, problem: Flaw | None) -> None:
             if problem:
                 # The bar replaces sys.stderr so as to print above itself, and `err=True` would miss that.
                 click.echo(f"{file.name}, {problem}", file=sys.stderr)

@@ -65,6 +65,7 @@ def _amend(run: Run, trace: Trace, actor: Actor) -> None:
     """A changed run is reflected on afresh, unless it was skipped."""
     playbook = run.playbook
     whole, transcript = rows.build_run(playbook, trace, actor)
+    signs = signals.read(transcript.messages)
     playbook.lock()
     run.refresh_from_db()
     kept = Transcript.objects.filter(run=run)
@@ -77,7 +78,7 @@ def _amend(run: Run, trace: Trace, actor: Actor) -> None:
         setattr(run, name, getattr(whole, name))
     run.started_at = min(run.started_at, whole.started_at)
     run.save(update_fields=[*_DETAILS, "started_at"])
-    signals.record(run, transcript.messages)
+    signals.record(run, signs)
     changed |= _relink(run, whole)
     version = run.version
     offer_outcome(run, trace.outcome, actor)

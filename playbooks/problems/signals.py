@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import timedelta
 
 from django.db import transaction
@@ -29,20 +30,30 @@ _MASKS = re.compile(f"{MASK}(?:[ ,]*{MASK})+")
 _STRING_VALUE = re.compile(r'"((?:[^"\\]|\\.)*)"(\s*:)?')
 
 
-def record(run: Run, messages: Sequence[Message]) -> None:
-    """Note a run's signals, and the tool errors that it shares with others. Call it in a transaction."""
+@dataclass(frozen=True)
+class Signals:
+    names: list[str]
+    errors: dict[str, list[int]]  # As `find_errors` gives them.
+
+
+def read(messages: Sequence[Message]) -> Signals:
+    """This takes time in proportion to the run, so do it before taking the playbook's lock."""
     errors = dict(list(find_errors(messages).items())[:MOST_ERRORS])
-    had_errors = "tool_error" in (run.signals or [])
     present = {
         "tool_error": errors,
         "repeated_call": repeats_a_call(messages),
         "cut_off": is_cut_off(messages),
     }
-    run.signals = [name for name, found in present.items() if found]
-    if errors or had_errors:
+    return Signals([name for name, found in present.items() if found], errors)
+
+
+def record(run: Run, signals: Signals) -> None:
+    """Note a run's signals, and the tool errors that it shares with others. Call it in a transaction."""
+    if signals.errors or "tool_error" in (run.signals or []):
         run.playbook.lock()
-        shown = {_problem_for(run.playbook, title): lines for title, lines in errors.items()}
+        shown = {_problem_for(run.playbook, title): lines for title, lines in signals.errors.items()}
         sightings.record(run, "signal", shown)
+    run.signals = signals.names
     Run.objects.filter(pk=run.pk).update(signals=run.signals)
 
 
@@ -57,12 +68,12 @@ def catch_up(playbook: Playbook) -> int:
     """Upkeep's step: read runs that were stored without signals, and forget errors that never recurred."""
     unread = playbook.runs.filter(signals=None, transcript__isnull=False).order_by("-pk")
     run_ids = list(unread.values_list("pk", flat=True)[:READ_AT_ONCE])
-    for pk in run_ids:
+    for transcript in Transcript.objects.filter(pk__in=run_ids).defer("search").iterator(20):
+        found = read(transcript.messages)
         with transaction.atomic():
             playbook.lock()
-            if transcript := Transcript.objects.filter(pk=pk).select_related("run").defer("search").first():
-                transcript.run.playbook = playbook
-                record(transcript.run, transcript.messages)
+            if run := unread.filter(pk=transcript.pk).first():  # It may have grown or been erased since.
+                record(run, found)
     old = playbook.problems.filter(created_at__lt=timezone.now() - LONE_ERROR_KEPT, findings=None)
     with transaction.atomic():
         playbook.lock()

@@ -139,6 +139,7 @@ def add_turn(playbook: Playbook, trace: Trace, actor: Actor) -> Added:
     transcript = rows.transcribe(run, plan.joined.messages, list(tools.values()))
     transcript.run = run
     transcript.save()
+    signs = signals.read(transcript.messages)
 
     playbook.lock()  # Only now, since all the work above grows with the conversation.
     if is_opening and len(parts) == 1:
@@ -146,7 +147,7 @@ def add_turn(playbook: Playbook, trace: Trace, actor: Actor) -> Added:
     run.save(update_fields=_DETAILS)
     run.refresh_from_db()
     _move_citations(run, moved, len(before))
-    signals.record(run, transcript.messages)
+    signals.record(run, signs)
     evidence.add(run, sent.context if sent.context_id != had_context else None, sent.cited)
     brings_outcome = turn.has_outcome and not had_outcome
     return Added(

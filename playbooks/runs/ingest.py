@@ -14,14 +14,14 @@ from playbooks.limits import MAX_UNPACKED_BYTES
 from playbooks.models import Playbook
 from playbooks.runs import conversations, record, rows
 from playbooks.text import plural
-from playbooks.traces import Problem, Trace, read_traces
+from playbooks.traces import Flaw, Trace, read_traces
 from playbooks.traces.detection import KNOWN
 from playbooks.traces.outcomes import Judged, read_outcomes
 
 KEPT_PROBLEMS = 100
 OUTCOMES = "a table of outcomes"
 
-Found = Trace | Judged | Problem
+Found = Trace | Judged | Flaw
 
 
 @dataclass
@@ -36,7 +36,7 @@ class Tally:
     refused: int = 0
     unread: int = 0  # Parts of messages that no reader understood.
     gaps: int = 0
-    problems: list[Problem] = field(default_factory=list)  # The first few.
+    problems: list[Flaw] = field(default_factory=list)  # The first few.
     formats: list[str] = field(default_factory=list)
     error: str = ""  # Why reading stopped short.
     runs: set[int] = field(default_factory=set)  # Every run that was read or judged.
@@ -77,7 +77,7 @@ class Tally:
         return ", ".join(text for shown, text in parts if shown)
 
 
-Progress = Callable[[Tally, Problem | None], None]
+Progress = Callable[[Tally, Flaw | None], None]
 
 
 def is_table(name: str) -> bool:
@@ -103,7 +103,7 @@ def ingest_file(
     try:
         found = _read(stream, name, outcomes)
         for first in found:
-            if not isinstance(first, Problem):
+            if not isinstance(first, Flaw):
                 playbook, rest = open_playbook(), chain([first], found)
                 ingest(
                     playbook,
@@ -141,14 +141,14 @@ def ingest(
     tally = tally or Tally()
     firsts: dict[str, str] = {}
     for found in traces:
-        problem = found if isinstance(found, Problem) else None
+        problem = found if isinstance(found, Flaw) else None
         try:
             if isinstance(found, Trace):
                 _store(playbook, _as_stored_before(playbook, found, firsts), actor, reflect, since, tally)
             elif isinstance(found, Judged):
                 _judge(playbook, found, actor, reflect, tally)
         except (Conflict, Forbidden, Invalid, NotFound, TooLarge) as error:
-            problem = Problem(found.where or f"run {getattr(found, 'id', '')}", str(error))
+            problem = Flaw(found.where or f"run {getattr(found, 'id', '')}", str(error))
         _count(tally, problem, progress)
         if limit is not None and tally.read >= limit:
             break
@@ -236,7 +236,7 @@ def _recognised(tally: Tally, format: str) -> None:
         tally.formats.append(format)
 
 
-def _count(tally: Tally, problem: Problem | None, progress: Progress | None) -> None:
+def _count(tally: Tally, problem: Flaw | None, progress: Progress | None) -> None:
     if problem:
         tally.refused += 1
         tally.problems = [*tally.problems, problem][:KEPT_PROBLEMS]

@@ -62,7 +62,7 @@ def record_run(
             if reflect:
                 _enqueue(run)
             # These two come last, because they may take the playbook's lock.
-            signals.record(run, transcript.messages)
+            signals.record(run, signals.read(transcript.messages))
             evidence.open_for(run)
     except IntegrityError:  # The same run, posted twice at once.
         if known := playbook.runs.filter(public_id=public_id).first():

@@ -26,7 +26,7 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 @dataclass
-class Problem:
+class Flaw:
     """A part of a file that could not be read, while the rest could."""
 
     where: str
@@ -88,7 +88,7 @@ def unwrap_json(value: Any) -> Any:
     return inner
 
 
-def stream_records(stream: BinaryIO) -> Iterator[Record | Problem]:
+def stream_records(stream: BinaryIO) -> Iterator[Record | Flaw]:
     """The records of a JSON or JSON Lines stream, gzipped or not."""
     with _naming_damage():
         head = stream.read(4)
@@ -101,7 +101,7 @@ def stream_records(stream: BinaryIO) -> Iterator[Record | Problem]:
         yield from json_records(_lines(text))
 
 
-def json_records(lines: Iterator[str]) -> Iterator[Record | Problem]:
+def json_records(lines: Iterator[str]) -> Iterator[Record | Flaw]:
     """One record for each line of JSON Lines, or for each document of JSON that spans lines."""
     filled = ((number, line) for number, line in enumerate(lines, 1) if _NOT_SPACE.search(line))
     head = list(islice(filled, 3))
@@ -112,7 +112,7 @@ def json_records(lines: Iterator[str]) -> Iterator[Record | Problem]:
         try:
             yield from _values(line, number)
         except Invalid as error:
-            yield Problem(f"line {number}", str(error))
+            yield Flaw(f"line {number}", str(error))
 
 
 def _is_json_lines(head: list[str]) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 from playbooks.errors import Invalid
 from playbooks.limits import MAX_UNPACKED_BYTES, clean
 from playbooks.text import workbooks
-from playbooks.text.files import Problem, json_records, read_text, unpack
+from playbooks.text.files import Flaw, json_records, read_text, unpack
 
 DELIMITERS = ",;\t|"
 # How far down a header may sit under titles, notes and empty rows.
@@ -47,8 +47,8 @@ class Row:
         return next((self.values[name] for name in columns if self.values.get(name) not in (None, "")), None)
 
 
-def read_rows(data: bytes, name: str = "", *, columns: Collection[str]) -> list[Row | Problem]:
-    """Every row with all its columns, and a Problem for each bad one. `columns` finds the header.
+def read_rows(data: bytes, name: str = "", *, columns: Collection[str]) -> list[Row | Flaw]:
+    """Every row with all its columns, and a Flaw for each bad one. `columns` finds the header.
 
     Column names are folded: `Run ID` and `runId` are `run_id`. Only JSON has cells that are not text.
     """
@@ -56,7 +56,7 @@ def read_rows(data: bytes, name: str = "", *, columns: Collection[str]) -> list[
     data = unpack(data)
     rows = _workbook_rows(data, known) if workbooks.is_workbook(data) else _text_rows(data, name, known)
     if rows is None or (rows and not any(isinstance(row, Row) and row.values.keys() & known for row in rows)):
-        cause = f" ({rows[0]})" if rows and isinstance(rows[0], Problem) else ""
+        cause = f" ({rows[0]})" if rows and isinstance(rows[0], Flaw) else ""
         raise Invalid(
             f"{name or 'The file'} has no column with one of these names: {', '.join(known)}.{cause}"
         )
@@ -82,7 +82,7 @@ def _inert(cell: Any) -> Any:
     return f"'{cell}" if risky else cell
 
 
-def _text_rows(data: bytes, name: str, known: list[str]) -> list[Row | Problem] | None:
+def _text_rows(data: bytes, name: str, known: list[str]) -> list[Row | Flaw] | None:
     text = read_text(data)
     if not text.strip():
         raise Invalid(f"{name or 'The file'} is empty.")
@@ -90,7 +90,7 @@ def _text_rows(data: bytes, name: str, known: list[str]) -> list[Row | Problem] 
     return list(_json_rows(text)) if is_json else _csv_rows(text, known)
 
 
-def _workbook_rows(data: bytes, known: list[str]) -> list[Row | Problem] | None:
+def _workbook_rows(data: bytes, known: list[str]) -> list[Row | Flaw] | None:
     """The rows of every sheet that has a header."""
     sheets = workbooks.read_sheets(data)
     headers = {title: best for title, rows in sheets.items() if (best := _best_header(rows, known))}
@@ -98,7 +98,7 @@ def _workbook_rows(data: bytes, known: list[str]) -> list[Row | Problem] | None:
         return None
     # Beside a real table, one known word on a sheet of notes is no header.
     least = min(2, max(matches for matches, _, _ in headers.values()))
-    found: list[Row | Problem] = []
+    found: list[Row | Flaw] = []
     for title, (matches, _, position) in headers.items():
         if matches >= least:
             headings, *body = sheets[title][-position:]
@@ -107,7 +107,7 @@ def _workbook_rows(data: bytes, known: list[str]) -> list[Row | Problem] | None:
                 if cells := header.cells(raw):
                     row = header.row(number, cells, "row", title if len(sheets) > 1 else "")
                     is_long = any(cells[len(headings) :])
-                    found.append(Problem(row.where, "It has a cell under no heading.") if is_long else row)
+                    found.append(Flaw(row.where, "It has a cell under no heading.") if is_long else row)
     return found
 
 
@@ -130,10 +130,10 @@ class _Header:
         return Row(number, values, unit, self.headings, sheet)
 
 
-def _json_rows(text: str) -> Iterator[Row | Problem]:
+def _json_rows(text: str) -> Iterator[Row | Flaw]:
     records = list(json_records(io.StringIO(text)))
     for record in records:
-        if isinstance(record, Problem):
+        if isinstance(record, Flaw):
             yield record
         elif len(records) == 1 and (members := _array(record.value)) is not None:
             yield from (_json_row(number, member, "item") for number, member in enumerate(members, 1))
@@ -148,13 +148,13 @@ def _array(value: Any) -> list[Any] | None:
     return value if isinstance(value, list) else None
 
 
-def _json_row(number: int, value: Any, unit: str) -> Row | Problem:
+def _json_row(number: int, value: Any, unit: str) -> Row | Flaw:
     if not isinstance(value, dict):
-        return Problem(f"{unit} {number}", "Not a JSON object.")
+        return Flaw(f"{unit} {number}", "Not a JSON object.")
     try:
         return Row.of(number, clean(value), unit)
     except Invalid as error:
-        return Problem(f"{unit} {number}", str(error))
+        return Flaw(f"{unit} {number}", str(error))
 
 
 def _best_header(rows: Iterable[Sequence[str]], known: list[str]) -> tuple[int, int, int] | None:
@@ -184,7 +184,7 @@ def _reader(text: str, delimiter: str, strict: bool = False) -> Any:
     return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
-def _csv_rows(text: str, known: list[str]) -> list[Row | Problem] | None:
+def _csv_rows(text: str, known: list[str]) -> list[Row | Flaw] | None:
     found = _find_header(text, known)
     if found is None:
         return None
@@ -193,7 +193,7 @@ def _csv_rows(text: str, known: list[str]) -> list[Row | Problem] | None:
     headings = next(islice(reader, position, None))
     header = _Header(headings, known, f"line {reader.line_num}")
     lines = text.split("\n")
-    rows: list[Row | Problem] = []
+    rows: list[Row | Flaw] = []
     end = reader.line_num
     for raw in reader:
         start, end = end + 1, reader.line_num
@@ -202,13 +202,11 @@ def _csv_rows(text: str, known: list[str]) -> list[Row | Problem] | None:
         if any("\n" in cell for cell in raw) and not _quotes_close(
             "\n".join(lines[start - 1 : end]), delimiter
         ):
-            rows.append(
-                Problem(f"line {start}", f"A quote is not closed, and takes in all up to line {end}.")
-            )
+            rows.append(Flaw(f"line {start}", f"A quote is not closed, and takes in all up to line {end}."))
         elif any(cells[len(headings) :]):
             advice = f"Put quotes around a cell that contains {delimiter!r}."
             rows.append(
-                Problem(f"line {start}", f"It has {len(cells)} cells for {len(headings)} columns. {advice}")
+                Flaw(f"line {start}", f"It has {len(cells)} cells for {len(headings)} columns. {advice}")
             )
         else:
             rows.append(header.row(start, cells, "line"))

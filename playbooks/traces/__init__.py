@@ -1,6 +1,6 @@
 """Trace files to runs, one module a format. docs/formats.md describes each."""
 
-from playbooks.text.files import Problem
+from playbooks.text.files import Flaw
 from playbooks.traces.detection import read_traces
 from playbooks.traces.otel.events import evaluation_outcome
 from playbooks.traces.otel.otlp import Span, decode_events, decode_spans
@@ -8,8 +8,8 @@ from playbooks.traces.otel.spans import assemble
 from playbooks.traces.trace import Outcome, Trace
 
 __all__ = [
+    "Flaw",
     "Outcome",
-    "Problem",
     "Span",
     "Trace",
     "assemble",

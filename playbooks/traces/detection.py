@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 from playbooks.errors import Invalid, Refused
-from playbooks.text.files import Problem, stream_records
+from playbooks.text.files import Flaw, stream_records
 from playbooks.traces import atif, generic, langfuse, langsmith, tau
 from playbooks.traces.coding_agents import claude_code, codex
 from playbooks.traces.messages import is_message
@@ -52,16 +52,16 @@ FORMATS = [
 KNOWN = f"Known formats, as JSON or JSON Lines: {', '.join(known.name for known in FORMATS)}."
 
 
-def read_traces(stream: BinaryIO, name: str = "") -> Iterator[Trace | Problem]:
-    """Each run in the file, and a Problem for each part that cannot be read."""
+def read_traces(stream: BinaryIO, name: str = "") -> Iterator[Trace | Flaw]:
+    """Each run in the file, and a Flaw for each part that cannot be read."""
     pieces: dict[tuple[Format, str], list[Any]] = defaultdict(list)
-    held: list[Problem] = []
+    held: list[Flaw] = []
     recognised = empty_list = False
     given = 0
     for found in _records(stream):
         if found is None:
             empty_list = True
-        elif isinstance(found, Problem):
+        elif isinstance(found, Flaw):
             held.append(found)
         else:
             recognised = True
@@ -78,12 +78,12 @@ def read_traces(stream: BinaryIO, name: str = "") -> Iterator[Trace | Problem]:
         cause = f"is in no known trace format ({str(held[0]).rstrip('.')})" if held else "is empty"
         raise Invalid(f"{name or 'The file'} {cause}. {KNOWN}")
     if recognised and not given and not pieces:
-        yield Problem("the file", "It holds no messages.")
+        yield Flaw("the file", "It holds no messages.")
     for (known, run), parts in pieces.items():
         yield from _guarded(f"trace {run}" if run else "the file", known, _assemble, known, parts)
 
 
-def _drain(held: list[Problem]) -> Iterator[Problem]:
+def _drain(held: list[Flaw]) -> Iterator[Flaw]:
     yield from held
     held.clear()
 
@@ -107,19 +107,19 @@ def _guarded(where: str, known: Format, step: Callable[..., Trace | None], *args
     try:
         trace = step(*args)
     except Refused as error:
-        return [Problem(where, str(error))]
+        return [Flaw(where, str(error))]
     except (AttributeError, LookupError, TypeError, ValueError, RecursionError) as error:
         # Any field of a foreign file can have the wrong type. That must cost one run, not the import.
-        return [Problem(where, f"It does not have the layout of {known.name}: {error!r:.200}.")]
+        return [Flaw(where, f"It does not have the layout of {known.name}: {error!r:.200}.")]
     if trace:
         trace.format, trace.where = known.name, where
     return [trace] if trace else []
 
 
-def _records(stream: BinaryIO) -> Iterator[tuple[str, Format, Any] | Problem | None]:
+def _records(stream: BinaryIO) -> Iterator[tuple[str, Format, Any] | Flaw | None]:
     """Each record with its place and format. None stands for a list with no runs in it."""
     for record in stream_records(stream):
-        if isinstance(record, Problem):
+        if isinstance(record, Flaw):
             yield record
             continue
         where, value = f"line {record.line}", record.value
@@ -149,13 +149,13 @@ def _is_conversation(value: Any) -> bool:
     return isinstance(value, list) and any(map(_is_message, value))
 
 
-def _recognise(where: str, value: Any) -> tuple[str, Format, Any] | Problem:
+def _recognise(where: str, value: Any) -> tuple[str, Format, Any] | Flaw:
     if _is_conversation(value):
         value = {"messages": value}
     if not isinstance(value, dict):
-        return Problem(where, "Not a JSON object.")
+        return Flaw(where, "Not a JSON object.")
     value = {field.lower() if field.lower() in generic.FIELDS else field: v for field, v in value.items()}
     for known in FORMATS:
         if known.recognises(value):
             return where, known, value
-    return Problem(where, f"No known format has the fields {str(list(value))[:100]}.")
+    return Flaw(where, f"No known format has the fields {str(list(value))[:100]}.")

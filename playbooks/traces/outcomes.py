@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from playbooks.errors import Invalid
-from playbooks.text.files import Problem
+from playbooks.text.files import Flaw
 from playbooks.text.tables import Row, read_rows
 from playbooks.traces.trace import Outcome, read_outcome, usable_id
 
@@ -27,13 +27,13 @@ class Judged:
         return usable_id(self.id)
 
 
-def read_outcomes(data: bytes, name: str = "") -> list[Judged | Problem]:
+def read_outcomes(data: bytes, name: str = "") -> list[Judged | Flaw]:
     rows = read_rows(data, name, columns=[*ID, *SUCCESS, *SCORE, RATING, *FEEDBACK, *EXPECTED, "source"])
     present = {column for row in rows if isinstance(row, Row) for column in row.values}
     for needed in (ID, (*SUCCESS, *SCORE, RATING)):
         if rows and present.isdisjoint(needed):
             raise Invalid(f"{name or 'The file'} needs one of these columns: {', '.join(needed)}.")
-    found = [row if isinstance(row, Problem) else _read_row(row) for row in rows]
+    found = [row if isinstance(row, Flaw) else _read_row(row) for row in rows]
     scored = [row for row in found if isinstance(row, Judged) and row.outcome.score is not None]
     # Among ratings from 1 to 5, a 1 is no success.
     if all(0 <= (row.outcome.score or 0) <= 1 for row in scored) and not present.isdisjoint(SCORE):
@@ -43,14 +43,14 @@ def read_outcomes(data: bytes, name: str = "") -> list[Judged | Problem]:
     return found
 
 
-def _read_row(row: Row) -> Judged | Problem:
+def _read_row(row: Row) -> Judged | Flaw:
     run_id = row.first(*ID)
     if run_id is None:
-        return Problem(row.where, "The run's id is missing.")
+        return Flaw(row.where, "The run's id is missing.")
     try:
         return Judged(row.where, str(run_id).strip(), _outcome(row))
     except Invalid as error:
-        return Problem(row.where, str(error))
+        return Flaw(row.where, str(error))
 
 
 def _outcome(row: Row) -> Outcome:

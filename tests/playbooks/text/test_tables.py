@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from playbooks import limits
 from playbooks.errors import Invalid, TooLarge
-from playbooks.text.files import Problem
+from playbooks.text.files import Flaw
 from playbooks.text.tables import Row, read_rows, write_csv
 
 CLEAN = 'input,target\n"café, please",4\ntea,5\n'
@@ -50,7 +50,7 @@ def test_rows_are_numbered_by_the_line_they_start_on():
 )
 def test_a_bad_row_is_reported_and_the_rest_load(text, cause):
     good, bad = read(text)
-    assert isinstance(good, Row) and isinstance(bad, Problem)
+    assert isinstance(good, Row) and isinstance(bad, Flaw)
     assert bad.where == "line 3" and cause in bad.message
 
 

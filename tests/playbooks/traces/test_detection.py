@@ -5,7 +5,7 @@ import json
 import pytest
 
 from playbooks.errors import Invalid
-from playbooks.traces import Outcome, Problem, Trace, read_traces
+from playbooks.traces import Flaw, Outcome, Trace, read_traces
 from playbooks.traces.outcomes import Judged, read_outcomes
 
 MESSAGES = [{"role": "user", "content": "Café?"}, {"role": "assistant", "content": "Yes"}]
@@ -48,7 +48,7 @@ def test_ids_that_cannot_stand_in_a_url_stay_distinct():
 def test_bad_lines_are_reported_by_number_and_the_rest_load():
     bad_role, bad_layout = json.dumps({"messages": [{"role": "x"}]}), '{"schema_version": "ATIF-v1"}'
     found = read("\n".join([LINE[:30], LINE, "", bad_role, "[" * 100_000, bad_layout, LINE]))
-    assert [item.where if isinstance(item, Problem) else "ok" for item in found] == [
+    assert [item.where if isinstance(item, Flaw) else "ok" for item in found] == [
         "line 1",
         "ok",
         "line 4",
@@ -145,7 +145,7 @@ def test_claude_code_replies_are_joined_and_asides_are_not_the_task():
 
 
 def test_a_transcript_without_messages_is_not_an_empty_success():
-    assert read(lines({"type": "summary", "leafUuid": "x"})) == [Problem("the file", "It holds no messages.")]
+    assert read(lines({"type": "summary", "leafUuid": "x"})) == [Flaw("the file", "It holds no messages.")]
 
 
 def test_only_a_langfuse_score_named_success_is_an_outcome():
@@ -165,8 +165,8 @@ def test_outcomes_read_from_a_spreadsheet():
     assert read_outcomes(text.encode("utf-16")) == [
         Judged("line 4", "a", Outcome(True, "check", 0.5, "Fine")),
         Judged("line 5", "b", Outcome(False, "check", 0.0), is_implied=True),
-        Problem("line 6", "`success` must be true or false, not 'maybe'."),
-        Problem("line 7", "The run's id is missing."),
+        Flaw("line 6", "`success` must be true or false, not 'maybe'."),
+        Flaw("line 7", "The run's id is missing."),
         Judged("line 8", "d", Outcome(None, "check", 0.7)),
         Judged("line 9", "e", Outcome(False)),
     ]

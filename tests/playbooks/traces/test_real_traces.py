@@ -1,6 +1,6 @@
 import pytest
 
-from playbooks.traces import Problem, Trace, read_traces
+from playbooks.traces import Flaw, Trace, read_traces
 from playbooks.traces.messages import looks_like_error, normalise_messages
 
 
@@ -87,6 +87,6 @@ def test_claude_code_transcripts_give_their_counts(shared_data, name, count, bad
     found = read(shared_data, f"claude-code/{name}.jsonl")
     [trace] = [item for item in found if isinstance(item, Trace)]
     assert len(calls(trace)) == count
-    assert [item.where.split(",")[0] for item in found if isinstance(item, Problem)] == [
+    assert [item.where.split(",")[0] for item in found if isinstance(item, Flaw)] == [
         f"line {n}" for n in bad_lines
     ]
