@@ -82,7 +82,7 @@ def test_an_archive_does_not_bring_the_double_count_back(playbook, pair, seven_r
     merge(playbook, *pair)
     copy = catalog.create_playbook("copy", ADMIN)
     restore.restore(copy, read_archive(json.loads(archives.write_archive(fresh(playbook)))), "a.json", ADMIN)
-    assert counts(copy.entries.get(key=pair[0].key)) == (7, 7, 0, 2)
+    assert [counts(copy.entries.get(key=entry.key)) for entry in pair] == [(7, 7, 0, 2), (0, 0, 0, 0)]
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -74,7 +74,8 @@ def act(playbook, action, text, n):
         "undo": lambda: undo.undo_last(playbook, ADMIN, confirm=True),
         "rollback": lambda: releases.rollback(playbook, n, ADMIN, confirm=True),
         "comment": lambda: proposals.comment(proposals.get_delta(playbook, pending[0]), text, ADMIN),
-        "cite": lambda: report(playbook, cited=[key, other]),
+        # One run each, since an archive credits a run that merged entries shared to only one of them.
+        "cite": lambda: [report(playbook, cited=[one]) for one in (key, other)],
         "import": lambda: import_outline(playbook, outline, "old.txt", ADMIN, approve=bool(n % 2)),
     }[action]()
 
