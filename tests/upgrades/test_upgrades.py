@@ -41,10 +41,17 @@ def _correct_pinned_heading(record):
                 release["text"] = release["text"].replace("\n## Tone\n", "").replace("## Always", "## Tone")
 
 
+def _correct_merged_counter(record):
+    """Version 0.1.0 counted twice the four runs that were served both parts of a merged entry."""
+    counted = record["playbooks"]["support"]["counters"]
+    counted[:] = [row.replace("ton-00002 | 10 |", "ton-00002 | 6 |") for row in counted]
+
+
 @pytest.mark.parametrize("dump", DUMPS, ids=lambda dump: dump.stem)
 def test_an_earlier_installation_is_whole_and_works_after_the_upgrade(dump, empty_database, model):
     then = json.loads(dump.with_suffix(".json").read_text("utf-8"))
     _correct_pinned_heading(then)
+    _correct_merged_counter(then)
     backups.restore(dump)
     database.migrate()
     assert database.pending_migrations() == []

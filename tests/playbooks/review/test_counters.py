@@ -1,7 +1,9 @@
 import json
 import random
+from importlib import import_module
 
 import pytest
+from django.db import connection
 
 from agents.refine import harm
 from playbooks import catalog
@@ -104,6 +106,10 @@ def test_running_totals_recounts_lists_and_sums_agree(playbook, pair, seed):
     running = [counts(entry) for entry in entries]
     playbook.entries.update(served=0, cited=0, helpful=0, harmful=0)
     counters.recount(playbook, [entry.pk for entry in entries])
+    assert [counts(entry) for entry in entries] == running
+    playbook.entries.filter(pk__in=[entries[0].pk, entries[1].pk]).update(served=99, cited=99, harmful=99)
+    with connection.cursor() as cursor:  # An upgrade corrects merged entries by the same rules.
+        cursor.execute(import_module("playbooks.migrations.0019_recount_merged_entries").RECOUNT)
     assert [counts(entry) for entry in entries] == running
     served, cited, helpful, harmful = running[0]
     assert (served, cited) == (8, 1 + sum(bool(run.cited) for run in runs))
