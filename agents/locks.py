@@ -3,7 +3,7 @@
 import hashlib
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 
 from django.db import Error, connection
@@ -19,11 +19,27 @@ class _Held(threading.local):
 _held = _Held()
 
 
+def _number(name: str) -> int:
+    return int.from_bytes(hashlib.sha256(name.encode()).digest()[:8], signed=True)
+
+
 def _call(function: str, name: str) -> bool:
-    number = int.from_bytes(hashlib.sha256(name.encode()).digest()[:8], signed=True)
     with connection.cursor() as cursor:
-        cursor.execute(f"SELECT {function}(%s)", [number])
+        cursor.execute(f"SELECT {function}(%s)", [_number(name)])
         return bool(cursor.fetchone()[0])
+
+
+def not_held(names: Collection[str]) -> list[str]:
+    """Of these locks with one slot, those that nobody holds at this moment. It takes none of them."""
+    if not names:
+        return []
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT (classid::bigint << 32) | objid::bigint FROM pg_locks WHERE locktype = 'advisory'"
+            " AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
+        )
+        held = {number for (number,) in cursor.fetchall()}
+    return [name for name in names if _number(f"{name}#0") not in held]
 
 
 @contextmanager

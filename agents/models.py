@@ -1,4 +1,9 @@
+import uuid
+from decimal import Decimal
+
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
+from django.utils import timezone
 
 
 class ModelCall(models.Model):
@@ -36,6 +41,43 @@ class ModelCall(models.Model):
 
     def __str__(self) -> str:
         return f"{self.role} call to {self.model}"
+
+
+class ModelBatch(models.Model):
+    """A batch of the screen's requests. The row is written before it is sent, and holds no text."""
+
+    playbook = models.ForeignKey("playbooks.Playbook", models.CASCADE, related_name="model_batches")
+    model = models.TextField()
+    token = models.UUIDField(default=uuid.uuid4)  # It starts the name of each request.
+    remote_id = models.CharField(max_length=200, blank=True)  # Empty while it is not known to have arrived.
+    size = models.PositiveIntegerField(default=0)
+    asked = ArrayField(models.BigIntegerField(), default=list)  # The problems that its prompt lists.
+    # Its estimated cost, which counts against the daily caps until its real cost is recorded.
+    reserved = models.DecimalField(max_digits=14, decimal_places=8, default=Decimal(0))
+    sent_at = models.DateTimeField(default=timezone.now)
+    ended_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"batch {self.pk}"
+
+
+class BatchedRun(models.Model):
+    """A run that is in a batch, or waits for one."""
+
+    run = models.ForeignKey("playbooks.Run", models.CASCADE, related_name="+", db_index=False)
+    version = models.PositiveIntegerField()  # The run's.
+    args = models.JSONField()  # Those of its triage job.
+    batch = models.ForeignKey(ModelBatch, models.CASCADE, null=True, related_name="items")
+    is_settled = models.BooleanField(default=False)  # It was answered, or handed to an ordinary call.
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run", "version"], name="a_run_is_batched_once")]
+
+    def __str__(self) -> str:
+        return f"run {self.run_id} for a batch"
+
+    def name_in(self, batch: ModelBatch) -> str:
+        return f"{batch.token.hex}-{self.pk}"
 
 
 class Judgement(models.Model):

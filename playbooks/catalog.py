@@ -31,6 +31,7 @@ SETTINGS = (
     "reflect",
     "quiet_seconds",
     "screen",
+    "screen_with_jev",
     "success_means",
     "reflect_on",
     "reflections_per_day",

@@ -47,13 +47,16 @@ def estimate(experiment: Experiment, kinds: list[str], sample: list[int] | None 
         studies = learns and kind != Arm.Kind.EXAMPLES
         size = 0 if kind == Arm.Kind.NONE else playbook.tokens + learns * taught * LESSON_TOKENS / 2
         first = test + (taught + checks * len(ids["val"]) if studies and offline else 0)
-        retries = taught * FAILING * (options.rounds or 0) if studies and kind == Arm.Kind.RESULT else 0
+        reflects = studies and kind in (Arm.Kind.RESULT, Arm.Kind.PROBLEMS)
+        retries = taught * FAILING * (options.rounds or 0) if reflects else 0
         answers += first
         count("generator", (first + retries) * turns, task_tokens + min(size, most))
         count("judge", first + retries, task_tokens)
         if studies:
-            count("reflector", (taught + retries) * (kind == Arm.Kind.RESULT), task_tokens + min(size, most))
+            count("reflector", (taught + retries) * reflects, task_tokens + min(size, most))
             count("curator", taught, size * (kind == Arm.Kind.REWRITE))
+            if kind == Arm.Kind.PROBLEMS:  # The Curator's model groups each batch.
+                count("curator", taught / (options.batch_size or 1), 0)
 
     costs = []
     for role, model in models.items():

@@ -10,14 +10,16 @@ from agents import llm
 from agents.experiments.answers import UNUSABLE, ExperimentState, calls_for, copy_of
 from agents.experiments.copies import EXPERIMENT, apply_pending
 from agents.experiments.models import Arm, Attempt, Task
+from agents.learning import fixes, grouper
 from agents.learning.curator import curate
 from agents.learning.neighbours import in_own_words
 from agents.learning.reflector import reflect
 from agents.learning.transcripts import cut_to_tokens
 from agents.llm.schemas import Said
 from playbooks.limits import MAX_ENTRY_CHARS
-from playbooks.models import Op, Origin, Reflection, Run
+from playbooks.models import Finding, Op, Origin, Reflection, Run
 from playbooks.privacy import scrub
+from playbooks.problems import findings
 from playbooks.review import proposals
 from playbooks.review.drafts import Draft
 from playbooks.runs import record
@@ -26,6 +28,7 @@ from playbooks.traces import Outcome, Trace
 from playbooks.traces.messages import Message
 
 Batch = Sequence[tuple[int, Task]]  # Each task comes with its step, which is its place in the order.
+MIN_SUPPORT = 2  # In the arm that learns by problems.
 
 
 def learn_from(state: ExperimentState, arm: Arm, batch: Batch, phase: str) -> None:
@@ -40,6 +43,9 @@ def learn_from(state: ExperimentState, arm: Arm, batch: Batch, phase: str) -> No
         _add_examples(state, arm, [attempt.task for attempt in attempts])
     elif arm.kind == Arm.Kind.REWRITE:
         _rewrite(state, arm, usable)
+    elif arm.kind == Arm.Kind.PROBLEMS:
+        reflections = state.map(partial(_reflect, state), usable)
+        _learn_by_problems(arm, usable, reflections)
     else:
         study = _reflect if arm.kind == Arm.Kind.RESULT else _skip_reflector
         # Curators take turns, so that each sees what the one before added.
@@ -128,6 +134,44 @@ def _curate(attempt: Attempt, reflection: Reflection) -> None:
                 curate(reflection)
     except UNUSABLE as error:
         attempt.learning_error = scrub(copy, str(error))
+
+
+def _learn_by_problems(
+    arm: Arm, attempts: Sequence[Attempt], reflections: Sequence[Reflection | None]
+) -> None:
+    """As a live playbook learns: group the batch's findings, then curate each problem that they joined."""
+    copy = copy_of(arm)
+    taught = {each.run_id: attempt for attempt, each in zip(attempts, reflections, strict=True) if each}
+    # Only unfinished runs are grouped. That leaves out a task's earlier rounds, so a task counts once.
+    copy.runs.filter(pk__in=taught, status=Run.Status.SKIPPED).update(status=Run.Status.REFLECTING)
+    awaited = findings.awaited(copy).filter(reflection__run__in=taught)
+
+    def give_up(lost: Sequence[Finding], error: Exception) -> None:
+        with transaction.atomic():
+            copy.lock()
+            for finding in lost:
+                attempt = taught[finding.run.pk]
+                attempt.learning_error = scrub(copy, str(error))
+                attempt.save(update_fields=["learning_error"])
+            findings.settle(lost, Finding.State.HELD)
+
+    while unplaced := list(awaited.filter(problem=None)):
+        try:
+            with calls_for(taught[unplaced[0].run.pk], "learn"):
+                grouper.group_batch(copy)
+        except UNUSABLE as error:
+            give_up(unplaced, error)
+    for problem in copy.problems.filter(pk__in=awaited.values("problem")).order_by("pk"):
+        apply_pending(copy_of(arm))  # Each Curator sees what the one before added.
+        theirs = list(awaited.filter(problem=problem))
+        try:
+            with calls_for(taught[theirs[0].run.pk], "learn"):
+                fixes.fix_problem(problem)
+        except UNUSABLE as error:
+            give_up(theirs, error)
+    with transaction.atomic():
+        copy.lock()
+        findings.finish(filter(None, reflections))
 
 
 def _add_examples(state: ExperimentState, arm: Arm, tasks: Sequence[Task]) -> None:

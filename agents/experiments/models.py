@@ -145,6 +145,7 @@ class Arm(models.Model):
         NONE = "none", "No playbook"
         EXAMPLES = "examples", "Raw examples"
         NO_REFLECTOR = "no_reflector", "No Reflector"
+        PROBLEMS = "problems", "By problems"
         REWRITE = "rewrite", "Whole-playbook rewrite"
 
     experiment = models.ForeignKey(Experiment, models.CASCADE, related_name="arms")

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from playbooks.errors import Invalid
 
-Comparison = Literal["none", "examples", "no_reflector", "rewrite"]
+Comparison = Literal["none", "examples", "no_reflector", "rewrite", "problems"]
 
 
 class Options(BaseModel):

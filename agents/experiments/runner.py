@@ -11,7 +11,7 @@ from django.utils import timezone
 from agents import llm
 from agents.experiments import copies, trials
 from agents.experiments.answers import ExperimentState, Stopped, copy_of
-from agents.experiments.learners import Batch, learn_from
+from agents.experiments.learners import MIN_SUPPORT, Batch, learn_from
 from agents.experiments.models import Arm, Attempt, Experiment, Mode, Task
 from agents.models import ModelCall
 from agents.refine import propose_merges
@@ -101,6 +101,8 @@ def _make_copies(state: ExperimentState, arms: Sequence[Arm]) -> None:
             source = copy_of(Arm.objects.get(experiment=options.warm_from, kind=Arm.Kind.RESULT))
             number = source.release
         arm.copy = copies.make_copy(source, number, experiment.role_models)
+        if arm.kind == Arm.Kind.PROBLEMS:
+            Playbook.objects.filter(pk=arm.copy.pk).update(min_support=MIN_SUPPORT)
         if experiment.mode == Mode.TRIAL and arm.kind == Arm.Kind.RESULT:
             trials.apply_deltas(experiment, arm.copy)
         _measure(arm)
@@ -137,7 +139,11 @@ def _train(state: ExperimentState, arm: Arm) -> None:
         for batch in _batches(state, order, epoch * len(train)):
             learn_from(state, arm, batch, "train")
             step = batch[-1][0]
-            if options.refine and arm.kind == Arm.Kind.RESULT and step == (epoch + 1) * len(train):
+            if (
+                options.refine
+                and arm.kind in (Arm.Kind.RESULT, Arm.Kind.PROBLEMS)
+                and step == (epoch + 1) * len(train)
+            ):
                 _refine(arm, step)
             if scores and options.val_every and step - scores[-1][1] >= options.val_every:
                 score(step)

@@ -8,9 +8,11 @@ from agents.experiments import playground, runner
 from agents.gate import training
 from agents.jobs import upkeep
 from agents.learning import handlers
+from agents.learning.screening import backfill
 from agents.refine import inbox
 from playbooks.intake import telemetry, uploads
 from playbooks.models import Job
+from playbooks.runs import backlog
 from playbooks.webhooks import delivery
 
 
@@ -36,6 +38,7 @@ KINDS: dict[str, JobKind] = {
     # Early, and in a lane of its own: an uploaded file is unredacted until it has been read.
     "upload": JobKind(uploads.read_job, lane="files", on_setback=uploads.give_up),
     "backlog": JobKind(uploads.queue_job, lane="files"),
+    "earlier": JobKind(backlog.earlier_job, lane="files", one_per_playbook=True),
     "assemble": JobKind(telemetry.assemble_job, one_per_playbook=True),
     "webhook": JobKind(delivery.deliver_job, on_setback=delivery.show_setback),
     "triage": JobKind(handlers.triage_job, one_per_playbook=True, on_setback=handlers.show_setback),
@@ -46,6 +49,10 @@ KINDS: dict[str, JobKind] = {
     "playground": JobKind(playground.playground_job, roles=("generator",)),
     "trial": JobKind(runner.experiment_job, lane="learning", on_setback=runner.show_setback),
     "experiment": JobKind(runner.experiment_job, lane="long", on_setback=runner.show_setback),
+    # It names no role, since a batch that is paid for is collected even while the daily cap is reached.
+    "backfill": JobKind(
+        backfill.backfill_job, lane="learning", one_per_playbook=True, on_setback=backfill.show_setback
+    ),
     # The later steps of learning go first, so that runs finish, and the screen knows the problems so far.
     "group": JobKind(
         handlers.group_job,

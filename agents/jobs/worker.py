@@ -5,8 +5,9 @@ Whoever runs a job holds an advisory lock on it. So a running job whose lock is 
 
 import logging
 import random
+import threading
 import time
-import uuid
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
@@ -18,7 +19,7 @@ from django.utils import timezone
 
 from agents import llm
 from agents.jobs.kinds import KINDS, LANES, JobKind
-from agents.locks import try_lock
+from agents.locks import not_held, try_lock
 from agents.shutdown import stopping
 from playbooks.errors import Refused
 from playbooks.models import Job, Playbook
@@ -31,7 +32,9 @@ MOST_CRASHES = 5
 TRIES_AFTER_A_BUG = 3
 LONGEST_PAUSE = 600  # Seconds. It also limits how far a server's retry-after is obeyed.
 
-_THIS_PROCESS = uuid.uuid4().hex
+# Lanes divide one process's threads, so they are counted here. A lock for each would cost a query each.
+_in_lane: Counter[str] = Counter()
+_counting = threading.Lock()
 
 
 def drain(
@@ -78,10 +81,12 @@ def why_queued(kind: str, playbook: Playbook) -> str:
 
 def recover() -> None:
     """Queue again the jobs whose worker died."""
-    for job in Job.objects.filter(status=Job.Status.RUNNING, kind__in=list(KINDS)):
-        with try_lock(f"job:{job.pk}") as abandoned:
+    running = Job.objects.filter(status=Job.Status.RUNNING, kind__in=list(KINDS))
+    ids = {f"job:{pk}": pk for pk in running.values_list("pk", flat=True)}
+    for name in not_held(ids):
+        with try_lock(name) as abandoned:
             # It may simply have ended since the list was read.
-            current = Job.objects.filter(pk=job.pk, status=Job.Status.RUNNING)
+            current = Job.objects.filter(pk=ids[name], status=Job.Status.RUNNING)
             if abandoned and (lost := current.first()):
                 lost.crashes += 1
                 lost.attempts -= 1
@@ -98,10 +103,13 @@ def _claimed(wanted: QuerySet[Job]) -> Iterator[Job | None]:
     # Playbooks are taken in random order, so that one's backlog does not hold up the others.
     groups.sort(key=lambda group: (list(KINDS).index(group[0]), random.random()))
     for name, playbook_id in groups:
-        kind, playbook = KINDS[name], Playbook.objects.filter(pk=playbook_id).first()
-        if playbook is None or why_queued(name, playbook):
-            continue
+        kind = KINDS[name]
         with ExitStack() as lane:
+            if not lane.enter_context(_place_in(kind.lane)):
+                continue
+            playbook = Playbook.objects.filter(pk=playbook_id).first()
+            if playbook is None or why_queued(name, playbook):
+                continue
             if not all(lane.enter_context(try_lock(*lock)) for lock in _lane_locks(name, kind, playbook)):
                 continue
             for candidate in due.filter(kind=name, playbook=playbook).order_by("pk")[:20]:
@@ -113,12 +121,22 @@ def _claimed(wanted: QuerySet[Job]) -> Iterator[Job | None]:
     yield None
 
 
+@contextmanager
+def _place_in(lane: str) -> Iterator[bool]:
+    """Yields False, without waiting, if the lane has all the threads that it may have."""
+    with _counting:
+        has_room = not lane or _in_lane[lane] < max(1, int(settings.FILMROOM_WORKER_THREADS * LANES[lane]))
+        _in_lane[lane] += has_room
+    try:
+        yield has_room
+    finally:
+        with _counting:
+            _in_lane[lane] -= has_room
+
+
 def _lane_locks(name: str, kind: JobKind, playbook: Playbook) -> Iterator[tuple[str, int]]:
     if kind.one_per_playbook:
         yield f"kind:{name}:{playbook.pk}", 1
-    if kind.lane:
-        threads = max(1, int(settings.FILMROOM_WORKER_THREADS * LANES[kind.lane]))
-        yield f"lane:{kind.lane}:{_THIS_PROCESS}", threads
     if kind.lane == "learning":
         profiles = [llm.model_for(playbook, role).profile for role in kind.roles]
         if limits := [profile.parallel_calls for profile in profiles if profile.parallel_calls]:

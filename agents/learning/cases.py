@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from django.db.models import Q
 
 from playbooks.models import VERIFIED, Finding, Playbook, Problem, Reflection, Run, Transcript
 from playbooks.text import embeddings
@@ -74,6 +75,12 @@ def of_problem(problem: Problem, findings: Sequence[Finding], runs: int, success
 
 def has_feedback(run: Run) -> bool:
     return run.source == "human" and bool(run.feedback or run.expected)
+
+
+def has_feedback_in(prefix: str = "") -> Q:
+    """`has_feedback` as a filter. `prefix` leads from the rows to their runs."""
+    is_blank = Q(**{f"{prefix}feedback": "", f"{prefix}expected": ""})
+    return Q(**{f"{prefix}source": "human"}) & ~is_blank
 
 
 def nearest_successes(playbook: Playbook, runs: Sequence[Run], most: int) -> list[Transcript]:

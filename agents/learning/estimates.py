@@ -1,19 +1,35 @@
-"""What reflecting on stored runs would cost, before any call is made."""
+"""What learning from stored runs would do and cost under a playbook's settings, before any call is made."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from django.db.models import Avg, Func, IntegerField, TextField
+from django.db.models import Avg, Func, IntegerField, Q, TextField
 from django.db.models.functions import Cast
 
 from agents import llm
+from agents.gate.scorers.jev import DOLLARS_PER_TOKEN
+from agents.learning import cases
+from agents.learning.screening import backfill, jev, triage
+from agents.llm import batches
 from agents.llm.prices import cost_of
 from agents.llm.shapes import BYTES_PER_TOKEN, Usage
 from playbooks.models import Playbook, Transcript
+from playbooks.runs import backlog
+from playbooks.text import plural
 
 MEASURED_RUNS = 200
 RECENT_CALLS, ENOUGH_CALLS = 100, 5
-ROLES = ("reflector", "curator")
+
+
+@dataclass(frozen=True)
+class Part:
+    """The calls of one role."""
+
+    model: str
+    calls: int
+    each: Usage
+    price: float | None  # Of one call.
 
 
 @dataclass(frozen=True)
@@ -22,10 +38,11 @@ class Estimate:
     tokens: int
     dollars: float | None  # None if a model has no known price.
     models: str
+    plan: str = ""  # What will happen, unless that is simply a reflection on every run.
 
     def __str__(self) -> str:
         rounded = int(float(f"{self.tokens:.2g}"))  # Two significant digits.
-        tokens = f"about {rounded:,} tokens"
+        tokens = f"{'up to ' if self.plan else ''}about {rounded:,} tokens"
         if self.dollars is None:
             return f"{tokens}, at no known price"
         if 0 < self.dollars < 0.01:
@@ -33,18 +50,73 @@ class Estimate:
         return f"{tokens}, ${self.dollars:,.2f}"
 
 
-def estimate(playbook: Playbook, run_ids: Sequence[int]) -> Estimate:
-    """A Reflector's call and a Curator's for each run, with no retries and no discount for caching."""
-    models = {role: llm.parse_model(llm.spec_for(playbook, role)) for role in ROLES}
-    usage = {role: _usual_call(playbook, role, model) for role, model in models.items()}
-    prompt_tokens = _mean_prompt(run_ids, models["reflector"].profile)
-    usage["reflector"] = Usage(prompt_tokens, usage["reflector"].output_tokens)
-    costs = [cost_of(models[role], usage[role]) for role in ROLES]
+def estimate(playbook: Playbook, run_ids: Sequence[int], *, may_reflect: bool = True) -> Estimate:
+    """Each reflection is a Reflector's call and a Curator's, with no retries and no discount for caching."""
+    parts, plan = [], []
+    if playbook.screen:
+        unscreened = playbook.runs.filter(backlog.UNSCREENED, pk__in=run_ids).count()
+        is_batched = len(run_ids) >= backlog.BULK and backfill.is_possible(playbook)
+        parts.append(_screening(playbook, run_ids, unscreened, is_batched))
+        plan.append(f"The screen reads up to {plural(unscreened, 'run')}.")
+        if is_batched:
+            plan.append(
+                "They go in batches at half price, each of which can take up to a day. "
+                "A run that no batch answers costs full price."
+            )
+    reflections, how = _reflections(playbook, run_ids) if may_reflect else (0, "None is reflected on.")
+    for role in ("reflector", "curator"):
+        model = llm.parse_model(llm.spec_for(playbook, role))
+        usage = _usual_call(playbook, role, model)
+        if role == "reflector":
+            instructions = model.profile.assumed_for_runs[role].input_tokens
+            room = model.profile.reflector_tokens - instructions
+            usage = Usage(instructions + _mean_size(run_ids, room), usage.output_tokens)
+        cost = cost_of(model, usage)
+        parts.append(Part(str(model), reflections, usage, None if cost is None else float(cost)))
+    used = [part for part in parts if part.calls]
+    is_priced = all(part.price is not None for part in used)
     return Estimate(
         runs=len(run_ids),
-        tokens=len(run_ids) * sum(call.input_tokens + call.output_tokens for call in usage.values()),
-        dollars=None if None in costs else len(run_ids) * sum(float(cost or 0) for cost in costs),
-        models=" and ".join(dict.fromkeys(map(str, models.values()))),
+        tokens=sum(part.calls * (part.each.input_tokens + part.each.output_tokens) for part in used),
+        dollars=sum(part.calls * (part.price or 0) for part in used) if is_priced else None,
+        models=" and ".join(dict.fromkeys(part.model for part in used or parts)),
+        plan="" if playbook.reflects_on_all else " ".join([*plan, how]),
+    )
+
+
+def _screening(playbook: Playbook, run_ids: Sequence[int], calls: int, is_batched: bool) -> Part:
+    model = llm.parse_model(llm.spec_for(playbook, "screen"))
+    read = model.profile.assumed_for_runs["screen"].input_tokens
+    read += _mean_size(run_ids, model.profile.screen_tokens)
+    if playbook.screen_with_jev:
+        return Part(jev.model_name(), calls, Usage(read), read * DOLLARS_PER_TOKEN)
+    usage = Usage(read, _usual_call(playbook, "screen", model).output_tokens)
+    cost = batches.price(model, usage) if is_batched else cost_of(model, usage)
+    return Part(str(model), calls, usage, None if cost is None else float(cost))
+
+
+def _reflections(playbook: Playbook, run_ids: Sequence[int]) -> tuple[int, str]:
+    """The most runs that would be reflected on, and a sentence that says why."""
+    most, runs = len(run_ids), playbook.runs.filter(pk__in=run_ids)
+    allowance = playbook.reflections_per_day
+    if playbook.reflect_on == Playbook.ReflectOn.ALL:
+        how = "Every run is reflected on."
+    else:
+        if not playbook.screen:  # What the screen will flag cannot be known beforehand, but the rest can.
+            has_sign = Q(success=False) | Q(signals__len__gt=0) | ~Q(score_source="") | Q(signals=None)
+            flagged = runs.filter(has_sign | cases.has_feedback_in()).count()
+            most = flagged + math.ceil((most - flagged) * triage.SAMPLE_SHARE)
+        how = f"Flagged runs and a small sample are reflected on: up to about {most:,}."
+    if allowance is None:
+        return most, how
+    left = max(allowance - triage.used_today(playbook), 0)
+    # A person's feedback is reflected on whatever the allowance.
+    room = left + runs.filter(cases.has_feedback_in()).count()
+    if room >= most:
+        return most, how
+    return room, (
+        f"Up to {room:,} are reflected on, since {left:,} of today's allowance of {allowance:,} are left, "
+        "and the rest are skipped. Runs that are read after midnight UTC draw on that day's allowance too."
     )
 
 
@@ -58,11 +130,10 @@ def _usual_call(playbook: Playbook, role: str, model: llm.Model) -> Usage:
     return Usage(round(means["read"]), round(means["written"]))
 
 
-def _mean_prompt(run_ids: Sequence[int], profile: llm.Profile) -> int:
-    """The Reflector's mean prompt, from an even spread of the runs. Long ones are condensed to its budget."""
+def _mean_size(run_ids: Sequence[int], most: int) -> int:
+    """A transcript's mean tokens, from an even spread of the runs. Long ones are condensed to `most`."""
     spread = run_ids[:: len(run_ids) // MEASURED_RUNS + 1]
     size = Func(Cast("messages", TextField()), function="octet_length", output_field=IntegerField())
     sizes = Transcript.objects.filter(run__in=spread).values_list(size, flat=True)
-    instructions = profile.assumed_for_runs["reflector"].input_tokens
-    prompts = [min(instructions + each // BYTES_PER_TOKEN, profile.reflector_tokens) for each in sizes]
-    return sum(prompts) // max(len(prompts), 1)
+    tokens = [min(each // BYTES_PER_TOKEN, most) for each in sizes]
+    return sum(tokens) // max(len(tokens), 1)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from agents import llm
 from agents.learning import cases, credit, curator
@@ -22,25 +23,29 @@ def fix_problem(problem: Problem) -> list[Delta]:
         playbook.lock()
         problem = listing.get_problem(playbook, problem.pk)
         theirs = findings.current(playbook).filter(problem=problem)
-        fresh = list(theirs.exclude(state=Finding.State.DONE))
-        if not fresh:
+        unsettled, new = (
+            theirs.exclude(state=Finding.State.DONE),
+            list(theirs.filter(state=Finding.State.NEW)),
+        )
+        if not (new or unsettled.exists()):
             return []
-        settled = list(theirs.filter(state=Finding.State.DONE).reverse()[:MOST_FINDINGS])
         count = theirs.values("reflection").distinct().count()
-        if note := _why_wait(problem, fresh, count):
-            _hold(problem, fresh, note)
+        # A problem that is never due, such as a tool's, holds ever more findings, so those are not read.
+        if note := _why_wait(problem, unsettled, count):
+            _hold(problem, new, note)
             return []
         fix = _standing_fix(problem)
         is_taken_over = fix is not None and fix.is_undecided and not proposals.is_untouched(fix)
-        is_news = any(f.state == Finding.State.NEW and cases.has_feedback(f.run) for f in fresh)
+        is_news = any(cases.has_feedback(finding.run) for finding in new)
         # Once the Curator has read its fill, it looks again each time the runs have doubled.
         has_grown = problem.curated_runs < profile.curator_runs or count >= 2 * problem.curated_runs
         if is_taken_over or not (is_news or has_grown):
             if fix is None:
-                _hold(problem, fresh, problem.note)
+                _hold(problem, new, problem.note)
                 return []
-            return credit.support_fix(problem, fix, fresh)
-    case = cases.of_problem(problem, [*fresh, *settled], profile.curator_runs, profile.curator_successes)
+            return credit.support_fix(problem, fix, list(unsettled))
+        read = [*unsettled, *theirs.filter(state=Finding.State.DONE).reverse()[:MOST_FINDINGS]]
+    case = cases.of_problem(problem, read, profile.curator_runs, profile.curator_successes)
     return curator.curate_case(case)
 
 
@@ -49,16 +54,17 @@ def request_due(playbook: Playbook) -> int:
     held = playbook.problems.filter(findings__state=Finding.State.HELD, run_count__gte=playbook.min_support)
     due = 0
     for problem in listing.with_status(held.filter(curated_runs=0).distinct()):
-        waiting = list(findings.current(playbook).filter(problem=problem))
-        if not _why_wait(problem, waiting, len({finding.reflection_id for finding in waiting})):
+        theirs = findings.current(playbook).filter(problem=problem)
+        unsettled = theirs.exclude(state=Finding.State.DONE)
+        if not _why_wait(problem, unsettled, theirs.values("reflection").distinct().count()):
             sightings.request_fix(problem)
             due += 1
     return due
 
 
-def _why_wait(problem: Problem, fresh: Sequence[Finding], count: int) -> str:
+def _why_wait(problem: Problem, unsettled: QuerySet[Finding], count: int) -> str:
     status, least = listing.status_of(problem), problem.playbook.min_support
-    has_feedback = any(cases.has_feedback(finding.run) for finding in fresh)
+    has_feedback = unsettled.filter(cases.has_feedback_in("reflection__run__")).exists()
     if status == Problem.Status.IGNORED:
         return "A person chose to ignore this problem."
     if problem.needs_brief:
@@ -77,6 +83,6 @@ def _standing_fix(problem: Problem) -> Delta | None:
     return newest if newest and newest.status != Status.APPROVED else None
 
 
-def _hold(problem: Problem, fresh: Sequence[Finding], note: str) -> None:
+def _hold(problem: Problem, new: Sequence[Finding], note: str) -> None:
     Problem.objects.filter(pk=problem.pk).update(note=note)
-    findings.settle([finding for finding in fresh if finding.state == Finding.State.NEW], Finding.State.HELD)
+    findings.settle(new, Finding.State.HELD)

@@ -38,7 +38,7 @@ def place_plain(playbook: Playbook, unplaced: Sequence[Finding]) -> list[Finding
 
     Those are lessons that came with no fault, while one run is enough for a fix. Equal texts share a problem.
     """
-    if playbook.min_support > 1:
+    if playbook.min_support > 1 or all(finding.mistake for finding in unplaced):
         return list(unplaced)
     with transaction.atomic():
         playbook.lock()

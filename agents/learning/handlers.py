@@ -10,27 +10,33 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from agents.learning import fixes, grouper, reflector
-from agents.learning.screening import screen, triage
+from agents.learning.screening import backfill, screen, triage
 from playbooks import jobs
 from playbooks.models import Finding, Job, Reflection, Run
-from playbooks.problems import findings
+from playbooks.problems import findings, sightings
 from playbooks.review import similarity
 
 
 def triage_job(job: Job) -> None:
-    if not (run := _runs_of(job).first()):
+    run, terms = _runs_of(job).first(), triage.Terms.of(job.args)
+    if run is None or triage.was_chosen(run):
         return
-    is_paced = "import" not in job.args
     if not triage.needs_screen(run):
-        triage.choose(run, is_paced=is_paced)
-    elif not triage.choose_unscreened(run, is_paced=is_paced):
+        triage.choose(run, terms)
+    elif triage.choose_unscreened(run, terms):
+        return
+    elif "bulk" in job.args and backfill.is_possible(job.playbook):
+        backfill.add(run, job.args)
+    else:
         jobs.enqueue("screen", job.playbook, job.key, job.args)
 
 
 def screen_job(job: Job) -> None:
-    run = _runs_of(job).first()
-    if run and (not triage.needs_screen(run) or screen.screen(run)):
-        triage.choose(run, is_paced="import" not in job.args)
+    run, terms = _runs_of(job).first(), triage.Terms.of(job.args)
+    if run is None or triage.was_chosen(run):
+        return
+    if not triage.needs_screen(run) or screen.screen(run, is_picked=terms.is_picked):
+        triage.choose(run, terms)
 
 
 def reflect_job(job: Job) -> None:
@@ -42,6 +48,7 @@ def reflect_job(job: Job) -> None:
         return
     if grouper.place_plain(job.playbook, reflector.findings_of(reflection)):
         jobs.enqueue("group", job.playbook)
+        return  # Whichever job settles its last finding finishes the run.
     with transaction.atomic():
         job.playbook.lock()
         findings.finish([reflection])
@@ -61,6 +68,10 @@ def curate_job(job: Job) -> dict[str, Any]:
         return {"deltas": []}
     _take_up(job)
     problem = job.playbook.problems.filter(pk=job.args["problem"]).first()
+    if problem and problem.merged_into:
+        # Only jobs with the same key take turns. This one could give the survivor a second fix.
+        sightings.request_fix(problem.survivor())
+        return {"deltas": []}
     return {"deltas": [delta.pk for delta in fixes.fix_problem(problem)] if problem else []}
 
 
@@ -71,14 +82,21 @@ def embed_job(job: Job) -> dict[str, Any]:
 def show_setback(job: Job) -> None:
     """A run that is waiting for another try shows the cause too."""
     status = Run.Status.FAILED if job.status == Job.Status.FAILED else Run.Status.QUEUED
+    if "run" not in job.args:
+        job.playbook.lock()  # As in `_take_up`.
     _runs_of(job).update(status=status, error=job.error)
 
 
 def _take_up(job: Job) -> QuerySet[Run]:
-    with transaction.atomic():
-        job.playbook.lock()  # Jobs share runs, and would otherwise lock their rows in different orders.
-        _runs_of(job).update(status=Run.Status.REFLECTING, error="")
-    return _runs_of(job)
+    runs = _runs_of(job)
+    unmarked = runs.exclude(status=Run.Status.REFLECTING, error="")
+    if "run" in job.args:
+        unmarked.update(status=Run.Status.REFLECTING, error="")
+    elif unmarked.exists():  # They were set back.
+        with transaction.atomic():
+            job.playbook.lock()  # Jobs share runs, and would otherwise lock their rows in different orders.
+            unmarked.update(status=Run.Status.REFLECTING, error="")
+    return runs
 
 
 def _runs_of(job: Job) -> QuerySet[Run]:

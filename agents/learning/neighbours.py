@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import partial
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
 from typing import Any, TypeVar
 
 from agents.learning.cases import Case
@@ -39,7 +39,7 @@ class Neighbours:
         similarity.embed_missing(playbook)
         said = [in_own_words(lesson) for example in case.examples for lesson in example.lessons]
         said += [each.finding.mistake for each in case.examples if each.finding and each.finding.mistake]
-        vectors = [embeddings.embed(text) for text in said]
+        vectors = [embeddings.embed(text) for text in dict.fromkeys(said)]
         self.fixes = list(listing.fixes_of(case.problem)[: limits.deltas]) if case.problem else []
         # For each entry's key or proposal's label, its cosine to the nearest lesson.
         self.nearness: dict[str, float] = {}
@@ -50,7 +50,8 @@ class Neighbours:
             """Each lesson's nearest, then each one's second nearest, and so on."""
             labels: dict[int, str] = {}
             found: dict[str, Item] = {}
-            for rank in zip_longest(*(search(vector, most) for vector in vectors)):
+            # A search that finds nothing had nothing to search, so the others are not made.
+            for rank in zip_longest(*takewhile(bool, (search(vector, most) for vector in vectors))):
                 for item, cosine in filter(None, rank):
                     if item.pk not in labels and len(labels) < most:
                         labels[item.pk] = f"{letter}{len(labels) + 1}" if letter else item.key

@@ -220,9 +220,9 @@ def _store(
 
 def findings_of(reflection: Reflection) -> list[Finding]:
     """Those not yet in a problem. A reflection that version 0.1.0 left half done gets its finding here."""
-    with transaction.atomic():
-        reflection.run.playbook.lock()
-        if not reflection.findings.exists():
+    if not reflection.findings.exists():  # Only the run's own job gives it findings.
+        with transaction.atomic():
+            reflection.run.playbook.lock()
             findings.replace(reflection, _for_loose_lessons(reflection, range(len(reflection.lessons))))
     return list(reflection.findings.filter(problem=None, state=Finding.State.NEW))
 

@@ -28,7 +28,7 @@ def call(
     scope = current_scope()
     if scope.before_call:
         scope.before_call()
-    request = _redacted(request, playbook or Playbook())
+    request = redacted(request, playbook or Playbook())
     wording = json.dumps([str(model), scope.step, asdict(request)], sort_keys=True)
     fingerprint = hashlib.sha256(wording.encode()).hexdigest() if scope.replay else ""
     if fingerprint:
@@ -56,7 +56,7 @@ def call(
     return reply, record
 
 
-def _redacted(request: Request, playbook: Playbook) -> Request:
+def redacted(request: Request, playbook: Playbook) -> Request:
     return replace(
         request,
         system=tuple(scrub(playbook, text) for text in request.system),

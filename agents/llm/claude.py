@@ -28,12 +28,15 @@ def _client(key: str, url: str, seconds: float) -> anthropic.Anthropic:
     return anthropic.Anthropic(api_key=key, base_url=url, timeout=timeout, max_retries=0)
 
 
-def send(model: Model, request: Request) -> Reply:
+def client() -> anthropic.Anthropic:
     url = settings.ANTHROPIC_BASE_URL or "https://api.anthropic.com"
-    client = _client(settings.ANTHROPIC_API_KEY, url, settings.FILMROOM_MODEL_TIMEOUT)
+    return _client(settings.ANTHROPIC_API_KEY, url, settings.FILMROOM_MODEL_TIMEOUT)
+
+
+def send(model: Model, request: Request) -> Reply:
     try:
-        response = client.messages.with_raw_response.create(
-            **_parameters(model, request), extra_headers={"X-Filmroom-Role": request.role}
+        response = client().messages.with_raw_response.create(
+            **parameters(model, request), extra_headers={"X-Filmroom-Role": request.role}
         )
     except anthropic.APIStatusError as error:
         raise failure_from_status(
@@ -44,36 +47,43 @@ def send(model: Model, request: Request) -> Reply:
     except anthropic.APIConnectionError as error:
         raise TemporaryFailure(f"{model} could not be reached ({error.__cause__ or error}).") from error
     try:
-        return _reply(response.http_response.json())
+        return read_reply(response.http_response.json())
+    except ValueError:
+        return read_reply(None)
+
+
+def read_reply(message: Any) -> Reply:
+    try:
+        return _reply(message)
     except (ValueError, LookupError, TypeError, AttributeError):
         return Reply("", "garbled", detail="the server's answer is not a message")
 
 
-def _parameters(model: Model, request: Request) -> dict[str, Any]:
-    parameters: dict[str, Any] = {
+def parameters(model: Model, request: Request) -> dict[str, Any]:
+    body: dict[str, Any] = {
         "model": model.name,
         "max_tokens": request.max_tokens,
         "messages": _messages(request.turns),
     }
     if request.system:
         # A request may hold four breakpoints; the last is kept for a growing conversation.
-        parameters["system"] = [
+        body["system"] = [
             {"type": "text", "text": text} | ({"cache_control": CACHE} if position < 3 else {})
             for position, text in enumerate(request.system)
         ]
     if request.tools:
-        parameters["tools"] = [
+        body["tools"] = [
             {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
             for tool in request.tools
         ]
         # Only with tools is the history likely to be read again, which repays the dearer cache write.
-        parameters["cache_control"] = CACHE
+        body["cache_control"] = CACHE
     output: dict[str, Any] = {"effort": settings.FILMROOM_EFFORT} if settings.FILMROOM_EFFORT else {}
     if request.schema:
         output["format"] = {"type": "json_schema", "schema": anthropic.transform_schema(request.schema)}
     if output:
-        parameters["output_config"] = output
-    return parameters
+        body["output_config"] = output
+    return body
 
 
 def _messages(turns: tuple[Turn, ...]) -> list[dict[str, Any]]:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -66,9 +67,7 @@ class Conversation:
         accepted: list[Shape] = []
 
         def read(text: str) -> None:
-            # Servers that ignore the schema tend to wrap the object in a code fence or a sentence.
-            start, end = text.find("{"), text.rfind("}")
-            value = shape.model_validate_json(text[start : end + 1] if 0 <= start < end else text)
+            value = read_structured(text, shape)
             if check:
                 check(value)
             accepted.append(value)
@@ -99,6 +98,13 @@ class Conversation:
         raise BadReply(f"{self.model} gave no usable reply in {TRIES} tries. The last {fault}")
 
 
+def read_structured(text: str, shape: type[Shape]) -> Shape:
+    """Servers that ignore the schema tend to wrap the object in a code fence or a sentence."""
+    start, end = text.find("{"), text.rfind("}")
+    return shape.model_validate_json(text[start : end + 1] if 0 <= start < end else text)
+
+
+@cache
 def strict_schema(shape: type[BaseModel]) -> dict[str, Any]:
     """Every field is asked for, in order, even where a default would forgive its absence."""
     schema = shape.model_json_schema()

@@ -88,7 +88,7 @@ LARGE = Profile(
     retry_rounds=2,
     judge_tokens=4000,
     judge_candidates=6,
-    assumed_for_runs={"reflector": Usage(2000, 800), "curator": Usage(4000, 600)},
+    assumed_for_runs={"screen": Usage(2000, 500), "reflector": Usage(2000, 800), "curator": Usage(4000, 600)},
     assumed_for_tasks={
         "generator": Usage(300, 600),
         "reflector": Usage(1700, 1200),
@@ -116,7 +116,7 @@ SMALL = Profile(
     retry_rounds=0,
     judge_tokens=400,
     judge_candidates=2,
-    assumed_for_runs={"reflector": Usage(600, 250), "curator": Usage(700, 150)},
+    assumed_for_runs={"screen": Usage(400, 100), "reflector": Usage(600, 250), "curator": Usage(700, 150)},
     assumed_for_tasks={
         "generator": Usage(100, 50),
         "reflector": Usage(500, 120),

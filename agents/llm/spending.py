@@ -1,5 +1,6 @@
 """What has been spent, and the caps on it."""
 
+from collections.abc import Iterator
 from decimal import Decimal
 
 from django.conf import settings
@@ -8,7 +9,7 @@ from django.utils import timezone
 
 from agents.llm.choice import what_is_missing
 from agents.llm.errors import CapReached
-from agents.models import ModelCall
+from agents.models import ModelBatch, ModelCall
 from playbooks.models import Playbook
 
 
@@ -31,17 +32,36 @@ def spent_today(playbook: Playbook | None = None) -> Decimal:
     return _total(calls.filter(playbook=playbook) if playbook else calls)
 
 
-def daily_cap_notice(playbook: Playbook | None) -> str:
+def _daily_caps(playbook: Playbook | None) -> Iterator[tuple[str, Decimal, Decimal, Decimal]]:
+    """For each cap that is set: its name, its size, what is spent, and what batches under way may cost."""
     caps: list[tuple[Playbook | None, float | None, str]]
     caps = [(None, settings.FILMROOM_DAILY_CAP, "The daily spending cap (FILMROOM_DAILY_CAP)")]
     if playbook:
         payer = playbook.parent or playbook
         caps.append((payer, payer.daily_cap, "This playbook's daily spending cap"))
     for spender, cap, name in caps:
-        if cap is not None and (spent := spent_today(spender)) >= Decimal(str(cap)):
+        if cap is not None:
+            batches = ModelBatch.objects.filter(playbook=spender) if spender else ModelBatch.objects.all()
+            reserved = batches.aggregate(total=Sum("reserved", default=0))["total"]
+            yield name, Decimal(str(cap)), spent_today(spender), reserved
+
+
+def left_today(playbook: Playbook) -> Decimal | None:
+    """Dollars under the tighter of the daily caps. None if there is no cap."""
+    return min((cap - spent - reserved for _, cap, spent, reserved in _daily_caps(playbook)), default=None)
+
+
+def daily_cap_notice(playbook: Playbook | None) -> str:
+    for name, cap, spent, reserved in _daily_caps(playbook):
+        if spent >= cap:
             return (
                 f"{name} of {_dollars(cap)} is reached, with {_dollars(spent)} spent. "
                 "Work that needs a model resumes at midnight UTC, or when the cap is raised."
+            )
+        if spent + reserved >= cap:
+            return (
+                f"{name} of {_dollars(cap)} is reached: {_dollars(spent)} is spent and {_dollars(reserved)} "
+                "set aside for a batch. Work that needs a model waits for its real cost, or for a higher cap."
             )
     return ""
 

@@ -11,11 +11,14 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from benchmarks.scratch import scratch_site
 from tests.fixtures import replies
 from tests.fixtures.model import Asked, StandInModel
+
+if TYPE_CHECKING:
+    from playbooks.models import Playbook
 
 CALL_SECONDS = 2
 TARGET = 3
@@ -44,18 +47,33 @@ def slowly(play: Callable[[Asked], Any]) -> Callable[[Asked], Any]:
     return answer
 
 
-def measure(model: StandInModel, threads: int, seconds: float, waiting: int) -> int:
-    """Returns how many runs were finished in the time. Every run fails, a few faults far more than most."""
-    from benchmarks import jobs
+def make_backlog(waiting: int) -> "Playbook":
+    """Every run has failed, and a few faults are far more common than most."""
     from playbooks import catalog
     from playbooks.actors import OPERATOR
-    from playbooks.models import Job, Run
     from tests.fixtures.playbooks import report
 
     playbook = catalog.create_playbook(f"desk-{time.monotonic_ns()}", OPERATOR)
     weights = [1 / rank for rank in range(1, len(FAULTS) + 1)]
     for number, fault in enumerate(random.Random(1).choices(FAULTS, weights, k=waiting)):
         report(playbook, f"Help with case {number}", success=False, reply=f"{fault}.")
+    return playbook
+
+
+def warm_up() -> None:
+    """A worker imports the SDK and loads the embedding model once, so that is kept out of the timing."""
+    from agents.jobs import worker
+
+    make_backlog(3)
+    worker.drain()
+
+
+def measure(model: StandInModel, threads: int, seconds: float, waiting: int) -> int:
+    """Returns how many runs were finished in the time."""
+    from benchmarks import jobs
+    from playbooks.models import Job, Run
+
+    playbook = make_backlog(waiting)
     model.requests.clear()
     began = time.process_time()
     with jobs.working(threads):
@@ -79,16 +97,20 @@ def main() -> None:
     parser.add_argument("--threads", type=int, nargs=2, default=[8, 32])
     options = parser.parse_args()
     with scratch_site(), StandInModel() as model:
-        import anthropic  # noqa: F401  A worker pays for this import once, so it is kept out of the timing.
         from django.conf import settings
 
-        from playbooks.text import embeddings
-
-        embeddings.embed_all(["The same goes for loading the embedding model."])
         for name, value in model.env().items():
             setattr(settings, name, value)
-        plays = {"reflector": reflect, "grouper": replies.by_mistake, "curator": curate}
-        for role, play in {**plays, "judge": replies.all_different}.items():
+        plays: dict[str, Callable[[Asked], Any]] = {
+            "reflector": reflect,
+            "grouper": replies.by_mistake,
+            "curator": curate,
+        }
+        plays["judge"] = replies.all_different
+        for role, play in plays.items():
+            model.always(role, play)
+        warm_up()
+        for role, play in plays.items():
             model.always(role, slowly(play))
         # Learning gets half of the threads, so this is more runs than they could finish.
         few, many = (

@@ -22,6 +22,7 @@ class Settings(Schema):
     reflect: bool | None = None
     quiet_seconds: int | None = None
     screen: bool | None = None
+    screen_with_jev: bool | None = None
     success_means: str | None = None
     reflect_on: Literal["all", "flagged"] | None = None
     reflections_per_day: int | None = None

@@ -169,13 +169,15 @@ def _reflect(playbook: Playbook, total: Tally, choice: str | None, sample: int) 
         if options[name]:
             cost = estimates.estimate(playbook, options[name])
             line = f"Estimate for --reflect {name}: {plural(cost.runs, 'run')}, {cost} ({cost.models})."
-            click.echo(line, err=True)
+            click.echo(f"{line} {cost.plan}".strip(), err=True)
     if asks:
         choice = click.prompt("Reflect on", type=click.Choice(backlog.CHOICES), default="all", err=True)
     if choice != "none":
         queued = backlog.queue(playbook, options[choice or "all"], OPERATOR, choice or "all")
-        click.echo(f"Queued {plural(queued, 'run')} for reflection.")
-        if queued and (reason := llm.why_waiting(playbook, "reflector", "curator")):
+        purpose = "for reflection" if playbook.reflects_on_all else "to be reflected on if they are chosen"
+        click.echo(f"Queued {plural(queued, 'run')} {'for the screen' if playbook.screen else purpose}.")
+        roles = ["screen"] if playbook.screen else []
+        if queued and (reason := llm.why_waiting(playbook, *roles, "reflector", "curator")):
             click.echo(f"They wait. {reason}", err=True)
 
 

@@ -10,6 +10,7 @@ in_playbook: list[URLPattern | URLResolver] = [
     path("", include("filmroom.web.entries.urls")),
     path("", include("filmroom.web.runs.urls")),
     path("", include("filmroom.web.releases.urls")),
+    path("problems/", include("filmroom.web.labels.urls")),
     path("import/", include("filmroom.web.uploads.urls")),
     path("", include("filmroom.web.evidence.urls")),
     path("", include("filmroom.web.experiments.urls")),

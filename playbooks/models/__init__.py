@@ -1,6 +1,7 @@
 from playbooks.models.deltas import Batch, Comment, Delta, Event, Op, Origin, Status, Support
 from playbooks.models.entries import COUNTERS, Entry, Kind, Revision, Wording
 from playbooks.models.jobs import Job
+from playbooks.models.labels import Label
 from playbooks.models.playbooks import Playbook
 from playbooks.models.problems import Cause, Correction, Finding, Problem, ProblemComment, Screening, Sighting
 from playbooks.models.releases import Change, Release
@@ -22,6 +23,7 @@ __all__ = [
     "Finding",
     "Job",
     "Kind",
+    "Label",
     "Op",
     "Origin",
     "Playbook",

@@ -27,6 +27,7 @@ class Playbook(models.Model):
     reflect = models.BooleanField(default=True)
     quiet_seconds = models.PositiveIntegerField(default=300, validators=[MaxValueValidator(30 * 86_400)])
     screen = models.BooleanField(default=False)
+    screen_with_jev = models.BooleanField(default=False)  # The screen's model then only stands in for Jev.
     success_means = models.TextField(blank=True)  # The team's own sentence, which the screen judges by.
     reflect_on = models.CharField(max_length=8, choices=ReflectOn, default=ReflectOn.ALL)
     reflections_per_day = models.PositiveIntegerField(null=True, blank=True)

@@ -18,6 +18,7 @@ def erase_text(run: Run) -> None:
     placements.forget(run)
     sightings.forget(run)
     Screening.objects.filter(run=run).delete()
+    run.labels.all().delete()
     Transcript.objects.filter(run=run).delete()
     Reflection.objects.filter(run=run).delete()
     Context.objects.filter(runs=run).update(task="", detail={})

@@ -146,15 +146,20 @@ def waits_until(run: Run) -> datetime | None:
     return job.run_after if job else None
 
 
-def requeue(run: Run, *, delay: int = 0, way: Way = "arrival", is_fair: bool = False) -> bool:
-    """`is_fair` says that the run would have been queued however it went, so that rates may count it."""
+def requeue(
+    run: Run, *, delay: int = 0, way: Way = "arrival", is_fair: bool = False, notes: Iterable[str] = ()
+) -> bool:
+    """`is_fair` says that the run would have been queued however it went, so that rates may count it.
+
+    `notes` go into the arguments of its job.
+    """
     if not Transcript.objects.filter(run=run).exists():  # Retention or erasure left nothing to read.
         return False
     run.status, run.error = Run.Status.QUEUED, ""
     run.version += 1
     run.is_sampled |= is_fair and run.playbook.reflects_on_all
     run.save(update_fields=["status", "error", "version", "is_sampled"])
-    _enqueue(run, delay, way)
+    _enqueue(run, delay, way, notes)
     return True
 
 
@@ -174,9 +179,10 @@ def _first_job(playbook: Playbook) -> str:
     return "reflect" if playbook.reflects_on_all else "triage"
 
 
-def _enqueue(run: Run, delay: int = 0, way: Way = "arrival") -> None:
+def _enqueue(run: Run, delay: int = 0, way: Way = "arrival", notes: Iterable[str] = ()) -> None:
     kind = "reflect" if way == "reflect" else _first_job(run.playbook)
     args = {"run": run.pk, "version": run.version, **({"import": True} if way == "import" else {})}
+    args |= dict.fromkeys(notes, True)
     if run.conversation:  # Every turn puts the work off, and would otherwise leave a job with nothing to do.
         jobs.withdraw(kind, run.playbook, str(run.pk))
     jobs.enqueue(kind, run.playbook, str(run.pk), args, delay=delay)

@@ -16,10 +16,13 @@ from django.test import Client
 from agents.experiments import playground, task_sets
 from agents.gate import training
 from agents.jobs.worker import drain
+from playbooks import catalog
+from playbooks.actors import Actor
 from playbooks.intake.models import Upload
 from playbooks.models import Run
 from playbooks.review import decisions, proposals
 from playbooks.review.drafts import Draft
+from playbooks.runs import labels
 from playbooks.serving import snapshots
 from playbooks.webhooks.models import Webhook
 from tests.fixtures.database import every_row
@@ -100,6 +103,15 @@ def failed_run(world):
     return {}
 
 
+def skipped_run(world):
+    return {"label": labels.answer(Run.objects.first(), None, "", Actor("site", "admin")).pk}
+
+
+def earlier_run(world):
+    catalog.configure(world.playbook, ADMIN, screen=True)
+    return {"through": report(world.playbook, reflect=False).pk}
+
+
 def tasks_at_hand(world):
     return {"tasks": add_tasks(tickets("Worried"), "test", "tickets", playbook=world.playbook).name}
 
@@ -132,6 +144,8 @@ NEEDS = {
     "releases/<number>/restore/<key>/": removed,
     "upkeep/": no_upkeep_waiting,
     "retry/": failed_run,
+    "problems/label/undo/": skipped_run,
+    "problems/screen/earlier/": earlier_run,
     "import/playbook/": {"file": file("rules.md", "- Greet the customer.")},
     "import/traces/": {"files": file("runs.jsonl", '{"task": "Refund order 7"}')},
     "import/<upload_id>/reflect/": read_upload,

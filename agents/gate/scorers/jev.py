@@ -38,6 +38,7 @@ class Jev:
     """`question` holds `{candidate}`, and names parts of the state in backticks. Jev never sees ids."""
 
     question: str
+    timeout: float | None = None  # In seconds. By default, FILMROOM_JEV_TIMEOUT.
 
     def __call__(self, state: State, candidates: Sequence[Candidate]) -> Scores:
         if not candidates:
@@ -51,7 +52,8 @@ class Jev:
         size = count_tokens(json.dumps(dict(state), ensure_ascii=False))
         if size > STATE_TOKENS:
             raise ScorerFault(f"The state has about {size:,} tokens; Jev is sent at most {STATE_TOKENS:,}.")
-        answers, cost = _ask_all(state, size, list(self._batches(candidates, REQUEST_TOKENS - size)))
+        batches = list(self._batches(candidates, REQUEST_TOKENS - size))
+        answers, cost = _ask_all(state, size, batches, self.timeout or settings.FILMROOM_JEV_TIMEOUT)
         return Scores(answers, "jev", cost)
 
     def _batches(self, candidates: Sequence[Candidate], room: int) -> Iterator[Batch]:
@@ -68,12 +70,11 @@ class Jev:
         yield batch
 
 
-def _ask_all(state: State, size: int, batches: list[Batch]) -> tuple[list[float], float]:
-    timeout = settings.FILMROOM_JEV_TIMEOUT
+def _ask_all(state: State, size: int, batches: list[Batch], timeout: float) -> tuple[list[float], float]:
     client = _client(settings.TYPESAFE_API_KEY, settings.TYPESAFE_BASE_URL, timeout)
     # The SDK's timeout is for each read. This one covers all batches, and a reply that trickles in.
     pool = ThreadPoolExecutor(PARALLEL)
-    asked = [pool.submit(_ask, client, state, size, batch) for batch in batches]
+    asked = [pool.submit(_ask, client, state, size, batch, timeout) for batch in batches]
     done, late = wait(asked, timeout)
     pool.shutdown(wait=False, cancel_futures=True)
     answers: list[float] = []
@@ -91,7 +92,9 @@ def _ask_all(state: State, size: int, batches: list[Batch]) -> tuple[list[float]
     return answers, cost
 
 
-def _ask(client: "TypeSafeClient", state: State, size: int, batch: Batch) -> tuple[list[float], float]:
+def _ask(
+    client: "TypeSafeClient", state: State, size: int, batch: Batch, timeout: float
+) -> tuple[list[float], float]:
     import typesafe_sdk as sdk
 
     questions = {name: sdk.Noul(instructions=text) for name, text in batch.items()}
@@ -103,7 +106,7 @@ def _ask(client: "TypeSafeClient", state: State, size: int, batch: Batch) -> tup
         cause = f"Jev answered with status {error.status}."
         raise ScorerFault(_rest(cause) if error.status == 429 or error.status >= 500 else cause) from None
     except sdk.TypeSafeAPITimeoutError:
-        raise ScorerFault(_rest(f"Jev did not answer within {settings.FILMROOM_JEV_TIMEOUT:g} s.")) from None
+        raise ScorerFault(_rest(f"Jev did not answer within {timeout:g} s.")) from None
     except sdk.TypeSafeError as error:
         raise ScorerFault(_rest(f"Jev could not be reached ({type(error).__name__}).")) from None
     # The SDK lets missing answers, missing token counts and impossible probabilities through.
@@ -123,7 +126,7 @@ def _rest(cause: str) -> str:
     return cause
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=2)
 def _client(key: str, url: str, timeout: float) -> "TypeSafeClient":
     import typesafe_sdk as sdk  # Slow to import, and most sites never use it.
 

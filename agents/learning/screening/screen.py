@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from agents import llm
 from agents.learning.grouper import describe
+from agents.learning.screening import jev
 from agents.learning.transcripts import condense, cut_to_tokens
 from agents.llm.schemas import Said, Schema, one_of, record, some, text
 from playbooks.errors import NotFound
@@ -32,6 +33,10 @@ class Impression(BaseModel):
     other_fault: bool = False
     failure_percent: int = Field(ge=0, le=100)
 
+    def check(self, asked: int) -> None:
+        if strays := [match.problem for match in self.problems if not 1 <= match.problem <= asked]:
+            raise ValueError(f"there is no problem {strays[0]}; there are {asked}.")
+
 
 @dataclass(frozen=True)
 class Question:
@@ -39,19 +44,17 @@ class Question:
 
     system: str
     user: str
-    asked: Sequence[int]  # The ids of the problems, which the prompt numbers from 1.
-    message_count: int
     schema: Schema | None
 
-    def check(self, impression: Impression) -> None:
-        if strays := [m.problem for m in impression.problems if not 1 <= m.problem <= len(self.asked)]:
-            raise ValueError(f"there is no problem {strays[0]}; there are {len(self.asked)}.")
 
-
-def screen(run: Run) -> Screening | None:
-    """None if the run changed or went meanwhile."""
+def screen(run: Run, *, is_picked: bool = False) -> Screening | None:
+    """None if the run changed or went meanwhile. If Jev is chosen and fails, the screen's model answers."""
     model = llm.model_for(run.playbook, "screen")
-    question = question_for(run, model.profile, watched(run.playbook, model.profile))
+    problems = watched(run.playbook, model.profile)
+    asked = [problem.pk for problem in problems]
+    if run.playbook.screen_with_jev and (impression := _ask_jev(run, model.profile, problems)):
+        return store(run, asked, impression, jev.model_name(), is_picked=is_picked)
+    question = question_for(run, model.profile, problems)
     impression = llm.ask(
         "screen",
         question.system,
@@ -59,10 +62,24 @@ def screen(run: Run) -> Screening | None:
         Impression,
         playbook=run.playbook,
         run=run,
-        check=question.check,
+        check=lambda said: said.check(len(asked)),
         schema=question.schema,
     )
-    return store(run, question.asked, impression, str(model))
+    return store(run, asked, impression, str(model), is_picked=is_picked)
+
+
+def _ask_jev(run: Run, profile: llm.Profile, problems: Sequence[Problem]) -> Impression | None:
+    standard = cut_to_tokens(run.playbook.success_means, 300)
+    chances = jev.ask(run, _condensed(run, profile), standard, [describe(each, 100) for each in problems])
+    if chances is None:
+        return None
+    failure_percent = round(100 * (1 - chances[0]))
+    shown = [Match(problem=number) for number, chance in enumerate(chances[1:], 1) if chance >= 0.5]
+    is_unexplained = failure_percent >= 50 and not shown
+    # Jev writes no title, and only a model's reply has to have one.
+    return Impression.model_construct(
+        title="", problems=shown, other_fault=is_unexplained, failure_percent=failure_percent
+    )
 
 
 def watched(playbook: Playbook, profile: llm.Profile) -> list[Problem]:
@@ -73,23 +90,33 @@ def watched(playbook: Playbook, profile: llm.Profile) -> list[Problem]:
     return sorted(chosen, key=lambda problem: problem.pk)
 
 
-def question_for(run: Run, profile: llm.Profile, problems: Sequence[Problem]) -> Question:
+def _condensed(run: Run, profile: llm.Profile) -> str:
     transcript = Transcript.objects.filter(run=run).defer("search").first()
     if transcript is None:
         raise NotFound("This run's transcript has been deleted, so there is nothing to screen.")
+    return condense(transcript.messages, profile.screen_tokens) or cut_to_tokens(run.task, 500)
+
+
+def question_for(run: Run, profile: llm.Profile, problems: Sequence[Problem]) -> Question:
+    """The prompt numbers the problems from 1."""
     system, user = profile.render(
         "screen",
         success_means=cut_to_tokens(run.playbook.success_means, 300),
         problems="\n".join(f"{number}. {describe(each, 100)}" for number, each in enumerate(problems, 1)),
-        transcript=condense(transcript.messages, profile.screen_tokens) or cut_to_tokens(run.task, 500),
+        transcript=_condensed(run, profile),
     )
     schema = profile.schema(_narrow_schema(len(problems), run.message_count))
-    return Question(system, user, [problem.pk for problem in problems], run.message_count, schema)
+    return Question(system, user, schema)
 
 
 @transaction.atomic
-def store(run: Run, asked: Sequence[int], impression: Impression, model: str) -> Screening | None:
-    """Keep what the screen said. It gives an outcome only to a run that has none from anyone else."""
+def store(
+    run: Run, asked: Sequence[int], impression: Impression, model: str, *, is_picked: bool = False
+) -> Screening | None:
+    """Keep what the screen said. It gives an outcome only to a run that has none from anyone else.
+
+    A run that was picked for failing still joins its problems, but does not count in their rates.
+    """
     playbook = run.playbook
     playbook.lock()
     if not Run.objects.filter(pk=run.pk, version=run.version, transcript__isnull=False).exists():
@@ -103,11 +130,11 @@ def store(run: Run, asked: Sequence[int], impression: Impression, model: str) ->
         "failure_chance": impression.failure_percent / 100,
         "reason": excerpt(scrub(playbook, impression.summary), 1000),
         "is_new_kind": impression.other_fault,
-        "asked": list(asked),
+        "asked": [] if is_picked else list(asked),
         "gave_outcome": has_own_outcome or not run.outcome_source,
     }
     screening = Screening.objects.update_or_create(run=run, defaults=fields)[0]
-    run.title = excerpt(scrub(playbook, impression.title), 200)
+    run.title = excerpt(scrub(playbook, impression.title), 200) or run.title
     if screening.gave_outcome:
         run.success, run.source = not screening.says_failed, "model"
     run.save(update_fields=["title", "success", "source"])

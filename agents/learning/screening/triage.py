@@ -6,6 +6,8 @@ larger the part of the day's allowance that it may draw on.
 
 import hashlib
 import math
+from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import timedelta
 from enum import Enum
 
@@ -37,33 +39,52 @@ class Need(Enum):
     NONE = "Nothing flagged it, and it was not in the random sample."
 
 
+@dataclass(frozen=True)
+class Terms:
+    """How a run came to be queued. `playbooks.runs.backlog` notes that in its job's arguments."""
+
+    is_paced: bool = True  # An import is not: it may use all that is left of the day's allowance.
+    is_asked_for: bool = False  # A person asked for reflections, even if the playbook makes none unasked.
+    is_picked: bool = False  # It was queued because it failed.
+
+    @classmethod
+    def of(cls, args: Mapping[str, object]) -> "Terms":
+        is_import = "import" in args
+        return cls(not is_import, is_import and "unasked" not in args, "picked" in args)
+
+
+def was_chosen(run: Run) -> bool:
+    """A job that is run again after a crash must not choose again: the run would count against itself."""
+    return run.playbook.jobs.filter(kind="reflect", key=str(run.pk), args__version=run.version).exists()
+
+
 def needs_screen(run: Run) -> bool:
     is_screened = Screening.objects.filter(run=run, message_count=run.message_count).exclude(model="")
     return run.playbook.screen and not is_screened.exists()
 
 
-def choose_unscreened(run: Run, *, is_paced: bool) -> bool:
+def choose_unscreened(run: Run, terms: Terms) -> bool:
     """A verified failure needs no screen to flag it. It is screened only if there is no room to reflect."""
     playbook = run.playbook
-    if not (run.is_verified and run.success is False and (playbook.reflect or not is_paced)):
+    if not (run.is_verified and run.success is False and (playbook.reflect or terms.is_asked_for)):
         return False
     asked = [problem.pk for problem in screen.watched(playbook, llm.profile_for(playbook, "screen"))]
     with transaction.atomic():
         playbook.lock()
-        if not (has_feedback(run) or _has_room(playbook, Need.FEW_EXAMPLES, is_paced)):
+        if not (has_feedback(run) or _has_room(playbook, Need.FEW_EXAMPLES, terms.is_paced)):
             return False
         if _send_on(run, is_sampled=False):
-            fields = {"message_count": run.message_count, "asked": asked}
+            fields = {"message_count": run.message_count, "asked": [] if terms.is_picked else asked}
             Screening.objects.get_or_create(run=run, defaults=fields)
     return True
 
 
 @transaction.atomic
-def choose(run: Run, *, is_paced: bool = True) -> None:
-    """Send a run on to the Reflector, or skip it with the reason. An import is not paced over the day."""
-    playbook = run.playbook
+def choose(run: Run, terms: Terms) -> None:
+    """Send a run on to the Reflector, or skip it with the reason."""
+    playbook, is_paced = run.playbook, terms.is_paced
     playbook.lock()
-    if is_paced and not playbook.reflect:
+    if not (playbook.reflect or terms.is_asked_for):
         _skip(run, "")
         return
     # The draw ignores how the run went, and so does the room left, which is what makes the sample fair.
@@ -75,7 +96,7 @@ def choose(run: Run, *, is_paced: bool = True) -> None:
     else:
         is_wanted = need in (Need.NEW_KIND, Need.FEW_EXAMPLES) and _has_room(playbook, need, is_paced)
     if is_sampled or is_wanted or is_corrected or has_feedback(run):
-        _send_on(run, is_sampled=is_sampled)
+        _send_on(run, is_sampled=is_sampled and not terms.is_picked)
     else:
         _skip(run, (Need.FEW_EXAMPLES if need == Need.NONE and _is_drawn(run) else need).value)
 

@@ -1,8 +1,10 @@
 """From findings to problems, and from a problem to its one fix."""
 
 import pytest
+from django.db.models import Q
 
 from agents import erase
+from agents.jobs.worker import drain
 from agents.learning import fixes
 from playbooks import jobs
 from playbooks.errors import Conflict
@@ -283,3 +285,16 @@ def test_a_curator_job_left_by_the_last_release_is_finished(team, model, playboo
         1,
         1,
     )
+
+
+def test_a_job_for_a_merged_problem_leaves_the_curating_to_the_survivors(team, model, playbook, run_jobs):
+    for mistake in (fault(), RUDE):
+        model.script("reflector", findings({**LESSON, "fault": 1}, faults=[mistake]))
+        report(playbook, success=False)
+    run_jobs("reflect", "group")
+    survivor, part = team.problems()
+    edits.merge(playbook, survivor.pk, [part.pk], ADMIN)
+    drain(only=Q(key=f"problem:{part.pk}"))
+    assert model.asked("curator") == []
+    team.learn()
+    assert (len(model.asked("curator")), listing.fixes_of(survivor).count()) == (1, 1)

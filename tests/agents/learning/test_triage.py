@@ -167,3 +167,19 @@ def test_runs_do_not_wait_for_a_model_without_end(team, playbook, settings):
     Job.objects.filter(args__run=old.pk).update(created_at=timezone.now() - timedelta(days=3))
     assert triage.drop_overdue(playbook) == 1
     assert [fresh(run).status for run in (old, new)] == [Run.Status.SKIPPED, Run.Status.QUEUED]
+
+
+def test_a_job_that_runs_again_does_not_undo_its_choice(team, playbook, run_jobs):
+    team.set(screen=False, reflections_per_day=1)
+    run = report(fresh(playbook), success=False)
+    run_jobs("triage")
+    Job.objects.filter(kind="triage").update(status="queued")
+    team.learn()
+    assert fresh(run).status == "reflected"
+
+
+def test_a_shorter_quiet_time_reaches_conversations_that_wait_for_the_screen(team, playbook):
+    run = report(fresh(playbook), conversation="chat")
+    assert record.waits_until(run)
+    team.set(quiet_seconds=0)
+    assert record.waits_until(run) is None

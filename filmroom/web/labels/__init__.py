@@ -1,0 +1,1 @@
+"""The labelling queue, and the page of the screen."""
