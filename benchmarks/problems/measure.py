@@ -27,7 +27,8 @@ def run(data: Path, parity: str, limit: int | None, save: Path | None) -> None:
     recorded = airline.load(data, parity)[:limit]
     playbook = catalog.create_playbook("airline", OPERATOR, success_means=SUCCESS_MEANS, **catalog.SUGGESTED)
     ids = [record.record_run(playbook, each.trace, OPERATOR, reflect=False)[0].pk for each in recorded]
-    backlog.queue(playbook, ids, OPERATOR, "all")
+    for pk in ids:  # One at a time, as live runs come: many together would go in batches, at half price.
+        backlog.queue(playbook, [pk], OPERATOR, "all")
     run_until_done(LEARNING, threads=60)
     runs = list(playbook.runs.select_related("screening").order_by("pk"))
     print(
