@@ -142,4 +142,4 @@ def _string_values(arguments: str) -> Iterator[str]:
 
 def _problem_for(playbook: Playbook, title: str) -> Problem:
     fields = {"kind": Problem.Kind.TOOL_ERROR, "title": title}
-    return playbook.problems.get_or_create(signature=digest("error", title), defaults=fields)[0]
+    return playbook.problems.get_or_create(signature=digest("error", title.casefold()), defaults=fields)[0]

@@ -52,7 +52,7 @@ def test_a_tool_error_that_recurs_is_a_problem_with_no_model(playbook):
     run_with(playbook, *call("Error: total is 305, but paid 255"), reflect=False)
     run_with(playbook, *call("Error: no seats"))
     assert not listing.listed(playbook)
-    again = run_with(playbook, *call("Error: total is 90, but paid 1"))
+    again = run_with(playbook, *call("Error: Total is 90, but paid 1"))
     run_with(playbook, *call("Booked."))
     [problem] = listing.listed(playbook)
     assert (problem.title, problem.run_count) == ("book: Error: total is …, but paid …", 2)
