@@ -5,6 +5,7 @@ another entry is written behind a backslash, which leaves every ordinary entry a
 """
 
 import re
+from itertools import pairwise
 
 from playbooks.formats import headings
 from playbooks.formats.comments import without_comments
@@ -22,6 +23,7 @@ _ENTRY = re.compile(
 )
 _TRAILING_COUNTERS = re.compile(rf"\s\({COUNTERS}\)$")
 _HEADING = re.compile(r"(#{2,6})\s+(\S.*)")
+_TITLE = re.compile(r"(#)\s+(\S.*)")
 _FENCE = re.compile(r"\s*(```|~~~)")
 
 
@@ -54,13 +56,14 @@ def read_ace(text: str) -> Outline:
     lines = _lines(text, outline)
     loose = not any((match := _entry(line)) and match["helpful"] for line in lines)
     scope, path = headings.scope_of(split_front_matter(text)[0]), headings.Path()
+    has_titles = _has_titles(lines)
     section, head, body = scope, None, list[str]()
     for line in [*lines, None]:
         match = None if line is None else _entry(line, loose)
         if line is not None and (not match or (not loose and _is_prose(match))):
             body.append(line)
             continue
-        for heading, own in _split_at_headings(body, head["text"] if head else ""):
+        for heading, own in _split_at_headings(body, head["text"] if head else "", has_titles):
             if heading:
                 path.enter(len(heading[1]), one_line(heading[2]))
                 section, head = headings.join(scope, str(path)), None
@@ -110,12 +113,29 @@ def _fenced(lines: list[str]) -> set[int]:
     }
 
 
-def _split_at_headings(lines: list[str], opening: str) -> list[tuple[re.Match[str] | None, list[str]]]:
+def _has_titles(lines: list[str]) -> bool:
+    """Whether `# Title` is a heading in this file. An export has none, and there such a line is text.
+
+    A single one above the first section only names the file, whose sections are then the same without it.
+    """
+    fenced = _fenced(lines)
+    first, second, *_ = [*(line for line in lines if line.strip()), "", ""]
+    titles = sum(
+        bool(_TITLE.match(line)) and not above.strip() and number not in fenced
+        for number, (above, line) in enumerate(pairwise(["", *lines]))
+    )
+    return bool(_TITLE.match(first) and (titles > 1 or _entry(second)))
+
+
+def _split_at_headings(
+    lines: list[str], opening: str, has_titles: bool
+) -> list[tuple[re.Match[str] | None, list[str]]]:
     """The lines between two entries, by heading. A comment in code is no heading."""
     fenced = _fenced([opening, *lines])
     parts: list[tuple[re.Match[str] | None, list[str]]] = [(None, [])]
-    for number, line in enumerate(lines, 1):
-        if number not in fenced and (heading := _HEADING.match(line)):
+    for number, (above, line) in enumerate(pairwise([opening, *lines]), 1):
+        heading = _HEADING.match(line) or (has_titles and not above.strip() and _TITLE.match(line))
+        if heading and number not in fenced:
             parts.append((heading, []))
         else:
             parts[-1][1].append(line[1:] if line.startswith("\\") and _needs_escape(line) else line)
@@ -125,8 +145,9 @@ def _split_at_headings(lines: list[str], opening: str) -> list[tuple[re.Match[st
 def _add(outline: Outline, section: str, head: re.Match[str] | None, lines: list[str]) -> None:
     if head is None:
         content = trim("\n".join(lines))
-        is_title = content.startswith("# ") and "\n" not in content
-        if content and not is_title:
+        if _TITLE.fullmatch(content):
+            outline.warnings.append(f"This title was left out, so no agent will read it: {content[2:]}")
+        elif content:
             outline.warnings.append(f"Text without a key was kept as an entry: {one_line(content)[:60]}")
             outline.add(Item(content, section, kind=infer_kind(section, content)))
         return

@@ -61,6 +61,22 @@ def test_ace_text_reads_the_same_however_it_was_saved(data):
     assert outline.items == [Item("Café first.\n- then tea", "RULES", "str-00001", helpful=2, harmful=1)]
 
 
+@pytest.mark.parametrize(
+    ("text", "sections", "left_out"),
+    [
+        ("# Never\n{0}\n# a note\n{1}", ["Never", "Never"], []),
+        ("# Never\n## Git\n{0}\n\n# Always\n## Git\n{1}", ["Never > Git", "Always > Git"], []),
+        ("# My playbook\n\n## Git\n{0}\n```\n\n# code\n```\n{1}", ["Git", "Git"], ["My playbook"]),
+        ("## Git\n{0}\n\n# a note\n{1}", ["Git", "Git"], []),
+    ],
+)
+def test_a_title_in_ace_text_is_a_heading_or_is_reported(text, sections, left_out):
+    entries = (f"[str-0000{n}] helpful=0 harmful=0 :: Push." for n in (1, 2))
+    outline = read_playbook(text.format(*entries).encode(), "rules.txt")
+    assert [item.section for item in outline.items] == sections
+    assert [warning.rpartition(": ")[2] for warning in outline.warnings] == left_out
+
+
 def test_code_in_an_ace_entry_starts_no_entry_or_section():
     code = "Use:\n```\n## setup\n[tool.ruff]\n[1, 2] * 3\n```"
     outline = read_playbook(f"## A\n[a-00001] {code}\n## B\n".encode())
