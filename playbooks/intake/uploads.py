@@ -82,14 +82,14 @@ def import_playbook(
     upload: Upload, actor: Actor, options: plans.Options, *, whole: bool = False, seen: str = ""
 ) -> imports.Imported:
     """Import an uploaded playbook file and delete it. The second of two clicks finds it gone."""
-    upload.playbook.lock()
     if not Upload.objects.filter(pk=upload.pk).exists():
         raise NotFound(GONE)
-    outline = read_outline(upload)
-    upload.delete()
-    return imports.import_outline(
-        upload.playbook, outline, upload.names[0], actor, whole=whole, options=options, seen=seen
+    imported = imports.import_outline(
+        upload.playbook, read_outline(upload), upload.names[0], actor, whole=whole, options=options, seen=seen
     )
+    if not upload.delete()[0]:  # The other click held the playbook's lock first.
+        raise NotFound(GONE)
+    return imported
 
 
 def expire(playbook: Playbook) -> int:

@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass
 
 from django.db import transaction
+from django.db.models import Count, F, Max, Sum
 
 from playbooks import audit, jobs
 from playbooks.actors import Actor
@@ -15,6 +16,8 @@ from playbooks.review import decisions
 from playbooks.text import plural
 from playbooks.transfer import restore
 from playbooks.transfer.plans import ImportPlan, Options, plan_import
+
+TRIES_WITHOUT_LOCK = 3
 
 
 @dataclass(frozen=True)
@@ -60,9 +63,9 @@ def import_outline(
     """
     actor.require("review")
     name = clean(name)[:300]
-    playbook.lock()
     note = ""
     if outline.archive:
+        playbook.refresh_from_db()
         refusal = restore.obstacle(playbook, actor)
         if whole or (approve and not refusal):
             restore.restore(playbook, outline.archive, name, actor)
@@ -74,7 +77,7 @@ def import_outline(
                 "Only the archive's live entries were proposed. Restoring its history and settings makes its "
                 "newest release live, so for that, import it with approval before anything else is published."
             )
-    plan = plan_import(playbook, outline, name, options)
+    plan = _plan_and_lock(playbook, outline, name, options)
     if seen and seen != plan.fingerprint:
         raise Conflict(
             "The playbook has changed since this preview. Reload it to see what would be proposed."
@@ -87,6 +90,32 @@ def import_outline(
     if approve and (ids := [pk for pk in plan.delta_ids if pk not in disputed]):
         release = decisions.approve(playbook, ids, actor, confirm=confirm)
     return Imported(plan, batch, release, note=note)
+
+
+def _plan_and_lock(playbook: Playbook, outline: Outline, name: str, options: Options | None) -> ImportPlan:
+    """Planning reads every earlier import, so it is done before the lock is taken, and again if need be."""
+    for _ in range(TRIES_WITHOUT_LOCK):
+        playbook.refresh_from_db()
+        basis = _basis(playbook)
+        plan = plan_import(playbook, outline, name, options)
+        with transaction.atomic():
+            playbook.lock()
+            if _basis(playbook) == basis:
+                return plan
+            transaction.set_rollback(True)  # Going back to the savepoint lets go of the lock.
+    playbook.lock()  # Otherwise a playbook that never stops changing could not be imported into.
+    return plan_import(playbook, outline, name, options)
+
+
+def _basis(playbook: Playbook) -> tuple[object, ...]:
+    """This differs once there is a release or an import, or an imported delta is edited or decided."""
+    waiting = playbook.deltas.undecided().filter(origin=Origin.IMPORT)
+    return (
+        playbook.release,
+        playbook.sections,
+        playbook.batches.aggregate(Max("pk")),
+        waiting.aggregate(count=Count("pk"), editions=Sum(F("pk") * F("version"))),
+    )
 
 
 def _save(playbook: Playbook, plan: ImportPlan, name: str, actor: Actor) -> Batch | None:

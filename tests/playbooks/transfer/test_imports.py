@@ -1,6 +1,10 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
+from django.db import connection
 
 from playbooks.formats import Item, Outline, read_playbook, write_ace
+from playbooks.models import Playbook
 from playbooks.review import decisions
 from playbooks.review.drafts import Draft
 from playbooks.transfer import exports, imports
@@ -69,3 +73,28 @@ def test_published_playbooks_survive_import_and_export(playbook, shared_data, na
     back = read_playbook(write_ace(exports.outline_of(playbook)).encode())
     assert (len(back.items), len(back.sections)) == (entries, sections)
     assert back.items == given.items
+
+
+def test_others_write_while_an_import_is_planned_and_the_plan_takes_that_in(
+    playbook, transactional_db, monkeypatch
+):
+    texts, plan_import = ["One.", "Two."], imports.plan_import
+
+    def publish(text):
+        try:
+            with connection.cursor() as cursor:
+                cursor.execute("SET lock_timeout = '20s'")
+            add_entry(Playbook.objects.get(pk=playbook.pk), text, section="Rules")
+        finally:
+            connection.close()
+
+    def plan_while_a_colleague_publishes(*arguments):
+        plan = plan_import(*arguments)
+        if texts:
+            with ThreadPoolExecutor(1) as pool:
+                pool.submit(publish, texts.pop(0)).result()
+        return plan
+
+    monkeypatch.setattr(imports, "plan_import", plan_while_a_colleague_publishes)
+    assert str(load(playbook, ("", "One."), ("", "Two."), ("", "Three."))) == "1 to add, 2 unchanged"
+    assert sorted(live(playbook).values()) == ["One.", "Three.", "Two."]
