@@ -43,6 +43,13 @@ class Id(forms.IntegerField):
         super().__init__(**{"min_value": 0, "max_value": 2**63 - 1, **options})
 
 
+class Ids(Text):
+    """Ids with spaces between them."""
+
+    def clean(self, value: str | None) -> list[int]:
+        return [Id().clean(word) for word in super().clean(value).split()]
+
+
 class Flag(forms.Field):
     """True if it was sent at all, as a ticked box or a named button is."""
 
@@ -100,10 +107,7 @@ class WordingForm(ConfirmForm):
     summary = Text()
     content = Text()
     pinned = Flag()
-    base = Text()
-
-    def clean_base(self) -> list[int]:
-        return [Id().clean(word) for word in self.cleaned_data["base"].split()]
+    base = Ids()
 
     def draft(self, op: str = "", targets: Sequence[str] = ()) -> Draft:
         """A field that the page did not have is left as the first target has it."""

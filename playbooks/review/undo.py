@@ -18,6 +18,10 @@ class CannotUndo(Conflict):
     """A later change stands in the way of undoing the decision `facts["event"]`."""
 
 
+class OtherDecision(Conflict):
+    """The decision that would be undone is not the one that the reviewer saw."""
+
+
 def last_decision(playbook: Playbook, actor: Actor, excluding: Collection[int] = ()) -> Event | None:
     """This person's newest decision that has not been undone."""
     events = playbook.events.filter(actor=actor.name, deltas__isnull=False).exclude(pk__in=excluding)
@@ -26,15 +30,22 @@ def last_decision(playbook: Playbook, actor: Actor, excluding: Collection[int] =
 
 @transaction.atomic
 def undo_last(
-    playbook: Playbook, actor: Actor, *, confirm: bool = False, may_pass: Collection[int] = ()
+    playbook: Playbook,
+    actor: Actor,
+    *,
+    confirm: bool = False,
+    may_pass: Collection[int] = (),
+    saw: Collection[int] = (),
 ) -> list[Delta]:
     """Undo this person's newest decision, or raise `CannotUndo`.
 
     `may_pass` holds the decisions that they have been refused before. Those that still cannot be undone are
-    passed over, so an earlier decision is never undone without warning.
+    passed over, so an earlier decision is never undone without warning. `saw` is as for `undo`.
     """
     actor.require("review")
     playbook.lock()
+    if saw and (last := last_decision(playbook, actor)) and last.pk not in saw:
+        raise OtherDecision(f"Your last decision is another by now: {last.summary.rstrip('.')}.")
     passed: list[int] = []
     while event := last_decision(playbook, actor, passed):
         ids = list(event.deltas.order_by("pk").values_list("pk", flat=True))
@@ -53,11 +64,19 @@ def undo_last(
 
 
 @transaction.atomic
-def undo(playbook: Playbook, ids: Sequence[int], actor: Actor, *, confirm: bool = False) -> list[Delta]:
-    """Put decided deltas back in the inbox. Undoing a merge, by any of its deltas, restores all its parts."""
+def undo(
+    playbook: Playbook, ids: Sequence[int], actor: Actor, *, confirm: bool = False, saw: Collection[int] = ()
+) -> list[Delta]:
+    """Put decided deltas back in the inbox. Undoing a merge, by any of its deltas, restores all its parts.
+
+    `saw` holds the ids of the decisions that the reviewer was shown, with 0 for a delta that had none.
+    """
     actor.require("review")
     playbook.lock()
     asked = proposals.get_deltas(playbook, ids)
+    for delta in asked:
+        if saw and (delta.decision_id or 0) not in saw:
+            raise OtherDecision(f"That decision was undone already, and {delta} is {delta.status} now.")
     deltas = list({each.pk: each for delta in asked for each in _reopened_with(delta)}.values())
     summary = f"Undid the decision on {decisions.name(deltas)}"
     approved = [delta for delta in deltas if delta.status == Status.APPROVED]

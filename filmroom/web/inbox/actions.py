@@ -6,7 +6,7 @@ from django_htmx.http import reswap, retarget
 
 from agents import refine
 from filmroom.web.inbox.cards import Edit
-from filmroom.web.inbox.forms import CommentForm, DecisionForm, ScreenForm, SelectionForm, UndoForm
+from filmroom.web.inbox.forms import CommentForm, DecisionForm, ScreenForm, UndoForm
 from filmroom.web.inbox.screen import Screen
 from filmroom.web.pages import playbook_page
 from playbooks.actors import Actor
@@ -15,7 +15,6 @@ from playbooks.models import Delta, Playbook
 from playbooks.review import decisions, edits, proposals, queue, rebase, undo
 from playbooks.text import plural
 
-MOST_PREVIEWED = 200
 REFUSED_UNDOS = "refused_undos"
 
 
@@ -85,49 +84,41 @@ def _show_conflict(screen: Screen, form: DecisionForm, conflict: Conflict) -> Ht
         delta = proposals.get_delta(screen.playbook, conflict.facts["id"])
         was = form.was({**delta.wording(), "content": saw or delta.content})
         edit = Edit(form.draft(), sent["deltas"].get(delta.pk, delta.version), was)
-    response = screen.update(key, status=409, conflict=str(conflict), edit=edit, saw=saw)
+    return _in_place(screen.update(key, status=409, conflict=str(conflict), edit=edit, saw=saw))
+
+
+def _in_place(response: HttpResponse) -> HttpResponse:
+    """Have a refusal redraw the screen, as a success does."""
     return reswap(retarget(response, "#inbox"), "none")
-
-
-@playbook_page("review", post=True)
-def preview(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
-    form = SelectionForm.read(request.POST)
-    versions = form.chosen(playbook)
-    # A group publishes the wording on its row. The others are shown beside it, to be folded into it.
-    alike = queue.look_alikes(playbook, form.filters(), versions)[:MOST_PREVIEWED]
-    leads = {lead.group: lead for lead in playbook.deltas.light().filter(pk__in=versions, batch=None)}
-    changes, impact = decisions.preview(playbook, list(versions), actor, versions)
-    context = {
-        "seen": " ".join(f"{pk}:{version}" for pk, version in versions.items()),
-        "count": len(versions),
-        "alike": [(leads[other.group], other) for other in alike if other.group in leads],
-        "changes": changes[:MOST_PREVIEWED],
-        "total": len(changes),
-        "impact": impact,
-    }
-    return render(request, "inbox/preview.html", context)
 
 
 @playbook_page("review", post=True)
 def undo_decision(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
     """Undo the decisions on the named deltas, or else the reviewer's last one."""
     form = UndoForm.read(request.POST)
-    ids, confirm = list(form.cleaned_data["undo"]), form.cleaned_data["confirm"]
-    if ids:
-        deltas = undo.undo(playbook, ids, actor, confirm=confirm)
-    else:
-        deltas = _undo_last(request, playbook, actor, confirm)
+    sent = form.cleaned_data
+    try:
+        if sent["undo"]:
+            ids, saw = list(sent["undo"]), sent["decisions"]
+            deltas = undo.undo(playbook, ids, actor, confirm=sent["confirm"], saw=saw)
+        else:
+            deltas = _undo_last(request, playbook, actor, form)
+    except undo.OtherDecision as conflict:
+        screen = Screen(request, playbook, actor, form)
+        return _in_place(screen.update(sent["at"], status=409, conflict=str(conflict)))
     batch_key = f"b{deltas[0].batch_id}" if len(deltas) > 1 and deltas[0].batch_id else ""
     screen = Screen(request, playbook, actor, form, also=batch_key)
     key = batch_key if batch_key in screen.rows else f"d{deltas[0].pk}"
     return screen.update(key, said=f"Undone: {decisions.name(deltas)} back in the queue.")
 
 
-def _undo_last(request: HttpRequest, playbook: Playbook, actor: Actor, confirm: bool) -> list[Delta]:
+def _undo_last(request: HttpRequest, playbook: Playbook, actor: Actor, form: UndoForm) -> list[Delta]:
     """The session remembers each decision that was refused, so that the next try can pass over it."""
-    refused = request.session.get(REFUSED_UNDOS, [])
+    sent, refused = form.cleaned_data, request.session.get(REFUSED_UNDOS, [])
     try:
-        return undo.undo_last(playbook, actor, confirm=confirm, may_pass=refused)
+        return undo.undo_last(
+            playbook, actor, confirm=sent["confirm"], may_pass=refused, saw=sent["decisions"]
+        )
     except undo.CannotUndo as refusal:
         request.session[REFUSED_UNDOS] = [*refused, refusal.facts["event"]]
         raise

@@ -147,6 +147,7 @@ def _batch_card(playbook: Playbook, filters: Filters, number: int) -> dict[str, 
         "pending": len(pending),
         "stale": sum(delta.status == Status.STALE for delta in deltas),
         "seen": format_versions((pending or deltas) if filters.undecided else deltas),
+        "decisions": " ".join(str(pk) for pk in {delta.decision_id or 0 for delta in deltas}),
         "ops": Counter(delta.op for delta in deltas).items(),
         "sections": Counter(delta.section for delta in deltas).most_common(12),
     }

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from django import forms
 
-from filmroom.web.forms import ConfirmForm, Flag, Form, Id, Text, Texts, WordingForm
+from filmroom.web.forms import ConfirmForm, Flag, Form, Id, Ids, Text, Texts, WordingForm
 from playbooks.errors import Invalid
 from playbooks.models import Delta, Playbook
 from playbooks.review import conflicts, queue
@@ -101,6 +101,14 @@ class SelectionForm(ScreenForm):
         raise Invalid("Choose a delta first.")
 
 
+class PreviewForm(SelectionForm):
+    choice = Texts()  # What to do with each look-alike, as in "12:fold".
+
+    def clean_choice(self) -> dict[int, str]:
+        pairs = (each.partition(":") for each in self.cleaned_data["choice"])
+        return {Id().clean(pk): choice for pk, _, choice in pairs}
+
+
 class EditForm(SelectionForm, WordingForm):
     """An editor. It also sends the wording that it began from, which tells what the reviewer changed."""
 
@@ -121,7 +129,7 @@ class DecisionForm(EditForm):
     action = forms.ChoiceField(
         choices=[(a, a) for a in ("approve", "carry", "repropose", "reject", "delete")]
     )
-    fold = Versions()  # The look-alikes that are ticked in a preview.
+    fold = Versions()  # The look-alikes that a preview showed as folded.
     reason = Text()
     own_reason = Text()
     editing = Flag()
@@ -131,6 +139,7 @@ class DecisionForm(EditForm):
 
 class UndoForm(ScreenForm, ConfirmForm):
     undo = Versions()
+    decisions = Ids()  # The decisions that the page showed. With none, whichever stands is undone.
 
 
 class CommentForm(Form):

@@ -1,6 +1,6 @@
 """What the merge editor sends."""
 
-from filmroom.web.forms import Flag, Form, Id, Text
+from filmroom.web.forms import Flag, Form, Id, Ids, Text
 from filmroom.web.inbox.forms import EditForm
 from playbooks.models import Playbook
 
@@ -30,11 +30,6 @@ class EditorForm(MergeForm):
     def entry_key(self) -> str:
         sent = self.cleaned_data
         return "" if sent["drop_into"] else (sent["choose_into"] or sent["into"]).strip("[] ")
-
-
-class Ids(Text):
-    def clean(self, value: str | None) -> list[int]:
-        return [Id().clean(word) for word in super().clean(value).split()]
 
 
 class LossesForm(Form):

@@ -1,13 +1,13 @@
 from django.urls import path
 
-from filmroom.web.inbox import actions, merges, screen
+from filmroom.web.inbox import actions, merges, preview, screen
 
 urlpatterns = [
     path("", screen.inbox, name="inbox"),
     path("card/", screen.turn_to, name="inbox_card"),
     path("refresh/", screen.refresh, name="inbox_refresh"),
     path("decide/", actions.decide, name="inbox_decide"),
-    path("preview/", actions.preview, name="inbox_preview"),
+    path("preview/", preview.preview, name="inbox_preview"),
     path("undo/", actions.undo_decision, name="inbox_undo"),
     path("merge/", merges.merge, name="inbox_merge"),
     path("merge/editor/", merges.editor, name="inbox_merge_editor"),

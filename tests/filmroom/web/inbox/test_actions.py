@@ -1,8 +1,10 @@
 import pytest
 
-from playbooks.review import decisions
+from playbooks.models import Delta
+from playbooks.review import decisions, undo
 from playbooks.review.drafts import Draft
-from tests.fixtures.playbooks import ADMIN, add_entry, fresh, propose
+from tests.fixtures.pages import read_form
+from tests.fixtures.playbooks import ADMIN, REVIEWER, add_entry, fresh, propose
 
 INBOX = "/playbooks/support/inbox"
 
@@ -28,3 +30,46 @@ def test_an_edit_is_not_kept_when_its_approval_is_refused(web, playbook):
     carried = {**edit, "action": "carry", "base": fresh(entry).revision_id}
     assert web.post(f"{INBOX}/decide/", carried).status_code == 200
     assert fresh(entry).current.content == "Mine."
+
+
+def test_undo_takes_back_only_the_decision_that_was_on_screen(web, playbook):
+    delta = propose(playbook, "Ask first.")
+    decisions.reject(playbook, [delta.pk], ADMIN)
+
+    def open_card():
+        page = web.get(f"{INBOX}/", {"delta": delta.pk}).text
+        return read_form(page, f"{INBOX}/undo/", "[data-key=U]") | {"undo": f"{delta.pk}:1"}
+
+    earlier = open_card()
+    undo.undo(playbook, [delta.pk], REVIEWER)
+    decisions.approve(playbook, [delta.pk], REVIEWER)
+    refusal = web.post(f"{INBOX}/undo/", earlier)
+    assert (refusal.status_code, fresh(delta).status) == (409, "approved")
+    assert "is approved now" in refusal.text
+    assert web.post(f"{INBOX}/undo/", open_card()).status_code == 200
+    assert fresh(delta).status == "pending"
+
+
+def test_undoing_my_last_decision_never_reaches_an_earlier_one_unseen(web, playbook):
+    first, second = propose(playbook, "Ask first."), propose(playbook, "Greet.")
+    for delta in (first, second):
+        web.post(f"{INBOX}/decide/", {"action": "approve", "deltas": f"{delta.pk}:1"})
+    earlier = read_form(web.get(f"{INBOX}/").text, f"{INBOX}/undo/", "[data-key=u]")
+    undo.undo(playbook, [second.pk], REVIEWER)
+    refusal = web.post(f"{INBOX}/undo/", earlier)
+    assert (refusal.status_code, fresh(first).status) == (409, "approved")
+    assert "Your last decision is another by now" in refusal.text
+
+
+def test_the_preview_leaves_a_look_alike_that_has_a_warning_or_changes_the_same_entry(web, playbook):
+    entry = add_entry(playbook, "Old.")
+    lead, rival = (propose(playbook, text, op="revise", targets=[entry.key]) for text in ("New.", "Newer."))
+    marked, plain = propose(playbook, "Newest."), propose(playbook, "Novel.")
+    Delta.objects.undecided().update(group=lead.pk)
+    Delta.objects.filter(pk=marked.pk).update(marks=[{"kind": "planted", "text": "It looks planted."}])
+    page = web.post(f"{INBOX}/preview/", {"picked": f"d{lead.pk}"}).text
+    assert "approve 2 deltas and leave 2" in page
+    assert "It looks planted." in page
+    web.post(f"{INBOX}/decide/", read_form(page, f"{INBOX}/decide/"))
+    statuses = [fresh(delta).status for delta in (lead, rival, marked, plain)]
+    assert statuses == ["approved", "stale", "pending", "approved"]

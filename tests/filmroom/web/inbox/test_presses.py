@@ -106,18 +106,28 @@ def test_bulk_approval_waits_for_an_unsent_edit(visit, playbook, deltas):
     assert live(playbook) == ["Corrected.", *LESSONS[1:]]
 
 
-@pytest.mark.parametrize(("untick", "third"), [(False, "merged"), (True, "pending")])
-def test_bulk_approval_shows_the_look_alikes_of_a_row_and_decides_them(
-    visit, playbook, deltas, untick, third
-):
+def test_bulk_approval_of_a_row_of_look_alikes_approves_them_all_and_folds_none(visit, playbook, deltas):
+    Delta.objects.exclude(pk=deltas[3].pk).update(group=deltas[0].pk)
+    page = visit(INBOX)
+    press(page, "x", "a")
+    expect(page.locator("#dialog-title")).to_contain_text("if you approve 3 deltas")
+    expect(page.locator("#folds li")).to_contain_text(LESSONS[1:3])
+    page.get_by_role("button", name="Approve and publish").click()
+    expect(page.locator("#said")).to_contain_text("Approved 3 deltas")
+    assert live(playbook) == LESSONS[:3]
+
+
+def test_a_look_alike_is_folded_or_left_when_the_reviewer_says_so(visit, playbook, deltas):
     Delta.objects.exclude(pk=deltas[3].pk).update(group=deltas[0].pk)
     page = visit(INBOX)
     press(page, "X", "a")
-    expect(page.locator("#folds li")).to_contain_text(LESSONS[1:3])
-    if untick:
-        assert_accessible(page)
-        page.get_by_label(f"Delta {deltas[2].pk} says the same as").uncheck()
+    page.get_by_label(f"Delta {deltas[1].pk}", exact=True).select_option(f"{deltas[1].pk}:fold")
+    expect(page.locator("#dialog-title")).to_contain_text("approve 3 deltas, fold 1")
+    page.get_by_label(f"Delta {deltas[2].pk}", exact=True).select_option(f"{deltas[2].pk}:leave")
+    expect(page.locator("#dialog-title")).to_contain_text("approve 2 deltas, fold 1 and leave 1")
+    expect(page.locator("#dialog")).to_contain_text("0 → 2")
+    assert_accessible(page)
     page.get_by_role("button", name="Approve, fold and publish").click()
     expect(page.locator("#said")).to_contain_text("Approved 2 deltas")
-    assert [fresh(delta).status for delta in deltas] == ["approved", "merged", third, "approved"]
+    assert [fresh(delta).status for delta in deltas] == ["approved", "merged", "pending", "approved"]
     assert (deltas[1].merged_into, live(playbook)) == (deltas[0], [LESSONS[0], LESSONS[3]])
