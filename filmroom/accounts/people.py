@@ -141,16 +141,18 @@ def _may_keep(user: User, token: Token) -> bool:
     return all(admins(playbook).filter(pk=user.pk).exists() for playbook in reached)
 
 
-def deactivate(user: User, actor: Actor) -> str:
-    """Shut a person out. Their name stays in the history, and their roles wait for `reactivate`."""
+def deactivate(user: User, actor: Actor, revoke: Collection[int] = ()) -> str:
+    """Shut a person out. Their name stays in the history, and their roles wait for `reactivate`.
+
+    They know the secrets of the tokens that they made, so those are revoked. An agent's token may be
+    serving customers, so it is revoked only if its id is in `revoke`.
+    """
     actor.require("manage")
     with _keeping_an_admin(user, None):
         User.objects.filter(pk=user.pk).update(is_active=False)
         audit.record(None, actor, "deactivate", f"Deactivated {user.username}")
-        # They know the secrets of the tokens that they made. But an agent in production must not stop
-        # because someone left, so replacing its token is left to the admin.
         made = tokens.made_by([user.username], None)
-        revoked = [token for token in made if token.role != "agent"]
+        revoked = [token for token in made if token.role != "agent" or token.pk in revoke]
         for token in revoked:
             tokens.revoke(token, actor)
     message = f"Deactivated {user.username}."

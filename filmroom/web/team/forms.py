@@ -13,14 +13,19 @@ class UninviteForm(Form):
     invitation = Id()
 
 
-class RoleForm(Form):
+class PersonForm(Form):
     person = Text()
-    role = Text(empty_value=None)
     revoke = Texts()  # Ids of tokens that the person made.
 
+    def clean_revoke(self) -> list[int]:
+        return [Id().clean(each) for each in self.cleaned_data["revoke"]]
 
-class ActiveForm(Form):
-    person = Text()
+
+class RoleForm(PersonForm):
+    role = Text(empty_value=None)
+
+
+class ActiveForm(PersonForm):
     active = forms.BooleanField(required=False)
 
 

@@ -45,7 +45,7 @@ def set_role(request: HttpRequest, playbook: Playbook | None, actor: Actor) -> H
     sent = form.cleaned_data
     user = people.get_member(sent["person"], playbook)
     allowed = tokens.revocable([user.username], playbook, access_of(request))
-    revoke = [token.pk for token in allowed if str(token.pk) in sent["revoke"]]
+    revoke = [token.pk for token in allowed if token.pk in sent["revoke"]]
     with wait_for_lock(f"role-form:{user.pk}"):
         role = versions.changes(form, {"role": people.role_in(user, playbook)}, stated=["role"])["role"]
         message = people.change_role(user, role, actor, playbook, revoke)
@@ -56,8 +56,11 @@ def set_role(request: HttpRequest, playbook: Playbook | None, actor: Actor) -> H
 @admin_page(post=True)
 def set_active(request: HttpRequest, playbook: None, actor: Actor) -> HttpResponse:
     sent = ActiveForm.read(request.POST).cleaned_data
-    change = people.reactivate if sent["active"] else people.deactivate
-    return done(request, address("people", None), change(people.get_user(sent["person"]), actor))
+    user = people.get_user(sent["person"])
+    message = (
+        people.reactivate(user, actor) if sent["active"] else people.deactivate(user, actor, sent["revoke"])
+    )
+    return done(request, address("people", None), message)
 
 
 def _invited(playbook: Playbook | None) -> dict[str, Any]:

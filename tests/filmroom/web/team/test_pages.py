@@ -16,7 +16,7 @@ from filmroom.accounts.models import Invitation, Token
 from playbooks import audit, catalog
 from playbooks.actors import OPERATOR, Actor
 from playbooks.errors import Conflict
-from tests.fixtures.pages import PASSWORD, assert_accessible, signed_in
+from tests.fixtures.pages import PASSWORD, assert_accessible, read_form, signed_in
 from tests.fixtures.playbooks import ADMIN, add_entry
 
 PEOPLE = "/playbooks/support/settings/people/"
@@ -88,6 +88,14 @@ def test_deactivating_ends_sessions_and_tokens_but_not_agents(web):
     assert rui.post("/login/", {"username": "rui", "password": PASSWORD}).status_code == 200
     web.post("/site/people/active/", {"person": "rui", "active": "1"})
     assert rui.post("/login/", {"username": "rui", "password": PASSWORD}).status_code == 302
+
+
+def test_deactivating_offers_to_revoke_the_tokens_of_agents_too(web):
+    signed_in("rui", "admin")
+    tokens.create_token("bot", "agent", Actor("rui", "admin"))
+    offered = read_form(web.get("/site/people/").text, "/site/people/active/", ":has([value=rui])")
+    assert "Revoked 1 token" in web.post("/site/people/active/", offered, follow=True).text
+    assert Token.objects.get().state == "revoked"
 
 
 @pytest.mark.parametrize(("path", "role"), [("role", "viewer"), ("role", ""), ("active", "")])
