@@ -15,11 +15,12 @@ from django.db.models import Sum
 from django.utils import timezone
 
 from agents import llm
-from agents.experiments import endpoints, generator, graders
+from agents.experiments import endpoints, generator
 from agents.experiments.generator import Work
 from agents.experiments.models import Arm, Attempt, Experiment, Task
 from agents.experiments.options import Options
-from agents.experiments.task_sets import Frame
+from agents.experiments.tasks import graders
+from agents.experiments.tasks.task_sets import Frame
 from agents.llm.choice import usable_model
 from agents.models import ModelCall
 from agents.shutdown import stopping

@@ -7,10 +7,11 @@ from django.db import transaction
 from django.utils import timezone
 
 from agents import llm
-from agents.experiments import endpoints, task_sets
+from agents.experiments import endpoints
 from agents.experiments.estimates import estimate
 from agents.experiments.models import Arm, Experiment, Mode, Task, TaskSet
 from agents.experiments.options import Options, parse_options
+from agents.experiments.tasks import task_sets
 from agents.llm.profiles import LARGE
 from agents.models import ModelCall
 from playbooks import audit, jobs

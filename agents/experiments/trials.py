@@ -6,11 +6,12 @@ from django.db import transaction
 from django.db.models import QuerySet
 from pgvector.django import CosineDistance
 
-from agents.experiments import lifecycle, task_sets
+from agents.experiments import lifecycle
 from agents.experiments.answers import frame_of
 from agents.experiments.copies import apply_pending
 from agents.experiments.models import Endpoint, Experiment, Mode, Task, TaskSet
 from agents.experiments.options import Options
+from agents.experiments.tasks import task_sets
 from playbooks.actors import Actor
 from playbooks.errors import Conflict, Invalid
 from playbooks.models import Delta, Op, Playbook, Run

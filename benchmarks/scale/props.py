@@ -6,10 +6,11 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
 from django.utils import timezone
 
-from agents.experiments import copies, task_sets
-from agents.experiments.graders import parse_grader
+from agents.experiments import copies
 from agents.experiments.models import Attempt, Experiment, Mode, Task, TaskSet
 from agents.experiments.options import Options
+from agents.experiments.tasks import task_sets
+from agents.experiments.tasks.graders import parse_grader
 from agents.gate.fields import payloads
 from agents.jobs import measurements
 from benchmarks.scale import texts

@@ -3,10 +3,11 @@ from typing import Any, Literal
 from django.http import HttpRequest, HttpResponse
 from ninja import Field, Query, Router, Schema
 
-from agents.experiments import lifecycle, promotion, results, task_sets, trials
+from agents.experiments import lifecycle, promotion, results, trials
 from agents.experiments.models import Experiment, Task, TaskSet
 from agents.experiments.options import Options
-from agents.experiments.task_files import tasks_of
+from agents.experiments.tasks import task_sets
+from agents.experiments.tasks.task_files import tasks_of
 from filmroom.api.base import P, Window, enter
 from playbooks.actors import Ability, Actor
 from playbooks.errors import Forbidden

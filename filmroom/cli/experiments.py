@@ -10,11 +10,12 @@ from typing import Any, get_args
 import click
 from django.db import connection, transaction
 
-from agents.experiments import lifecycle, promotion, results, task_sets
-from agents.experiments.graders import GRADERS
+from agents.experiments import lifecycle, promotion, results
 from agents.experiments.models import Experiment, Split
 from agents.experiments.options import Comparison, parse_options
-from agents.experiments.task_files import read_tasks
+from agents.experiments.tasks import task_sets
+from agents.experiments.tasks.graders import GRADERS
+from agents.experiments.tasks.task_files import read_tasks
 from agents.jobs import worker
 from agents.llm.spending import daily_cap_notice
 from filmroom.cli import with_database

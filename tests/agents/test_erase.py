@@ -6,8 +6,9 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from agents import erase
-from agents.experiments import playground, task_sets
-from agents.experiments.graders import parse_grader
+from agents.experiments import playground
+from agents.experiments.tasks import task_sets
+from agents.experiments.tasks.graders import parse_grader
 from agents.gate.fields import payloads
 from agents.gate.fields.models import FieldTraining
 from agents.gate.fields.text.notes import FETCH_TOOL

@@ -13,7 +13,8 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import transaction
 from django.test import Client
 
-from agents.experiments import playground, task_sets
+from agents.experiments import playground
+from agents.experiments.tasks import task_sets
 from agents.gate import training
 from agents.jobs.worker import drain
 from playbooks import catalog

@@ -5,7 +5,7 @@ from django.core.files.uploadedfile import UploadedFile
 
 from agents.experiments.models import Arm, Mode
 from agents.experiments.options import Options, parse_options
-from agents.experiments.task_sets import EDITABLE
+from agents.experiments.tasks.task_sets import EDITABLE
 from filmroom.web.forms import Flag, Form, Id, Text, Texts
 from playbooks.errors import TooLarge
 from playbooks.limits import MAX_BODY_BYTES, megabytes

@@ -4,8 +4,9 @@ from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from agents.experiments import endpoints, lifecycle, results, task_sets
+from agents.experiments import endpoints, lifecycle, results
 from agents.experiments.models import Arm, Endpoint, Experiment, Mode
+from agents.experiments.tasks import task_sets
 from agents.locks import wait_for_lock
 from filmroom.web import versions
 from filmroom.web.experiments.forms import EndpointForm, ExperimentForm

@@ -5,10 +5,10 @@ from collections import Counter
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from agents.experiments import task_sets
-from agents.experiments.graders import GRADERS, Grader
 from agents.experiments.models import Split, TaskSet
-from agents.experiments.task_files import TaskFile, read_tasks
+from agents.experiments.tasks import task_sets
+from agents.experiments.tasks.graders import GRADERS, Grader
+from agents.experiments.tasks.task_files import TaskFile, read_tasks
 from filmroom.web.experiments.forms import (
     FileTasksForm,
     RunTasksForm,

@@ -3,7 +3,8 @@ from contextlib import nullcontext
 import pytest
 from click.testing import CliRunner
 
-from agents.experiments import lifecycle, results, task_sets, trials
+from agents.experiments import lifecycle, results, trials
+from agents.experiments.tasks import task_sets
 from filmroom.cli import main
 from filmroom.runtime import database
 from playbooks.errors import Conflict, Invalid

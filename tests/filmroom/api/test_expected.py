@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from agents.experiments import task_sets
-from agents.experiments.graders import parse_grader
+from agents.experiments.tasks import task_sets
+from agents.experiments.tasks.graders import parse_grader
 from playbooks.runs import record
 from playbooks.traces import Outcome, generic
 from playbooks.traces.outcomes import read_outcomes

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from agents.experiments import task_sets
+from agents.experiments.tasks import task_sets
 from tests.fixtures.experiments import add_tasks
 from tests.fixtures.pages import assert_accessible, signed_in
 from tests.fixtures.playbooks import ADMIN

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from django.db import transaction
 from django.db.models import Count, F, Q, QuerySet
 
-from agents.experiments.graders import Grader, calls_made, parse_grader
 from agents.experiments.models import Attempt, Experiment, Split, Task, TaskSet
-from agents.experiments.task_files import TaskFile, checked_task
+from agents.experiments.tasks.graders import Grader, calls_made, parse_grader
+from agents.experiments.tasks.task_files import TaskFile, checked_task
 from playbooks import audit
 from playbooks.actors import Actor
 from playbooks.errors import Conflict, Invalid, NotFound

@@ -12,8 +12,8 @@ from typing import Any
 
 from django.utils.text import capfirst
 
-from agents.experiments.graders import Grader, is_same
 from agents.experiments.models import Split, Task
+from agents.experiments.tasks.graders import Grader, is_same
 from playbooks.errors import Invalid
 from playbooks.limits import clean
 from playbooks.text import digest, plural

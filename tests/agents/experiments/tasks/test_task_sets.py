@@ -3,10 +3,11 @@ from pathlib import Path
 
 import pytest
 
-from agents.experiments import results, task_sets
-from agents.experiments.graders import parse_grader
-from agents.experiments.task_files import read_tasks
-from agents.experiments.task_sets import Frame
+from agents.experiments import results
+from agents.experiments.tasks import task_sets
+from agents.experiments.tasks.graders import parse_grader
+from agents.experiments.tasks.task_files import read_tasks
+from agents.experiments.tasks.task_sets import Frame
 from playbooks import catalog
 from playbooks.errors import Conflict, Invalid, NotFound
 from tests.fixtures.experiments import add_tasks, begin, conduct

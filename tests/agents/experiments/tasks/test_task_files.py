@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from agents.experiments.graders import parse_grader
-from agents.experiments.task_files import read_tasks
+from agents.experiments.tasks.graders import parse_grader
+from agents.experiments.tasks.task_files import read_tasks
 from playbooks.errors import Invalid
 from tests.fixtures.workbooks import workbook
 

@@ -1,8 +1,8 @@
 import pytest
 
 from agents.experiments.generator import Work
-from agents.experiments.graders import numbers_in, parse_grader, score_of
 from agents.experiments.results import Paired
+from agents.experiments.tasks.graders import numbers_in, parse_grader, score_of
 from playbooks.errors import Invalid
 from playbooks.insight.statistics import wilson
 
