@@ -20,6 +20,7 @@ def test_a_run_becomes_a_reviewed_lesson_that_the_next_run_is_served_and_counts(
     page.fill("[name=password]", PASSWORD)
     page.keyboard.press("Enter")
     page.get_by_role("button", name="New playbook").click()
+    page.get_by_label("For a first try").check()
     page.get_by_label("Name", exact=True).fill("Support")
     page.keyboard.press("Enter")
     page.get_by_role("button", name="Create an agent token").click()

@@ -90,8 +90,9 @@ def model_for(playbook: Playbook | None, role: str) -> Model:
 
 def what_is_missing(playbook: Playbook | None = None, *roles: str) -> str:
     """What to set before these roles (by default, those that learn) can work; empty when nothing."""
+    learners = ["reflector", "curator", *(["screen"] if playbook and playbook.screen else [])]
     try:
-        for role in roles or ("reflector", "curator"):
+        for role in roles or learners:
             model_for(playbook, role)
     except Paused as reason:
         return str(reason)

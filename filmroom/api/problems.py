@@ -117,5 +117,6 @@ def _summary(problem: Any) -> dict[str, Any]:
 
 
 def _detail(problem: Problem) -> dict[str, Any]:
-    more = {"rates": rates.measure(problem), "brief": briefs.write_brief(problem), "note": problem.note}
+    measured = rates.measure(problem)
+    more = {"rates": measured, "brief": briefs.write_brief(problem, measured), "note": problem.note}
     return _summary(problem) | more

@@ -10,7 +10,8 @@ from django.db import transaction
 from playbooks import catalog
 from playbooks.actors import OPERATOR, Actor
 from playbooks.formats import Item, Outline
-from playbooks.models import Origin, Playbook, Reflection, Run
+from playbooks.models import Cause, Finding, Origin, Playbook, Reflection, Run
+from playbooks.problems import sightings
 from playbooks.review import proposals, similarity
 from playbooks.review.drafts import Draft
 from playbooks.runs import evidence, record
@@ -42,7 +43,22 @@ def load_sample(actor: Actor = OPERATOR) -> Playbook:
     for delta in data["deltas"]:
         behind = {stored[name]: lines for name, lines in delta.pop("runs").items()}
         proposals.propose(playbook, Draft(**delta), AUTHOR, Origin.SAMPLE, behind)
+    for problem in data["problems"]:
+        _store_problem(playbook, problem, stored)
     return playbook
+
+
+def _store_problem(playbook: Playbook, data: dict[str, Any], runs: dict[str, Run]) -> None:
+    """Its findings are stored as settled, so that no model is asked for a fix that the sample already has."""
+    playbook.lock()
+    cause, faults = data.pop("cause"), data.pop("runs")
+    problem = playbook.problems.create(**data)
+    for name, (line, mistake) in faults.items():
+        found = {"mistake": mistake, "message": line, "cause": cause, "state": Finding.State.DONE}
+        runs[name].reflection.findings.create(problem=problem, **found)
+        sightings.record(runs[name], "reflector", {problem: [line]})
+        if cause == Cause.AGENT:
+            runs[name].supports.update(problem=problem)
 
 
 def _store_run(playbook: Playbook, name: str, data: dict[str, Any]) -> Run:

@@ -169,3 +169,29 @@ deltas:
     content: Download links expire after 48 hours. When one fails, call resend_download and say how long the new one lasts.
     rationale: One run, and only the agent's own word that it worked.
     runs: {ebook-download: [0, 1, 2]}
+
+# Each run has its decisive message and its fault. The tool error that two runs share is found by itself.
+problems:
+  - title: Tries to cancel orders that have already shipped
+    description: The agent calls cancel_order for an order that has left, when it should open a return.
+    cause: agent
+    runs:
+      cancel-shipped: [3, It saw that the order had shipped and still tried to cancel it.]
+      cancel-gift: [1, It tried to cancel without checking whether the order had shipped.]
+  - title: Counts the refund window from the order date
+    description: The agent refuses a return that is within 30 days of delivery.
+    cause: agent
+    runs: {preorder-refund: [3, It refused a book that had arrived 6 days before.]}
+  - title: Reads only the first page of a customer's orders
+    description: list_orders gives a next_cursor, and the agent concludes without following it.
+    cause: agent
+    runs: {missing-order: [3, It said that there was no such order with a page still unread.]}
+  - title: Gives vouchers when nothing has gone wrong
+    description: The agent issues a voucher because of the customer's tone alone.
+    cause: agent
+    runs: {needless-voucher: [1, It gave 10% off for a passing remark.]}
+  - title: Expired e-book links give no explanation
+    description: A customer gets a bare error from a download link that has only expired.
+    remedy: Have the download page say that the link has expired, and offer a new one.
+    cause: tool
+    runs: {ebook-download: [2, The link had expired and showed the customer only an error.]}

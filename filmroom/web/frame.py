@@ -15,6 +15,7 @@ from playbooks.review import queue
 # URL name, label.
 TABS = [
     ("inbox", "Inbox"),
+    ("problems", "Problems"),
     ("entries", "Playbook"),
     ("runs", "Runs"),
     ("releases", "Releases"),

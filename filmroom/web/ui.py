@@ -25,16 +25,17 @@ from playbooks.traces.unread import marked_lines
 register = template.Library()
 
 TONES = {
-    "ok": ("add", "approved", "reflected", "helpful", "helps", "done"),
-    "bad": ("remove", "rejected", "failed", "harmful", "hurts"),
-    "warn": ("stale", "field_rule"),
-    "info": ("revise", "merge", "merged", "reflecting", "running"),
+    "ok": ("add", "approved", "reflected", "helpful", "helps", "done", "fixed"),
+    "bad": ("remove", "rejected", "failed", "harmful", "hurts", "returned"),
+    "warn": ("stale", "field_rule", "open"),
+    "info": ("revise", "merge", "merged", "reflecting", "running", "fixing"),
 }
 
 register.filter("shorten", text.excerpt)
 register.filter("plural", lambda count, noun: text.plural(count or 0, *noun.split(",")))
 register.filter("words", lambda name: name.replace("_", " "))
 register.filter("without_when", lambda said: re.sub(r"(?i)^when\s+", "", said))
+register.filter("problem_status", lambda status: "fix in review" if status == "fixing" else status)
 register.filter("as_query", urlencode)
 register.filter("is_error", looks_like_error)
 register.filter("marked_lines", marked_lines)

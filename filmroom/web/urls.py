@@ -7,6 +7,7 @@ in_playbook: list[URLPattern | URLResolver] = [
     path("", home.front, name="playbook"),
     path("connect/", home.connect, name="connect"),
     path("inbox/", include("filmroom.web.inbox.urls")),
+    path("", include("filmroom.web.problems.urls")),
     path("", include("filmroom.web.entries.urls")),
     path("", include("filmroom.web.runs.urls")),
     path("", include("filmroom.web.releases.urls")),

@@ -145,6 +145,11 @@ class Delta(Wording):
         return f"delta {self.pk}"
 
     @property
+    def last_change(self) -> str:
+        """Who changed its wording, for a message. With no editor, only the Curator can have."""
+        return f"edited by {self.editor}" if self.editor else "reworded by the Curator"
+
+    @property
     def is_undecided(self) -> bool:
         return self.status in (Status.PENDING, Status.STALE)
 

@@ -1,9 +1,11 @@
 """A problem's runs at their decisive lines, and the text to hand to whoever can mend it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from django.db.models import Q, QuerySet
+from django.db.models import Case, JSONField, Q, QuerySet, When
 from django.db.models.fields.json import KeyTransform
+from django.db.models.functions import JSONArray
 
 from playbooks.models import Problem, Run, Sighting, Transcript
 from playbooks.problems import rates
@@ -19,6 +21,11 @@ class Moment:
     run: Run
     messages: list[tuple[int, Message]]  # With their indexes. Empty once the transcript has expired.
 
+    @property
+    def lines(self) -> list[tuple[int, str]]:
+        """Each message on one line."""
+        return [(index, _one_line(message)) for index, message in self.messages]
+
 
 def examples(problem: Problem) -> QuerySet[Sighting]:
     """The runs that the Reflector read come first, since its lines are the surest."""
@@ -26,26 +33,31 @@ def examples(problem: Problem) -> QuerySet[Sighting]:
     return ordered.select_related("run").order_by("-is_read", "-run__started_at", "-pk")
 
 
-def moment_of(sighting: Sighting) -> Moment:
-    """Only the decisive messages are fetched, since a transcript can take megabytes."""
-    lines = sighting.lines[:MOST_LINES]
-    picks = [KeyTransform(str(line), "messages") for line in lines]
-    found = Transcript.objects.filter(run=sighting.run_id).values_list(*picks).first() if picks else None
-    return Moment(
-        sighting.run, [(line, said) for line, said in zip(lines, found or (), strict=False) if said]
-    )
+def moments_of(sightings: Iterable[Sighting]) -> list[Moment]:
+    """Only the decisive messages are fetched, in one query, since a transcript can take megabytes."""
+    wanted = {sighting.run: sighting.lines[:MOST_LINES] for sighting in sightings}
+    picks = [
+        When(run=run, then=JSONArray(*(KeyTransform(str(line), "messages") for line in lines)))
+        for run, lines in wanted.items()
+    ]
+    rows = Transcript.objects.filter(run__in=wanted).annotate(picked=Case(*picks, output_field=JSONField()))
+    found = dict(rows.values_list("run", "picked"))
+    return [
+        Moment(run, [(line, said) for line, said in zip(lines, found.get(run.pk, ()), strict=False) if said])
+        for run, lines in wanted.items()
+    ]
 
 
-def write_brief(problem: Problem, link: str = "") -> str:
+def write_brief(problem: Problem, measured: rates.Rates | None = None, link: str = "") -> str:
     """Plain text, for a ticket or a chat message."""
     facts = f"Cause: {problem.get_cause_display().lower()}. Seen in {plural(problem.run_count, 'run')}"
-    measured = rates.measure(problem)
     if measured and (rate := measured.after or measured.before):
-        facts += f"; {rate.share:.1%} of {rate.runs:,}, {measured.explanation}"
+        when = " since its fix" if measured.after else ""
+        facts += f". Its rate{when} is {rate.share:.1%} of {plural(rate.runs, 'run')}, {measured.explanation}"
     shown = []
-    for moment in map(moment_of, examples(problem)[:BRIEF_RUNS]):
+    for moment in moments_of(examples(problem)[:BRIEF_RUNS]):
         shown.append(f"Run {moment.run}")
-        shown += [f"  [{index}] {_one_line(message)}" for index, message in moment.messages]
+        shown += [f"  [{index}] {line}" for index, line in moment.lines]
     remedy = f"Suggested: {problem.remedy}" if problem.remedy else ""
     parts = [problem.title, problem.description, f"{facts}.", remedy, "\n".join(shown), link]
     return "\n\n".join(filter(None, parts))

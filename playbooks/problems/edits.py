@@ -66,10 +66,10 @@ def merge(playbook: Playbook, survivor_id: int, part_ids: Collection[int], actor
         part.save(update_fields=["merged_into", "version"])
         if part.kind != survivor.kind:  # Counting one error no longer finds all its runs.
             survivor.kind = Problem.Kind.FAULT
-    # A run that was split off and is now merged back belongs here again.
-    survivor.corrections.filter(moved_to__in=parts).delete()
+    _merge_corrections(survivor, parts)
     _save(survivor, actor, f"Merged {', '.join(sorted(map(str, parts)))} into {survivor}")
     sightings.recount([survivor.pk, *(part.pk for part in parts)])
+    sightings.reopen_returned([survivor.pk])
     return listing.get_problem(playbook, survivor.pk)
 
 
@@ -161,6 +161,14 @@ def _take_out(problem: Problem, runs: Collection[Run], to: Problem | None) -> No
     findings.settle(list(theirs), Finding.State.DONE)
     theirs.update(problem=None)
     problem.sightings.filter(run__in=run_ids).delete()
+
+
+def _merge_corrections(survivor: Problem, parts: Collection[Problem]) -> None:
+    """A run that the merge brought back belongs here again. One that was put out of a part stays out."""
+    survivor.corrections.filter(moved_to__in=parts).delete()
+    for part in parts:
+        part.corrections.exclude(run__in=survivor.corrections.values("run")).update(problem=survivor)
+    survivor.corrections.filter(run__in=survivor.sightings.values("run")).delete()
 
 
 def _move_runs(source: Problem, run_ids: Collection[int], to: Problem) -> None:

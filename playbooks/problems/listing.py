@@ -9,7 +9,7 @@ from django.db.models.functions import Greatest, TruncDate
 from django.utils import timezone
 
 from playbooks.errors import NotFound
-from playbooks.models import Delta, Playbook, Problem, Sighting, Status, Support
+from playbooks.models import Delta, Finding, Playbook, Problem, Sighting, Status, Support
 from playbooks.models.deltas import DeltaQuerySet
 
 TREND_DAYS = 14
@@ -24,7 +24,10 @@ def with_status(problems: QuerySet[Problem]) -> QuerySet[Any]:
         Case(When(marked=Problem.Status.FIXED, then="marked_at")),
     )
     was_reopened = Q(marked=Problem.Status.OPEN, marked_at__gt=F("last_fix"))
-    is_waiting = Exists(fixes.filter(holder__status__in=[Status.PENDING, Status.STALE]))
+    waiting = fixes.filter(holder__status__in=[Status.PENDING, Status.STALE])
+    # A person who marks it fixed has the last word over the deltas that were waiting then.
+    is_since_mark = Exists(waiting.filter(holder__created_at__gt=OuterRef("marked_at")))
+    is_waiting = Exists(waiting) & (~Q(marked=Problem.Status.FIXED) | is_since_mark)
     return (
         problems.alias(last_fix=last_fix)
         .annotate(fixed_at=Case(When(was_reopened, then=None), default="last_fix"))
@@ -67,6 +70,11 @@ def fixes_of(problem: Problem) -> DeltaQuerySet:
 
 def problems_behind(delta: Delta) -> QuerySet[Any]:
     return listed(delta.playbook).filter(pk__in=delta.held_support.values("problem_id"))
+
+
+def ignoring(entry_ids: list[int]) -> QuerySet[Finding, Any]:
+    """The ids of the runs in which, says the Reflector, the agent had such an entry and did not follow it."""
+    return Finding.objects.filter(ignored_entry__in=entry_ids).values("reflection__run").distinct()
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,8 @@ from playbooks.actors import UPKEEP
 from playbooks.models import Cause, Finding, Problem, Run, Sighting
 from playbooks.problems import listing, rates
 
+ERASED = "A problem whose runs were erased"
+
 
 def record(run: Run, reader: str, shown: Mapping[Problem, Sequence[int]]) -> None:
     """Replace what one reader saw in a run: each problem, with the messages that show it."""
@@ -32,7 +34,12 @@ def record(run: Run, reader: str, shown: Mapping[Problem, Sequence[int]]) -> Non
         else:
             row.delete()
     recount(changed)
-    for problem in listing.with_status(Problem.objects.filter(pk__in=set(changed) & seen.keys())):
+    reopen_returned(set(changed) & seen.keys())
+
+
+def reopen_returned(problem_ids: Collection[int]) -> None:
+    """Of these problems, which have gained runs, reopen each fixed one that has come back."""
+    for problem in listing.with_status(Problem.objects.filter(pk__in=problem_ids)):
         if problem.status in (Problem.Status.FIXED, Problem.Status.FIXING):
             _reopen_if_back(problem)
 
@@ -73,11 +80,11 @@ def forget(run: Run) -> None:
     Finding.objects.filter(reflection__run=run).delete()
     recount(problem_ids)
     problems = Problem.objects.filter(pk__in=problem_ids)
-    problems.update(note="")
+    parts = Problem.objects.filter(merged_into__in=problem_ids)  # Their own text is never shown again.
+    (problems | parts).update(note="")
     untouched(problems.filter(run_count=0)).delete()
-    problems.filter(run_count=0).exclude(edited__contains=["title"]).update(
-        title="A problem whose runs were erased", description="", remedy=""
-    )
+    for name, blank in {"title": ERASED, "description": "", "remedy": ""}.items():
+        (problems | parts).filter(run_count=0).exclude(edited__contains=[name]).update(**{name: blank})
 
 
 def untouched(problems: QuerySet[Problem]) -> QuerySet[Problem]:

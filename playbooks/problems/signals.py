@@ -142,4 +142,9 @@ def _string_values(arguments: str) -> Iterator[str]:
 
 def _problem_for(playbook: Playbook, title: str) -> Problem:
     fields = {"kind": Problem.Kind.TOOL_ERROR, "title": title}
-    return playbook.problems.get_or_create(signature=digest("error", title.casefold()), defaults=fields)[0]
+    signature = digest("error", title.casefold())
+    problem = playbook.problems.get_or_create(signature=signature, defaults=fields)[0]
+    if problem.title == sightings.ERASED:
+        problem.title = title
+        problem.save(update_fields=["title"])
+    return problem

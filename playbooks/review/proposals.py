@@ -36,7 +36,7 @@ def require_undecided(delta: Delta, version: int | None = None) -> None:
         raise Conflict(f"Delta {delta.pk} was already {delta.status}{who}.", id=delta.pk)
     if version is not None and version != delta.version:
         raise Conflict(
-            f"Delta {delta.pk} was edited by {delta.editor or delta.author} after you saw it.",
+            f"Delta {delta.pk} was {delta.last_change} after you saw it.",
             id=delta.pk,
             content=delta.content,
             version=delta.version,

@@ -147,9 +147,8 @@ def require_unedited(playbook: Playbook, filters: Filters, editions: Mapping[str
         members = versions_in(playbook, filters, [row.key], whole_groups=False)
         edited = playbook.deltas.light().filter(pk__in=members, version__gt=1).exclude(editor=actor.name)
         if delta := edited.order_by("pk").first():
-            who = delta.editor or delta.author
             raise Conflict(
-                f"Delta {delta.pk} was edited by {who} after you saw it.", id=delta.pk, row=row.key
+                f"Delta {delta.pk} was {delta.last_change} after you saw it.", id=delta.pk, row=row.key
             )
 
 

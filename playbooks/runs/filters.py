@@ -74,8 +74,7 @@ def filter_runs(
         runs = groups.narrow(runs, group)
     if key := entry.strip("[] "):
         named = playbook.entries.filter(key=key).first()
-        rows = counters.one_row_a_run(counters.with_merged_parts(named) if named else [])
-        runs = runs.filter(pk__in=rows.filter(ROLES_OF_AN_ENTRY.get(verdict, Q())).values("run"))
+        runs = runs.filter(pk__in=_runs_of_entry(counters.with_merged_parts(named) if named else [], verdict))
     if delta is not None:
         runs = runs.filter(Exists(Support.objects.filter(run=OuterRef("pk"), holder=delta)))
     if problem is not None:
@@ -83,6 +82,12 @@ def filter_runs(
     if words := search_form(q).split():
         runs = playbook.runs.filter(pk__in=_search(runs, words, most))
     return runs.order_by(*NEWEST_FIRST)
+
+
+def _runs_of_entry(entry_ids: list[int], verdict: str) -> QuerySet[Any, Any]:
+    if verdict == "ignored":
+        return listing.ignoring(entry_ids)
+    return counters.one_row_a_run(entry_ids).filter(ROLES_OF_AN_ENTRY.get(verdict, Q())).values("run")
 
 
 def _search(runs: QuerySet[Run], words: list[str], most: int | None) -> QuerySet[Run, Any]:

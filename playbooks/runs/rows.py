@@ -11,7 +11,7 @@ from django.utils import timezone
 from playbooks.actors import Actor
 from playbooks.errors import Forbidden, Invalid, TooLarge
 from playbooks.limits import MAX_RUN_BYTES, clean
-from playbooks.models import Context, Playbook, Run, Transcript
+from playbooks.models import Context, Playbook, Run, Screening, Transcript
 from playbooks.privacy import scrub
 from playbooks.runs import evidence, scores
 from playbooks.text import search_form
@@ -65,7 +65,10 @@ def build_run(playbook: Playbook, trace: Trace, actor: Actor) -> tuple[Run, Tran
 
 def transcribe(run: Run, messages: list[Message], tools: list[dict[str, Any]]) -> Transcript:
     """The transcript of messages that are redacted already. This also sets the run's title and length."""
-    run.title, run.message_count = write_title(run.task, messages), len(messages)
+    run.message_count = len(messages)
+    # A title from the screen is the better one, and the screen renews it when it reads the run again.
+    if not (run.pk and Screening.objects.filter(run=run).exclude(model="").exists()):
+        run.title = write_title(run.task, messages)
     texts = [message["content"] for message in messages if message["role"] != "system"]
     texts += [part["data"] for message in messages for part in message.get("unread", ())]
     said = "\n".join([run.public_id, run.task, *texts])

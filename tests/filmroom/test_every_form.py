@@ -245,6 +245,9 @@ STALE = {
     ),
     "edit/save/": Stale(P + "edit/?keys={key}", {"content": "Theirs."}, {"content": "Mine."}),
     "edit/change/": Stale(P + "entries/{key}/", reword_entry, {"action": "remove", "confirm": "1"}),
+    "problems/<problem_id>/save/": Stale(
+        P + "problems/{problem_id}/", {"title": "Theirs"}, {"title": "Mine"}, "#edit-problem"
+    ),
     "feedback/<run_id>/": Stale(P + "runs/{run_id}/", {"feedback": "Theirs."}, {"feedback": "Mine."}),
     "overrule/<run_id>/<key>/": Stale(P + "runs/{run_id}/", **VERDICT),
     "evidence/entries/<key>/overrule/": Stale(P + "evidence/entries/{key}/?verdict=harmful", **VERDICT),

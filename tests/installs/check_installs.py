@@ -93,6 +93,7 @@ def test_an_installed_server_and_client_run_the_review_loop(packages, make_site,
         page.get_by_label("Password").fill("correct horse battery")
         page.get_by_role("button", name="Create account").click()
         page.get_by_role("button", name="New playbook").click()
+        page.get_by_label("For a first try").check()
         page.locator("#create [name=name]").fill("Support")
         page.get_by_role("button", name="Create", exact=True).click()
         page.wait_for_url("**/playbooks/support/**")

@@ -15,8 +15,10 @@ from filmroom.web.pages import done, is_partial, paged_so_far, playbook_page, ur
 from playbooks.actors import Actor
 from playbooks.insight import history, summary
 from playbooks.models import Entry, Kind, Playbook, Verdict
+from playbooks.problems import listing
 from playbooks.review import counters
 from playbooks.runs import evidence, record
+from playbooks.runs.filters import NEWEST_FIRST
 
 SHOWN = 4
 
@@ -43,12 +45,16 @@ def context(request: HttpRequest, entry: Entry) -> dict[str, Any]:
         for key, label, _ in usage.figures.groups
         if key in cells
     ]
+    ignoring = listing.ignoring(entry_ids)
+    ignored = ignoring.count()
     revision = entry.revision
     measured = revision and entry.effect.get("low") is not None and entry.effect_verdict in EFFECT_TONES
     shown = {
         "groups": groups,
         "verdicts": Verdict.values,
         "merged": len(entry_ids) - 1,
+        "ignored": ignored,
+        "ignoring": playbook.runs.filter(pk__in=ignoring).order_by(*NEWEST_FIRST)[:SHOWN] if ignored else [],
         "by_group": sorted(by_group, key=lambda row: (-row[1].harmful - row[1].helpful, -row[1].runs)),
         "usage": usage,
         "trend": _trend(entry_ids),

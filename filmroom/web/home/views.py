@@ -42,14 +42,18 @@ def home(request: HttpRequest, access: Access) -> HttpResponse:
     ]
     # The site needs no model of its own if every playbook here names one.
     lacking = not playbooks or any(llm.what_is_missing(playbook) for playbook in playbooks)
-    context = {"cards": cards, "why_waiting": llm.what_is_missing() if lacking else ""}
+    context = {
+        "cards": cards,
+        "why_waiting": llm.what_is_missing() if lacking else "",
+        "suggested": catalog.SUGGESTED,
+    }
     return render(request, "home/home.html", context)
 
 
 @site_page(post=True)
 def create(request: HttpRequest, access: Access) -> HttpResponse:
-    sent = PlaybookForm.read(request.POST).cleaned_data
-    playbook = catalog.create_playbook(sent["slug"], access.site_admin(), name=sent["name"])
+    form = PlaybookForm.read(request.POST)
+    playbook = catalog.create_playbook(form.cleaned_data["slug"], access.site_admin(), **form.settings())
     return done(request, url("connect", playbook))
 
 

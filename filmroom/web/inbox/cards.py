@@ -12,6 +12,7 @@ from filmroom.web.fields import panel as rule_panel
 from filmroom.web.inbox import trials
 from filmroom.web.inbox.forms import format_versions
 from filmroom.web.pages import render_panel
+from filmroom.web.problems.panels import behind_delta
 from playbooks.errors import Conflict, NotFound
 from playbooks.models import Delta, Entry, Op, Playbook, Revision, Status, Support
 from playbooks.rendering import entry_tokens
@@ -73,6 +74,7 @@ def _delta_card(request: HttpRequest, delta: Delta, filters: Filters, edit: Edit
         "originals": [*bases, *merged] if merged or delta.op == Op.MERGE else [],
         "marks": _marks(delta),
         "compared": _compared(delta),
+        "behind": behind_delta(delta),
         "sources": _sources(delta) if delta.support else [],
         "comments": delta.comments.order_by("pk"),
         "rule_panel": render_panel(request, "fields/delta.html", rule_panel.body(delta)),

@@ -9,7 +9,8 @@ from playbooks.runs import evidence
 
 
 class FilterForm(Form):
-    LINKED = ("user", "group", "verdict", "delta")  # Other pages link to these, which have no box here.
+    # Other pages link to these, which have no box here.
+    LINKED = ("user", "group", "verdict", "delta", "problem")
 
     q = Text()
     outcome = Text()
@@ -23,6 +24,7 @@ class FilterForm(Form):
     entry = Text()
     verdict = Text()
     delta = Id(required=False)
+    problem = Id(required=False)
 
 
 class RetryForm(Form):

@@ -12,10 +12,12 @@ from agents.erase import erase_run
 from filmroom.web import versions
 from filmroom.web.gate.views import run_panel
 from filmroom.web.pages import done, paged, paged_so_far, playbook_page, reach, render_panel, url
+from filmroom.web.problems.panels import in_run
 from filmroom.web.runs.forms import FeedbackForm, FilterForm, LessonForm, RetryForm, VerdictForm
 from playbooks.actors import Actor
 from playbooks.insight import groups
 from playbooks.models import Op, Playbook, Run, Transcript, Verdict
+from playbooks.problems import listing
 from playbooks.runs import conversations, record
 from playbooks.runs.feedback import give_feedback, write_lesson
 from playbooks.runs.filters import NEWEST_FIRST, OUTCOMES, filter_runs
@@ -34,6 +36,7 @@ def run_list(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResp
     page.object_list = list(playbook.runs.filter(pk__in=list(page)).order_by(*NEWEST_FIRST))
     context = {
         "group": groups.labels(playbook, [group])[group] if group else "",
+        "problem": listing.get_problem(playbook, asked["problem"]) if "problem" in asked else None,
         "page": page,
         "outcomes": list(OUTCOMES),
         "statuses": Run.Status.values,
@@ -57,6 +60,7 @@ def run(request: HttpRequest, playbook: Playbook, actor: Actor, run_id: str) -> 
     context = {
         "run": run,
         "parts": conversations.parts_of(run),
+        "found": in_run(run),
         "turn_count": run.turns.count(),
         "waits_until": record.waits_until(run),
         "transcript": Transcript.objects.defer("search").filter(run=run).first(),

@@ -7,6 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from agents import llm
+from agents.learning.screening import triage
 from filmroom.accounts import tokens
 from filmroom.web.pages import access_of, done, playbook_page, url
 from filmroom.web.settings.forms import DeleteForm, ModelsForm, PlaybookTokenForm, SettingsForm
@@ -37,10 +38,16 @@ def _show_general(request: HttpRequest, playbook: Playbook, *, saved: bool) -> H
         "shown": SettingsForm.shown(playbook),
         "selections": Playbook.Selection.values,
         "withhold_percent": f"{playbook.withhold_rate * 100:g}",
-        "roles": [(role, playbook.models.get(role, "")) for role in catalog.MODEL_ROLES],
-        "default_model": "" if llm.what_is_missing() else str(llm.model_for(None, "reflector")),
+        "roles": [
+            (role, playbook.models.get(role, ""), _default_model(role)) for role in catalog.MODEL_ROLES
+        ],
+        "reflections_today": triage.used_today(playbook),
     }
     return render(request, "settings/general.html", context)
+
+
+def _default_model(role: str) -> str:
+    return "" if llm.what_is_missing(None, role) else llm.spec_for(None, role)
 
 
 @playbook_page("manage", post=True)

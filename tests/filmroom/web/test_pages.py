@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from filmroom.sample import load_sample
 from playbooks.models import Playbook, Run
+from playbooks.problems import listing
 from playbooks.review import decisions
 from playbooks.review.drafts import Draft
 from playbooks.runs import evidence
@@ -40,6 +41,11 @@ def test_the_sample_is_labelled_and_has_each_kind_of_delta(db):
     sample = load_sample()
     assert set(sample.deltas.pending().values_list("op", flat=True)) == {"add", "revise", "merge", "remove"}
     assert Playbook.objects.count() == 1
+    found = [(each.run_count, each.cause, each.status) for each in listing.listed(sample)]
+    assert found[:2] == [(2, "unknown", "open"), (2, "agent", "fixing")]
+    assert found[-1] == (1, "tool", "open")
+    assert "are model-written" in admin.get("/playbooks/sample/problems/").text
+    assert not sample.jobs.filter(kind__in=["group", "curate"]).exists()
 
 
 def test_entries_are_added_edited_moved_pinned_merged_and_removed_as_releases(web, playbook):
@@ -192,6 +198,7 @@ def test_every_page_is_accessible_in_both_themes(visit):
         "runs/cancel-shipped/",
         "releases/",
     ]
+    lists += ["problems/", f"problems/{sample.problems.get(cause='tool').pk}/"]
     rest = ["releases/2/", "releases/compare/?from=1&to=2", "settings/", "settings/tokens/"]
     for path in ["/", *(f"/playbooks/sample/{each}" for each in (*cards, *lists, *rest))]:
         assert page.goto(path).status == 200

@@ -115,6 +115,13 @@ def document(playbook):
     return archive_of(playbook)
 
 
+def test_the_settings_for_finding_problems_travel_in_an_archive(playbook):
+    wanted = catalog.SUGGESTED | {"success_means": "The refund is right."}
+    add_entry(playbook, "Ask first.")
+    copy, _ = load(archive_of(catalog.configure(playbook, ADMIN, **wanted)))
+    assert {name: getattr(fresh(copy), name) for name in wanted} == wanted
+
+
 def test_without_approval_an_archive_only_proposes_its_live_state(playbook, document):
     copy, imported = load(document, approve=False)
     assert str(imported) == "2 to add, 1 field rule to add" and "with approval" in imported.note
