@@ -7,7 +7,7 @@ from agents.experiments.tasks.task_files import read_tasks
 from playbooks.errors import Invalid
 from tests.fixtures.workbooks import workbook
 
-FAULTS = Path(__file__).parents[2] / "faults"
+FAULTS = Path(__file__).parents[3] / "faults"
 
 
 def read(source, grader="exact", split="test", **options):

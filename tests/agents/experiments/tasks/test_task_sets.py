@@ -85,7 +85,7 @@ def test_the_public_sets_load_as_they_are(shared_data, name, grader, count):
 
 def test_the_examples_load_and_share_no_task_between_splits():
     for folder in (
-        Path(__file__).parents[3] / "examples" / name for name in ("house-rules", "expense-claims")
+        Path(__file__).parents[4] / "examples" / name for name in ("house-rules", "expense-claims")
     ):
         train, test = (dict(read(next(folder.glob(f"{split}.*")).read_text())) for split in ("train", "test"))
         assert len(test) >= 20 and not train.keys() & test.keys()
