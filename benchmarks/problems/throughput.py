@@ -1,4 +1,4 @@
-"""python -m benchmarks.problems.throughput [--seconds 40] [--threads 8 32]
+"""python -m benchmarks.problems.throughput [--seconds 30] [--threads 8 32]
 
 How many runs learning finishes from a backlog, with default settings, as a worker gets more threads.
 The model is a stand-in that takes two seconds a call. It exits non-zero if the target is missed.
@@ -93,7 +93,7 @@ def measure(model: StandInModel, threads: int, seconds: float, waiting: int) -> 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=40, help="For each number of threads.")
+    parser.add_argument("--seconds", type=float, default=30, help="For each number of threads.")
     parser.add_argument("--threads", type=int, nargs=2, default=[8, 32])
     options = parser.parse_args()
     with scratch_site(), StandInModel() as model:

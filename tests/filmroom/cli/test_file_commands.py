@@ -11,6 +11,7 @@ from agents.learning import estimates
 from agents.models import ModelCall
 from filmroom.cli import ingest, main
 from filmroom.runtime import database
+from playbooks import catalog
 from playbooks.actors import OPERATOR
 from playbooks.models import Playbook, Run, Transcript
 from playbooks.review import similarity
@@ -54,6 +55,13 @@ def test_ingest_prints_the_estimate_and_reflects_on_all_without_asking(run, trac
     assert first.stdout == "24 runs stored.\nQueued 24 runs for reflection.\n"
     assert re.search(r"Estimate for --reflect all: 24 runs, about [\d,]+ tokens, \$\d", first.stderr)
     assert run("ingest bot a.jsonl").stdout == "0 runs stored, 24 stored already.\n"
+
+
+def test_ingest_says_what_the_screen_and_the_allowance_will_do(run, traces):
+    catalog.create_playbook("bot", OPERATOR, screen=True, reflect_on="flagged", reflections_per_day=5)
+    told = run("ingest bot a.jsonl")
+    assert told.stdout == "24 runs stored.\nQueued 24 runs for the screen.\n"
+    assert "The screen reads up to 24 runs. Up to 5 are reflected on" in told.stderr
 
 
 def test_reflection_can_be_bought_step_by_step(run, traces):

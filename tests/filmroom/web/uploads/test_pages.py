@@ -154,3 +154,12 @@ def test_both_uploads_work_in_a_browser(visit, playbook):
     expect(page.get_by_text("Queueing runs")).to_be_visible()
     work()
     expect(page.get_by_role("link", name="4 queued")).to_be_visible()
+
+
+def test_a_large_upload_says_what_the_screen_and_the_allowance_will_do(web, playbook):
+    catalog.configure(playbook, ADMIN, screen=True, reflect_on="flagged", reflections_per_day=5)
+    page = send(web, a_jsonl=lines(24))
+    work()
+    shown = web.get(page).text
+    assert "Which runs should Filmroom look at?" in shown
+    assert "The screen reads up to 24 runs. Up to 5 are reflected on" in shown
