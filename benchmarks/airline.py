@@ -39,5 +39,21 @@ def load(data: Path, parity: str = "all") -> list[Recorded]:
 def _keys(results: Any) -> dict[int, dict[str, Any]]:
     if isinstance(results, list):
         return {int(run["task_id"]): run["info"]["task"] for run in results}
-    wanted = ("user_scenario", "evaluation_criteria")
-    return {int(task["id"]): {name: task[name] for name in wanted} for task in results["tasks"]}
+    tasks = {_criteria(task["evaluation_criteria"]): task for task in results["tasks"]}
+    keys = {}
+    # In the ToolOrchestra file a run's task id is not its task's, so a task is found by what was checked.
+    for run in results["simulations"]:
+        graded = run["reward_info"]
+        checked = {
+            "actions": [check["action"] for check in graded["action_checks"] or []],
+            "nl_assertions": [check["nl_assertion"] for check in graded["nl_assertions"] or []],
+        }
+        task = tasks.get(_criteria(checked))
+        wanted = ("user_scenario", "evaluation_criteria")
+        keys[int(run["task_id"])] = {name: task[name] for name in wanted} if task else checked
+    return keys
+
+
+def _criteria(criteria: dict[str, Any]) -> tuple[str, ...]:
+    actions = [action["action_id"] for action in criteria["actions"] or []]
+    return tuple(actions or criteria["nl_assertions"] or [])
