@@ -25,6 +25,7 @@ class SettingsForm(Form):
     success_score = forms.FloatField(label="Success from the score", required=False)
     quiet_seconds = forms.IntegerField(label="Seconds of quiet")
     screen = forms.BooleanField(label="Screen every run", required=False)
+    screen_with_jev = forms.BooleanField(label="Screen with Jev", required=False)
     success_means = Text(strip=True, label="What success means")
     reflect_on = Text()
     reflections_per_day = forms.IntegerField(label="Reflections a day", required=False)

@@ -30,6 +30,13 @@ def test_from_tasks_to_pending_deltas(api, model, run_jobs):
     api.get(path, expect=404)
 
 
+def test_the_arm_that_learns_by_problems_adds_its_calls_to_the_estimate(api, desk):
+    asked = {"tasks": "desk", "mode": "offline"}
+    alone, both = (api.post("experiments/estimate", {**asked, "arms": arms}) for arms in ([], ["problems"]))
+    assert both["options"]["arms"] == ["problems"]
+    assert both["calls"] > 1.5 * alone["calls"]
+
+
 def test_bad_requests_name_their_cause(api, desk):
     assert "Task 1" in api.post("task-sets/x/tasks", {"tasks": [{"input": "a"}]}, expect=422)["detail"]
     assert "desk" in api.post("experiments", {"tasks": "nope", "mode": "eval"}, expect=404)["detail"]

@@ -78,3 +78,10 @@ def test_two_people_label_by_keyboard(visit, playbook):
     ada.keyboard.press("y")
     expect(ada.get_by_text("0 of 1 run drawn at random")).to_be_visible()
     assert_accessible(visit(SCREEN))
+
+
+def test_jev_is_chosen_in_the_settings(web, playbook):
+    save = "/playbooks/support/settings/save/"
+    shown = read_form(web.get("/playbooks/support/settings/").text, save, "#card-problems")
+    web.post(save, shown | {"screen": "on", "screen_with_jev": "on"})
+    assert "Jev answers, or" in web.get(SCREEN).text
