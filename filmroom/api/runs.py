@@ -7,6 +7,7 @@ from pydantic import BeforeValidator
 
 from agents import erase
 from filmroom.api.base import P, Window, enter
+from playbooks.errors import Invalid
 from playbooks.limits import clean
 from playbooks.models import Reflection, Run, Transcript
 from playbooks.privacy import scrub
@@ -21,6 +22,7 @@ from playbooks.traces.unread import list_warnings
 router = Router(tags=["Agents"])
 
 RunStatus = Literal["queued", "reflecting", "reflected", "skipped", "failed"]
+Source = Literal["label", "check", "human", "model"]
 
 
 def _score_or_none(given: Any) -> Any:
@@ -38,12 +40,15 @@ class UsageOut(Schema):
 
 class OutcomeIO(Schema):
     success: bool | None = Field(None, description="Left out, the playbook's `success_score` decides.")
-    source: Literal["label", "check", "human", "model"]
+    source: Source = Field("check", description="Who judged. It is required with `success`.")
     score: Annotated[float | None, BeforeValidator(_score_or_none)] = None
     feedback: str | None = None
     expected: Any = Field(None, description="The right answer. If it is no string, it is stored as JSON.")
 
     def outcome(self) -> Outcome:
+        # A stated success counts at once, so it must not pass for a verified one by default.
+        if self.success is not None and "source" not in self.model_fields_set:
+            raise Invalid("An outcome with `success` needs a `source`: label, check, human or model.")
         return Outcome(self.success, self.source, self.score, self.feedback or "", as_text(self.expected))
 
 

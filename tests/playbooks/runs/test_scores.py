@@ -40,6 +40,13 @@ def test_a_score_alone_is_kept_and_counts_as_neither(playbook, api):
     assert (total.verified, total.missing) == (0, 1)
 
 
+def test_a_score_needs_no_source_but_a_success_does(api):
+    rated = api.post("runs", {"id": "r", "messages": SAID, "outcome": {"score": 4}})["outcome"]
+    assert (rated["success"], rated["score"], rated["source"]) == (None, 4, "check")
+    assert api.put("runs/r/outcome", {"score": 2})["outcome"]["score"] == 2
+    assert "needs a `source`" in api.put("runs/r/outcome", {"success": True}, expect=422)["detail"]
+
+
 def test_an_outcome_needs_one_of_the_two(api):
     refusal = api.post("runs", {"task": "Help", "outcome": {"source": "check"}}, expect=422)
     assert refusal["detail"] == "An outcome needs `success` or a `score`."
