@@ -1,7 +1,8 @@
-"""Finding what the user wanted among a conversation's first messages, in any language and with no model.
+"""Finding what the user wanted among a conversation's first messages, with no model.
 
 Length alone cannot tell "Good morning" from "Refund please". What the agent does can: it takes up the
-words of a request, in its tool calls and questions, while it only returns a greeting.
+words of a request, in its tool calls and questions, while it only returns a greeting. That works in any
+language, but only for short messages. A longer one is passed over if all its words are small talk.
 """
 
 import re
@@ -13,9 +14,23 @@ from playbooks.text import excerpt, terms
 TITLE_CHARS = 200
 OPENING = 5  # The user's messages that are looked at.
 READ_CHARS = 2000  # Of each message.
-GREETING_LETTERS = 13  # A longer message is never passed over.
+GREETING_LETTERS = 13  # A longer message is a request, unless it is all small talk.
 ENOUGH_LETTERS = 25  # A shorter title may be as vague as "Hi, I need help", so the next message joins it.
 
+_SMALL_TALK = re.compile(
+    # English
+    r"hi|hello|hey|hiya|greetings|dear|there|good|morning|afternoon|evening|day|today|team|support|everyone"
+    r"|all|sir|madam|how|is|are|am|s|m|re|it|i|you|your|me|doing|going|hope|well|fine|great|nice|to|meet|and"
+    r"|thanks|thank|anyone|anybody|someone|here|can|could|please|help|need|some|have|a|quick|question|with"
+    r"|something"
+    # German, French, Spanish, Portuguese and Italian
+    r"|hallo|guten|schönen|morgen|tag|abend|zusammen|wie|geht|es|ihnen|dir|ich|habe|eine|frage"
+    r"|bonjour|bonsoir|salut|madame|monsieur|comment|allez|vous|ça|va|j|ai|une"
+    r"|hola|buenos|buenas|días|tardes|noches|qué|tal|cómo|está|estás|usted|tengo|una|pregunta"
+    r"|olá|oi|bom|boa|dia|tarde|noite|tudo|bem|ciao|salve|buongiorno|buonasera|come|sta|stai"
+    # Russian
+    r"|здравствуйте|привет|добрый|доброе|день|вечер|утро|как|дела"
+)
 _HAN = re.compile("[\u3400-\u9fff]")
 _SHORT_FIRST_CLAUSE = re.compile(r"^[^.!?,。！？，、؟،\n]{1,20}[.!?,。！？，、؟،\n]+(?=\W*\w)")
 
@@ -47,6 +62,7 @@ def _opening(messages: Messages) -> list[int]:
 def _requests(messages: Messages) -> list[str]:
     """What the user asked before the agent acted on any of it. If all is short, the longest message."""
     opening = _opening(messages)
+    opening = [index for index in opening if not _is_small_talk(messages[index]["content"])] or opening[:1]
     asked = [index for index in opening if _is_request(messages, index)]
     if not asked:
         asked = sorted(opening, key=lambda index: -_letters(messages[index]["content"]))[:1]
@@ -55,6 +71,10 @@ def _requests(messages: Messages) -> list[str]:
         for index in asked
         if not any(message.get("tool_calls") for message in messages[asked[0] : index])
     ]
+
+
+def _is_small_talk(text: str) -> bool:
+    return all(map(_SMALL_TALK.fullmatch, re.findall(r"\w+", text[:READ_CHARS].lower())))
 
 
 def _is_request(messages: Messages, index: int) -> bool:

@@ -23,6 +23,9 @@ def chat(*turns):
         ("Hello there!", "Hi there! What can I do for you?", "Cancel my order"),
         ("Good afternoon", "Good afternoon, Ada. How can I help?", "Refund order 7"),
         ("Hi, how are you?", "Fine, thanks. How can I help you?", "I was charged twice this month"),
+        ("Good afternoon, I hope you're doing well!", "I am, and I hope you are.", "Cancel my order"),
+        ("Hello, I have a quick question", "What is your question?", "Can I change my seat?"),
+        ("Bonjour, comment allez-vous ?", "Très bien, merci.", "Mon colis est perdu"),
         ("👋", "look_up_customer()", "Where is my order?"),
         ("Guten Morgen!", "Guten Morgen! Wie kann ich helfen?", "Ich möchte meine Bestellung stornieren"),
         ("Здравствуйте", "Здравствуйте! Чем могу помочь?", "Хочу вернуть товар"),
@@ -44,8 +47,8 @@ def test_a_greeting_is_passed_over(greeting, reply, wanted):
         (["退款", "好的，请问要退款哪个订单？", "A7"], "退款"),
         (["Cancel order", "Which order?", "The one with the mug"], "Cancel order · The one with the mug"),
         (
-            ["Hello, I have a question", "Go on.", "Can I change my seat on the way home?"],
-            "Hello, I have a question · Can I change my seat on the way home?",
+            ["Hello, about my booking", "Go on.", "Can I change my seat on the way home?"],
+            "Hello, about my booking · Can I change my seat on the way home?",
         ),
         (
             [
@@ -55,6 +58,7 @@ def test_a_greeting_is_passed_over(greeting, reply, wanted):
             ],
             "Hi, I need to cancel my flight, please.",
         ),
+        (["Hi, I need a refund", "Sure. Which order?", "41"], "Hi, I need a refund"),
         (["Hi", "Hello!"], "Hi"),
         ([], ""),
     ],
