@@ -7,6 +7,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,11 @@ NOTES = re.compile(
     re.DOTALL,
 )
 REQUEST_COPY = "api-request-blob"  # A type of line that repeats a message.
+# Attachments that Claude Code adds to any session. One of them holds Filmroom's own context.
+ROUTINE = re.compile(
+    r"\w*(?:reminder|listing|delta|usage|permissions|snapshot)|hook_(?:success|additional_context)"
+    r"|(?:plan|auto)_mode\w*|budget_usd|date|date_change|environment|model|output_style"
+)
 # How it opens what it writes for /exit and the like.
 HOUSEKEEPING = ("<command-", "<local-command", "Caveat: ")
 
@@ -34,16 +40,13 @@ def conversation(path: Path) -> list[Line]:
         if isinstance(line.get("uuid"), str) and not line.get("isSidechain")
     }
     lines = _without_rewinds(by_id)
-    kept = []
-    for line, after in zip(lines, [*lines[1:], None], strict=False):
+    for line, after in pairwise(line for line in lines if not line.get("isAttachment")):
         # A command that is meant for the model is followed by its prompt or by the reply. /model is not.
-        if after and (command := _command(line)):
+        if command := _command(line):
             is_prompt = after.get("isMeta") and not _text(after).startswith(HOUSEKEEPING)
             if is_prompt or after["type"] == "assistant":
                 line["message"]["content"], after["isMeta"] = command, False
-        if not line.get("isMeta") and not line.get("isCompactSummary"):
-            kept.append(line)
-    return kept
+    return [line for line in lines if not line.get("isMeta") and not line.get("isCompactSummary")]
 
 
 def messages(lines: list[Line]) -> list[dict[str, Any]]:
@@ -82,9 +85,12 @@ def _with_message(line: Line) -> Line:
         # The server keeps a part that it does not know, and reports it.
         unknown = {"content": [{"type": kind, "message": message}]}
         return {**line, "type": "system", "message": unknown}
-    # What the person typed while the agent was working is filed as an attachment.
-    if not isinstance(attachment, dict) or attachment.get("type") != "queued_command":
+    if not isinstance(attachment, dict) or ROUTINE.fullmatch(name := str(attachment.get("type"))):
         return line
+    if name != "queued_command":
+        unknown = {"content": [{"type": f"attachment:{name}", "attachment": attachment}]}
+        return {**line, "type": "system", "message": unknown, "isMeta": False, "isAttachment": True}
+    # What the person typed while the agent was working.
     kind = "system" if attachment.get("commandMode") == "task-notification" else "user"
     message = {"content": attachment.get("prompt")}
     return {**line, "type": kind, "message": message, "isMeta": False, "isQueued": True}

@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import zip_longest
 from typing import Any
 
 from playbooks.errors import Invalid
@@ -23,6 +24,11 @@ _NOTES = re.compile(
     re.DOTALL,
 )
 _REQUEST_COPY = "api-request-blob"  # A type of line that repeats a message.
+# Attachments that Claude Code adds to any session. One of them holds Filmroom's own context.
+_ROUTINE = re.compile(
+    r"\w*(?:reminder|listing|delta|usage|permissions|snapshot)|hook_(?:success|additional_context)"
+    r"|(?:plan|auto)_mode\w*|budget_usd|date|date_change|environment|model|output_style"
+)
 _NOT_A_REQUEST = ("<bash-input>", "Caveat: The messages", "[Request interrupted")
 
 
@@ -39,6 +45,7 @@ class Line:
     is_aside: bool = False
     is_queued: bool = False
     is_command: bool = False
+    is_attachment: bool = False
     reply: str = ""
     model: str = ""
     usage: Usage = field(default_factory=Usage)
@@ -86,6 +93,9 @@ def split(record: dict[str, Any]) -> list[tuple[str, Any]]:
         # What the person typed while the agent was working, unless a background task sent it.
         line.is_queued, line.is_aside = True, False
         _hear(line, pick(attachment, "prompt"), pick(attachment, "commandMode") != "task-notification")
+    elif (kind := as_text(pick(attachment, "type"))) and not _ROUTINE.fullmatch(kind):
+        line.is_attachment = True
+        line.messages = [unread_message({"type": f"attachment:{kind}", "attachment": attachment})]
     elif pick(message, "content") and record["type"] != _REQUEST_COPY:
         line.messages = [unread_message({"type": record["type"], "message": message})]
     return [("", line)] if line.messages or line.uuid else []
@@ -108,7 +118,7 @@ def read_claude_code(lines: list[Line]) -> Trace:
     models = [line.model for line in said if line.model and line.model != "<synthetic>"]
     return Trace(
         normalise_messages(_join_replies(said)),
-        task=_task(said),
+        task=_task([line for line in said if not line.is_attachment]),
         id=said[-1].run,
         conversation=said[-1].run,
         tags=["claude-code"],
@@ -193,7 +203,7 @@ def _join_replies(lines: list[Line]) -> list[Message]:
 
 
 def _task(lines: list[Line]) -> str:
-    for line, after in zip(lines, [*lines[1:], None], strict=True):
+    for line, after in zip_longest(lines, lines[1:]):
         is_housekeeping = line.is_command and not (after and _answers_command(after))
         if line.request and not line.request.startswith(_NOT_A_REQUEST) and not is_housekeeping:
             return line.request

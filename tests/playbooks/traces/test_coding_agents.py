@@ -128,6 +128,29 @@ def test_the_file_reader_and_the_hook_read_a_session_alike(name, tmp_path):
     assert trace.task == first_user_text(sent)
 
 
+def test_an_attachment_is_kept_and_reported_unless_it_is_routine(tmp_path):
+    attachments = [
+        {"type": "todo_reminder", "content": "Tidy up"},
+        {"type": "hook_additional_context", "content": ["[str-00001] Run the tests."]},
+        {"type": "file", "filename": "login.py", "content": "TIMEOUT = 1"},
+        {"type": "hook_blocking_error", "blockingError": "Never push to main"},
+    ]
+    lines = [
+        line("0", None, "user", "<command-name>/fix</command-name><command-args>login</command-args>"),
+        *(link(str(n + 1), str(n), "attachment", attachment=one) for n, one in enumerate(attachments)),
+        line("5", "4", "assistant", "Fixed"),
+    ]
+    path = tmp_path / "s.jsonl"
+    path.write_text("\n".join(map(json.dumps, lines)))
+    trace = read_file(path)
+    sent = normalise_messages(transcripts.messages(transcripts.conversation(path)))
+    assert trace.task == first_user_text(sent) == "/fix login"
+    for messages in (trace.messages, sent):
+        parts = [part for message in messages for part in message.get("unread", ())]
+        assert [part["kind"] for part in parts] == ["attachment:file", "attachment:hook_blocking_error"]
+        assert [json.loads(part["data"])["attachment"] for part in parts] == attachments[2:]
+
+
 def test_a_command_that_the_model_never_saw_is_not_the_task():
     lines = [
         line("a", None, "user", "<command-name>/model</command-name><command-args>opus</command-args>"),
