@@ -62,8 +62,10 @@ def find_run(playbook: Playbook, public_id: str) -> Run | None:
     public_id = clean(public_id)
     if run := find_named(playbook, public_id):
         return run
-    if known := _alias_of(playbook, [conversation_id(public_id)]):
-        return _parts(playbook, known)[-1]
+    if names := _with_alias(playbook, conversation_id(public_id)):
+        if len(names) > 1:
+            raise Conflict(f"Several runs belong to {public_id!r}. Use the id of one of them.")
+        return _parts(playbook, names[0])[-1]
     turns = Turn.objects.filter(run__playbook=playbook, public_id=public_id)
     runs = list(playbook.runs.filter(pk__in=turns.values("run"))[:2])
     if len(runs) > 1:
@@ -84,10 +86,13 @@ def parts_of(run: Run) -> list[Run]:
 
 
 def name_of(playbook: Playbook, trace: Trace) -> str:
-    """The conversation that a turn belongs to: a stored one that has any of its ids, or else a new one."""
-    ids = _ids_of(trace)
-    stored = set(playbook.runs.filter(conversation__in=ids).values_list("conversation", flat=True))
-    return next((id_ for id_ in ids if id_ in stored), "") or _alias_of(playbook, ids) or ids[0]
+    """The conversation that a turn belongs to. Its own id outranks its aliases, such as its session's id."""
+    own, *aliases = _ids_of(trace)
+    if playbook.runs.filter(conversation=own).exists():
+        return own
+    if len(names := _with_alias(playbook, own)) == 1:
+        return names[0]
+    return next((alias for alias in aliases if _is_unclaimed(playbook, alias)), own)
 
 
 def lock(playbook: Playbook, conversation: str) -> None:
@@ -167,9 +172,16 @@ def _ids_of(trace: Trace) -> list[str]:
     return [conversation_id(id_) for id_ in (trace.conversation, *trace.aliases)]
 
 
-def _alias_of(playbook: Playbook, ids: list[str]) -> str:
-    turns = Turn.objects.filter(run__playbook=playbook, aliases__overlap=ids)
-    return min(turns.values_list("run__conversation", flat=True).distinct(), default="")
+def _with_alias(playbook: Playbook, alias: str) -> list[str]:
+    """The conversations that have a turn with this alias. Two are enough to show that it is shared."""
+    turns = Turn.objects.filter(run__playbook=playbook, aliases__contains=[alias])
+    return list(turns.values_list("run__conversation", flat=True).distinct()[:2])
+
+
+def _is_unclaimed(playbook: Playbook, session: str) -> bool:
+    """Whether the session has a run, and none of its turns has yet named a run of its own."""
+    aliases = Turn.objects.filter(run__in=_parts(playbook, session)).values_list("aliases", flat=True)
+    return bool(aliases) and not any(aliases) and not _with_alias(playbook, session)
 
 
 def _may_hold(run: Run, messages: list[Message]) -> bool:

@@ -10,6 +10,7 @@ from bs4 import BeautifulSoup
 from agents import erase
 from benchmarks.telemetry import agent
 from playbooks.actors import OPERATOR
+from playbooks.errors import Conflict
 from playbooks.intake import parts, telemetry
 from playbooks.intake.models import OpenTrace, TracePart
 from playbooks.runs.record import get_run
@@ -72,13 +73,30 @@ def test_turns_under_one_run_id_make_one_run_in_any_order(playbook, repeats):
 
 
 @pytest.mark.parametrize(
-    "ids", [[("t", "s1"), ("t", "s2"), ("", "s2")], [("r1", "s"), ("r2", "s"), ("r3", "s")]]
+    "ids", [[("t", "s1"), ("t", "s2"), ("", "s2")], [("", "s1"), ("t", "s1"), ("t", "s2")]]
 )
 def test_turns_that_share_either_of_two_ids_make_one_run_that_answers_to_all(playbook, ids):
     for number, (own, session) in enumerate(ids):
         receive(playbook, turn(number, {"filmroom.run_id": own, "session.id": session}))
     assert contents(playbook.runs.get()) == WORDS
     assert all(get_run(playbook, id_) for pair in ids for id_ in pair if id_)
+
+
+@pytest.mark.parametrize(
+    ("run_ids", "runs"),
+    [
+        (["a", "b", "a"], {"a": WORDS[:2] + WORDS[4:], "b": WORDS[2:4]}),
+        (["", "a", "b"], {"s": WORDS[:4], "b": WORDS[4:]}),
+        (["a", "b", ""], {"a": WORDS[:2], "b": WORDS[2:4], "s": WORDS[4:]}),
+    ],
+)
+def test_two_run_ids_in_one_session_are_two_runs(playbook, run_ids, runs):
+    for number, own in enumerate(run_ids):
+        receive(playbook, turn(number, {"filmroom.run_id": own, "session.id": "s"}, repeats=False))
+    assert {run.public_id: contents(run) for run in playbook.runs.all()} == runs
+    if "s" not in runs:
+        with pytest.raises(Conflict, match="Several runs belong to 's'"):
+            get_run(playbook, "s")
 
 
 def test_a_turn_whose_root_comes_late_joins_its_conversation_and_counts_once(playbook):
