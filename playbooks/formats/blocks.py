@@ -15,7 +15,8 @@ _LISTS = ("list_item", "ordered_list")
 _LABEL = re.compile(r"(\*\*|__)[^\n]*[^\n.!。]\1:?")
 _SENTENCE_END = re.compile(r"[.!。！][*_\"'”)]*$")
 _POINTS_AHEAD = re.compile(r"\b(?:following|follows|these|below)\b", re.IGNORECASE)
-_POINTS_BACK = re.compile(r"\W*(?:Otherwise|Except|Exceptions?|However|Instead|But)\b")
+# With a comma, "Unless" is likely to have a main clause of its own.
+_POINTS_BACK = re.compile(r"\W*(?:Otherwise|Except|Exceptions?|However|Instead|But|Unless(?=[^,]*$))\b")
 _OPENING_TAG = re.compile(r"<([A-Za-z][\w-]*)(?:\s[^<>]*)?>")
 
 

@@ -114,6 +114,7 @@ def test_a_comment_that_is_never_closed_is_reported_and_hides_nothing():
         "1. Build.\n```sh\nmake\n```\n2. Ship.",
         "If it has flown, transfer.\n\nOtherwise, cancel.",
         "- Never push.\n- Except to a fork.",
+        "- Never push.\n\n> Unless it is a fork.",
         "<never>\n\n- push\n- rebase\n\n</never>",
         "<details><summary>Only on v1</summary>\n\n## Style\n- XML\n</details>",
     ],
