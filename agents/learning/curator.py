@@ -70,5 +70,7 @@ def _is_unchanged(case: Case) -> bool:
         reflection = case.examples[0].reflection
         return Run.objects.filter(reflection__pk=reflection.pk, version=reflection.version).exists()
     ids = [example.finding.pk for example in (*case.examples, *case.others) if example.finding]
-    same = findings.current(case.playbook).filter(problem=case.problem, problem__version=case.problem.version)
+    # After a merge, the job of each part curates the same problem. Only the first to finish may count.
+    as_read = {"problem__version": case.problem.version, "problem__curated_runs": case.problem.curated_runs}
+    same = findings.current(case.playbook).filter(problem=case.problem, **as_read)
     return same.filter(pk__in=ids).count() == len(ids)

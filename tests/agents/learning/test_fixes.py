@@ -5,10 +5,10 @@ from django.db.models import Q
 
 from agents import erase
 from agents.jobs.worker import drain
-from agents.learning import fixes
+from agents.learning import cases, curator, fixes
 from playbooks import jobs
 from playbooks.errors import Conflict
-from playbooks.models import Delta, Job, Problem
+from playbooks.models import Delta, Finding, Job, Problem
 from playbooks.problems import briefs, edits, listing
 from playbooks.review import decisions, proposals
 from playbooks.review.drafts import Draft
@@ -208,6 +208,14 @@ def test_a_merge_can_reach_min_support_and_a_split_outlasts_a_new_reflection(tea
     record.request_reflection(playbook, [run], ADMIN)
     team.learn()
     assert [sighting.problem.title for sighting in run.sightings.all()] == ["Its own thing"]
+
+
+def test_two_curators_on_one_problem_make_one_delta(team, model, playbook):
+    team.set(min_support=2)
+    team.fail()
+    case = cases.of_problem(team.problems()[0], list(Finding.objects.all()), runs=6, successes=0)
+    model.script("curator", plan(operation()), plan(operation(content="The same, reworded.")))
+    assert [len(curator.curate_case(case)) for _ in range(2)] == [1, 0]
 
 
 def test_lowering_min_support_is_picked_up_by_upkeep(team, playbook):
