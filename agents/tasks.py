@@ -11,7 +11,6 @@ from django.db import close_old_connections
 from agents.buffers import free_buffers
 from agents.shutdown import stopping
 from playbooks import jobs
-from playbooks.intake import telemetry
 from playbooks.models import Playbook
 from playbooks.webhooks import news
 
@@ -36,6 +35,8 @@ def work() -> None:
 @shared_task
 def sweep() -> None:
     """Picks up what no message announces: a lost wake-up, a pause that is over, a dead worker's job."""
+    from playbooks.intake import telemetry  # It brings in NumPy, which short commands do without.
+
     close_old_connections()
     try:
         telemetry.schedule()
