@@ -16,7 +16,7 @@ from playbooks.runs.filters import filter_runs
 from playbooks.traces import Outcome, Trace
 from playbooks.traces.content import as_text
 from playbooks.traces.messages import normalise_messages, normalise_tools
-from playbooks.traces.trace import NO_SCORE, read_usage
+from playbooks.traces.trace import NO_SCORE, is_unrated, read_usage
 from playbooks.traces.unread import list_warnings
 
 router = Router(tags=["Agents"])
@@ -44,6 +44,9 @@ class OutcomeIO(Schema):
     score: Annotated[float | None, BeforeValidator(_score_or_none)] = None
     feedback: str | None = None
     expected: Any = Field(None, description="The right answer. If it is no string, it is stored as JSON.")
+
+    def has_empty_score(self) -> bool:
+        return "score" in self.model_fields_set and is_unrated(self.dict())
 
     def outcome(self) -> Outcome:
         # A stated success counts at once, so it must not pass for a verified one by default.
@@ -127,7 +130,7 @@ def report_run(request: HttpRequest, slug: str, body: RunIn) -> dict[str, Any]:
         task=body.task or "",
         id="" if body.id is None else str(body.id),
         tools=normalise_tools(body.tools or []),
-        outcome=body.outcome.outcome() if body.outcome else None,
+        outcome=body.outcome.outcome() if body.outcome and not body.outcome.has_empty_score() else None,
         cited=body.cited,
         context_id=body.context_id or "",
         conversation="" if body.conversation is None else str(body.conversation),

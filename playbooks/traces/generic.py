@@ -6,7 +6,7 @@ from typing import Any
 from playbooks.errors import Invalid
 from playbooks.traces.content import as_text, pick
 from playbooks.traces.messages import normalise_messages, normalise_tools
-from playbooks.traces.trace import Outcome, Trace, read_outcome, read_score, read_time, read_usage
+from playbooks.traces.trace import Outcome, Trace, is_unrated, read_outcome, read_time, read_usage
 from playbooks.traces.unread import FIELD, unread_part
 
 FIELDS = {"id", "task", "messages", "system", "tools", "outcome", "cited", "context_id", "tags", "model"}
@@ -60,13 +60,7 @@ def _outcome(record: dict[str, Any]) -> Outcome | None:
             with suppress(Invalid):
                 return read_outcome(outcome)
             return None
-    is_unrated = (
-        isinstance(outcome, dict)
-        and outcome.keys() <= {"success", "score", "source", "feedback", "expected"}
-        and pick(outcome, "success", "feedback", "expected") is None
-        and read_score(outcome.get("score")) is None
-    )
-    return None if is_unrated else read_outcome(outcome)
+    return None if is_unrated(outcome) else read_outcome(outcome)
 
 
 def _label(record: dict[str, Any], *names: str) -> str:

@@ -158,6 +158,16 @@ def read_score(value: Any) -> float | None:
     return score / 100 if text.endswith("%") else score
 
 
+def is_unrated(outcome: Any) -> bool:
+    """Most users leave no rating. An outcome that says only that must not cost the run."""
+    return (
+        isinstance(outcome, dict)
+        and outcome.keys() <= {"success", "score", "source", "feedback", "expected"}
+        and pick(outcome, "success", "feedback", "expected") is None
+        and read_score(outcome.get("score")) is None
+    )
+
+
 def read_outcome(raw: Any) -> Outcome:
     fields = raw if isinstance(raw, dict) else {"success": raw}
     success = read_verdict(fields.get("success"))

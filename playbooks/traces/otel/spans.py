@@ -19,6 +19,7 @@ from playbooks.traces.trace import (
     Usage,
     add_usage,
     complete,
+    is_unrated,
     read_outcome,
     read_time,
     read_usage,
@@ -227,7 +228,8 @@ def _add_own_attributes(trace: Trace, spans: list[Span]) -> None:
     trace.tags = _tags([*_tags(own.get("tags")), *trace.tags])
     if isinstance(cited := unwrap_json(own.get("cited")), list):
         trace.cited = [as_text(key) for key in cited]
-    if "outcome.success" in own or "outcome.score" in own:
-        trace.outcome = read_outcome({name.removeprefix("outcome."): value for name, value in own.items()})
+    told = {name.removeprefix("outcome."): own[name] for name in own if name.startswith("outcome.")}
+    if ("success" in told or "score" in told) and not is_unrated(told):
+        trace.outcome = read_outcome(told)
     else:
         trace.outcome = events.evaluation_outcome(event for span in spans for event in span["events"])

@@ -99,6 +99,11 @@ def test_two_run_ids_in_one_session_are_two_runs(playbook, run_ids, runs):
             get_run(playbook, "s")
 
 
+def test_a_trace_that_nobody_rated_makes_a_run_with_no_outcome(playbook):
+    receive(playbook, turn(0, {"filmroom.outcome.score": "n/a"}))
+    assert playbook.runs.get().outcome_source == ""
+
+
 def test_a_turn_whose_root_comes_late_joins_its_conversation_and_counts_once(playbook):
     entry = add_entry(playbook, "Check the order.")
     served = {"filmroom.context_id": str(context.serve_without_gate(fresh(playbook), "Refund").record.pk)}

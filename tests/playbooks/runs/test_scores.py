@@ -47,6 +47,11 @@ def test_a_score_needs_no_source_but_a_success_does(api):
     assert "needs a `source`" in api.put("runs/r/outcome", {"success": True}, expect=422)["detail"]
 
 
+def test_a_run_that_nobody_rated_is_stored_with_no_outcome(api):
+    for empty in (None, "n/a"):
+        assert api.post("runs", {"messages": SAID, "outcome": {"score": empty}})["outcome"] is None
+
+
 def test_an_outcome_needs_one_of_the_two(api):
     refusal = api.post("runs", {"task": "Help", "outcome": {"source": "check"}}, expect=422)
     assert refusal["detail"] == "An outcome needs `success` or a `score`."
