@@ -13,7 +13,7 @@ from django.db.models import F, Q, QuerySet
 
 from playbooks import audit
 from playbooks.actors import Actor
-from playbooks.errors import Conflict, NotFound
+from playbooks.errors import Conflict
 from playbooks.insight.statistics import wilson
 from playbooks.models import VERIFIED, Label, Playbook, Run, Screening
 from playbooks.review import support
@@ -117,7 +117,7 @@ def undo(playbook: Playbook, label_id: int, actor: Actor) -> Run:
     playbook.lock()
     label = labels_by(playbook, actor).filter(pk=label_id).select_related("run").first()
     if label is None:
-        raise NotFound("There is no such answer of yours. It may have been undone already.")
+        raise Conflict("There is no such answer of yours. It may have been undone already.")
     run = label.run
     if label.success is not None:
         if _outcome(run) != label.after:

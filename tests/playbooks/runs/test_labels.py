@@ -3,7 +3,7 @@
 import pytest
 
 from agents import erase
-from playbooks.errors import Conflict, Forbidden, NotFound
+from playbooks.errors import Conflict, Forbidden
 from playbooks.models import Job, Label, Reflection, Screening
 from playbooks.runs import labels, record
 from playbooks.runs.feedback import give_feedback
@@ -82,11 +82,11 @@ def test_undo_restores_the_outcome_and_brings_the_run_back(playbook):
     run = labels.next_run(playbook, ADMIN)
     before = record.outcome_of(run)
     label = labels.answer(run, False, "Wrong.", ADMIN)
-    with pytest.raises(NotFound):
+    with pytest.raises(Conflict, match="no such answer"):
         labels.undo(playbook, label.pk, REVIEWER)
     labels.undo(playbook, label.pk, ADMIN)
     assert (record.outcome_of(fresh(run)), labels.next_run(playbook, ADMIN)) == (before, run)
-    with pytest.raises(NotFound):
+    with pytest.raises(Conflict, match="no such answer"):
         labels.undo(playbook, label.pk, ADMIN)
 
 
