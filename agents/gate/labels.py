@@ -11,8 +11,8 @@ from django.db.models import Q
 from django.db.models.functions import Left
 from numpy.typing import NDArray
 
-from agents.gate.memory import Ids
 from agents.gate.models import Fetch
+from agents.gate.recall import Ids
 from playbooks.models import Evidence, Playbook
 from playbooks.serving.context import MAX_TASK_CHARS
 from playbooks.text import digest

@@ -120,7 +120,7 @@ def _score(request: SelectionRequest, settings: GateSettings, profile: Profile, 
     entries = request.snapshot.entries
     shortlist = np.sort(likeliest(probabilities, modes.SHORTLIST))
     asked = [Candidate(entries[index].key, describe(entries[index])) for index in shortlist]
-    answer = scorers.score(JEV, local, {"task": request.task[:JEV_TASK_CHARS]}, asked)
+    answer = scorers.score(JEV, {"task": request.task[:JEV_TASK_CHARS]}, asked)
     if answer.fault:  # A threshold that was set for Jev's probabilities does not suit these.
         return replace(scored, threshold=profile.threshold, cost=answer.cost, fault=answer.fault)
     # Those not asked about rank below the rest, in the local order.

@@ -1,5 +1,6 @@
-"""What remembered tasks say about each live entry, for a new task."""
+"""Past tasks as arrays, without their text, and what they say about each live entry for a new task."""
 
+import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,16 +9,58 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from agents.gate.memory import Example, Ids
 from playbooks.serving.selection import likeliest
 from playbooks.text import keywords
 from playbooks.text.embeddings import Vector
+
+Ids = NDArray[np.int64]
 
 NEIGHBOURS = 40
 UNLIKE, ALIKE = 0.3, 0.45  # Cosines between tasks.
 SHARPNESS = 3.0  # Of the kernel: how fast a past task's weight fades as its cosine falls.
 RIDGE = 0.3  # How little one past task is trusted.
 WORDING_WEIGHT = 2  # An entry's own wording counts as this many past tasks.
+
+
+@dataclass(frozen=True)
+class Example:
+    digest: str  # Of the task.
+    vector: Vector
+    terms: keywords.Terms
+    needed: Ids  # Entries that were cited or fetched.
+    # Bits, one for each of the memory's entries: it was there to be cited. The rest are unlabelled.
+    offered: NDArray[np.uint8]
+    none_applied: bool  # The run said `cited: []`, fetched nothing, and did not fail.
+
+    @property
+    def is_unknown(self) -> bool:
+        """It failed and named no entry, as a run also does when the gate left out what it needed."""
+        return not self.none_applied and not self.offered.any()
+
+
+@dataclass(frozen=True)
+class Memory:
+    entry_ids: Ids
+    examples: Sequence[Example]
+    weights: NDArray[np.float64]
+
+    def dump(self) -> bytes:
+        file, rows = io.BytesIO(), self.examples
+        arrays: dict[str, Any] = {"entry_ids": self.entry_ids, "weights": self.weights}
+        for name in ("digest", "vector", "offered", "none_applied"):
+            arrays[name] = np.array([getattr(row, name) for row in rows])
+        for name in ("terms", "needed"):
+            arrays[name] = np.concatenate([getattr(row, name) for row in rows])
+            arrays[f"{name}_ends"] = np.cumsum([len(getattr(row, name)) for row in rows])
+        np.savez(file, **arrays)
+        return file.getvalue()
+
+    @classmethod
+    def load(cls, data: bytes) -> "Memory":
+        a = dict(np.load(io.BytesIO(data)))
+        terms, needed = (np.split(a[name], a[f"{name}_ends"][:-1]) for name in ("terms", "needed"))
+        columns = a["digest"].tolist(), a["vector"], terms, needed, a["offered"], a["none_applied"].tolist()
+        return cls(a["entry_ids"], list(map(Example, *columns)), a["weights"])
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agents.gate import preloader, thresholds
-from agents.gate.memory import Example
+from agents.gate.recall import Example
 from playbooks.serving import context
 from playbooks.serving.selection import Selection, SelectionRequest, likeliest
 

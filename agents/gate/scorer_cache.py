@@ -4,9 +4,8 @@ import threading
 from weakref import WeakKeyDictionary
 
 from agents.buffers import free_buffers
-from agents.gate.memory import Memory
 from agents.gate.models import Training
-from agents.gate.recall import Past, Recall
+from agents.gate.recall import Memory, Past, Recall
 from agents.gate.scorers.local import Local, Weights
 from playbooks import jobs
 from playbooks.serving import snapshots

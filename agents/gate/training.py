@@ -9,9 +9,8 @@ from django.db import transaction
 from numpy.typing import NDArray
 
 from agents.gate import config, labels, reports, thresholds
-from agents.gate.memory import Example, Ids, Memory
 from agents.gate.models import Training
-from agents.gate.recall import Past, Recall, offered_in, places_of
+from agents.gate.recall import Example, Ids, Memory, Past, Recall, offered_in, places_of
 from agents.gate.scorer_cache import places_in
 from agents.gate.scorers import local
 from playbooks.models import Job, Playbook

@@ -20,7 +20,7 @@ POLICY_SENTENCES = 5000
 CONSTANT_AFTER = 5  # Runs.
 
 
-@dataclass
+@dataclass(slots=True)
 class Use:
     """Counts are of runs."""
 
@@ -79,18 +79,10 @@ class Knowledge:
         self.prompt = self.prompt or earlier.prompt
 
 
-@dataclass(slots=True)
-class Sighting:
-    """One field in one run."""
-
-    acted: bool = False
-    used: bool = False
-
-
 @dataclass
 class Observed:
     task: str
-    fields: dict[tuple[str, Pattern], Sighting]
+    fields: dict[tuple[str, Pattern], Use]  # In this run alone, so `acted` and `used` are 0 or 1.
 
 
 class Learner:
@@ -125,17 +117,17 @@ class Learner:
             self._schemas.setdefault(schema["name"], schema)
         for name, arguments in run.calls.items():
             self._calls[name].update(islice(arguments, 200))
-        fields: dict[tuple[str, Pattern], Sighting] = defaultdict(Sighting)
+        fields: dict[tuple[str, Pattern], Use] = defaultdict(Use)
         for result in run.results:
             for pattern, leaf, container in islice(paths.leaves(result.data), LEAVES_READ):
                 key = result.tool, pattern
                 shape = shape_of(pattern, leaf, container)
                 self._note_value(key, leaf, shape)
-                sighting = fields[key]
-                if shape != Shape.EMPTY and not sighting.acted:
-                    sighting.acted = run.acted_on(result, paths.name_of(pattern), leaf)
+                use = fields[key]
+                if shape != Shape.EMPTY and not use.acted:
+                    use.acted = run.acted_on(result, paths.name_of(pattern), leaf)
                     # What the agent quotes from a text, it could as well have read in the original.
-                    sighting.used |= sighting.acted or (shape != Shape.COPY and run.repeated(result, leaf))
+                    use.used |= use.acted or (shape != Shape.COPY and run.repeated(result, leaf))
         self.observed.append(Observed(run.run.task, dict(fields)))
 
     def _note_value(self, key: tuple[str, Pattern], leaf: Any, shape: Shape) -> None:
@@ -164,9 +156,9 @@ class Learner:
 def count(observed: Iterable[Observed]) -> dict[tuple[str, Pattern], Use]:
     uses: dict[tuple[str, Pattern], Use] = defaultdict(Use)
     for run in observed:
-        for key, sighting in run.fields.items():
+        for key, in_run in run.fields.items():
             use = uses[key]
             use.seen += 1
-            use.acted += sighting.acted
-            use.used += sighting.used
+            use.acted += in_run.acted
+            use.used += in_run.used
     return dict(uses)

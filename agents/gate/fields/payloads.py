@@ -154,7 +154,7 @@ def tokens_of(text: str) -> int:
 
 
 def _ask_jev(playbook: Playbook, local: LocalScorer) -> Remote:
-    return partial(scorers.score, JEV, local, scrub(playbook, remote_state(local)))
+    return partial(scorers.score, JEV, scrub(playbook, remote_state(local)))
 
 
 def remote_state(local: LocalScorer) -> dict[str, str]:

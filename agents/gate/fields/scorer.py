@@ -14,7 +14,7 @@ from agents.gate.fields.permits import Field
 from agents.gate.fields.shapes import NOISE, SILENT, Shape, shape_of
 from agents.gate.fields.text import words
 from agents.gate.fields.text.words import Prose
-from agents.gate.scorers import Candidate, ScorerFault, Scores, State
+from agents.gate.scorers import Candidate, ScorerFault
 from playbooks.limits import clean
 from playbooks.text import embeddings
 
@@ -73,13 +73,8 @@ class LocalScorer:
     def __init__(self, known: Knowledge, policy: Prose, toolbox: Toolbox, tool: str, task: str) -> None:
         self.known, self.policy, self.toolbox, self.tool, self.task = known, policy, toolbox, tool, task
         self.profile = known.profiles.get(tool, {})
-        self.scores: dict[str, FieldScore] = {}
         self._subject = words.stems(tool)
         self._embedded: set[str] = set()
-
-    def __call__(self, state: State, candidates: Sequence[Candidate]) -> Scores:
-        """As a Scorer, for candidates that have been judged."""
-        return Scores([self.scores[candidate.id].probability for candidate in candidates])
 
     def judge(self, field: Field) -> FieldScore:
         use = self.profile.get(field.pattern) or Use(shape=shape_of(field.pattern, field.values[0]))
@@ -97,9 +92,7 @@ class LocalScorer:
             floor = CALLED_FOR
         elif use.shape in SILENT:
             floor = UNTRACEABLE
-        score = FieldScore(max(predict(self.known.weights or PRIOR, signals), floor), called_for)
-        self.scores[field.path] = score
-        return score
+        return FieldScore(max(predict(self.known.weights or PRIOR, signals), floor), called_for)
 
     def signals(self, names: Sequence[str], use: Use) -> Signals:
         task = meaning = tools = policy = 0.0

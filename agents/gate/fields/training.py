@@ -14,6 +14,7 @@ from agents.gate.fields.models import FieldTraining
 from agents.gate.fields.scorer import PRIOR, context_names
 from agents.gate.fields.state import FilterState
 from agents.gate.fields.text import words
+from agents.gate.scorers.local import probability
 from playbooks.limits import clean
 from playbooks.models import Playbook
 from playbooks.serving import snapshots
@@ -72,7 +73,7 @@ def _calibrate(observed: Sequence[Observed], state: FilterState) -> dict[str, An
         return {}
     held_out = np.zeros(len(y))
     for fold in set(folds):
-        held_out[folds == fold] = _sigmoid(x[folds == fold] @ _fit(x[folds != fold], y[folds != fold]))
+        held_out[folds == fold] = probability(x[folds == fold] @ _fit(x[folds != fold], y[folds != fold]))
     threshold = min(float(np.quantile(held_out[y == 1], MISS_RATE, method="lower")), HIGHEST_THRESHOLD)
     state.known.weights, state.known.threshold = _fit(x, y).tolist(), threshold
     placed = np.digitize(held_out, BINS)
@@ -98,29 +99,25 @@ def _examples(observed: Sequence[Observed], state: FilterState) -> tuple[Any, An
     with_results = [(run, fold) for run, fold in zip(observed, fold_of, strict=True) if run.fields]
     for run, fold in with_results[:SCORED_RUNS]:
         scorers = {tool: state.scorer(tool, run.task) for tool in {tool for tool, _ in run.fields}}
-        for (tool, pattern), sighting in run.fields.items():
+        for (tool, pattern), in_run in run.fields.items():
             use = state.known.profiles[tool].get(pattern)
             if use and not use.protection:  # The scorer is never asked about the others.
                 past = elsewhere[fold].get((tool, pattern), Use())
                 use = replace(use, seen=past.seen, used=past.used)
                 rows.append((1, *scorers[tool].signals(context_names(pattern, use), use)))
-                labels.append(sighting.used)
+                labels.append(in_run.used)
                 folds.append(fold)
     return np.array(rows, dtype=float), np.array(labels, dtype=float), np.array(folds)
 
 
 def _fit(x: Any, y: Any) -> Any:
     """Logistic regression, pulled towards the prior. No signal but `noise` may count against a field."""
-    from scipy import optimize, special  # Slow to import, and web processes never train.
+    from scipy import optimize  # Slow to import, and web processes never train.
 
     def loss(weights: Any) -> tuple[float, Any]:
         z, away = x @ weights, weights - PRIOR
         value = np.logaddexp(0, z).sum() - z @ y + PRIOR_STRENGTH * away @ away / 2
-        return value, x.T @ (special.expit(z) - y) + PRIOR_STRENGTH * away
+        return value, x.T @ (probability(z) - y) + PRIOR_STRENGTH * away
 
     bounds = [(None, None), *[(0, None)] * (len(PRIOR) - 2), (None, 0)]
     return optimize.minimize(loss, PRIOR, jac=True, bounds=bounds).x
-
-
-def _sigmoid(z: Any) -> Any:
-    return 1 / (1 + np.exp(-np.maximum(z, -30)))

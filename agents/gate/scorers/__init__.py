@@ -1,9 +1,9 @@
 """One interface for entries and payload fields: given a state, a probability for each candidate."""
 
 import logging
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 log = logging.getLogger(__name__)
 
@@ -30,15 +30,14 @@ class ScorerFault(Exception):
         self.cost = cost
 
 
-class Scorer(Protocol):
-    def __call__(self, state: State, candidates: Sequence[Candidate]) -> Scores:
-        """How likely the agent is to need each candidate. Raises ScorerFault."""
+# How likely the agent is to need each candidate. It raises ScorerFault.
+Scorer = Callable[[State, Sequence[Candidate]], Scores]
 
 
-def score(chosen: Scorer, fallback: Scorer, state: State, candidates: Sequence[Candidate]) -> Scores:
-    """The chosen scorer's answer or, on any fault, the fallback's, with the cause."""
+def score(remote: Scorer, state: State, candidates: Sequence[Candidate]) -> Scores:
+    """A remote scorer's answer. A fault gives no probabilities, so the caller keeps its local ones."""
     try:
-        return chosen(state, candidates)
+        return remote(state, candidates)
     except ScorerFault as fault:
         log.warning("The gate fell back to the local scorer: %s", fault)
-        return replace(fallback(state, candidates), cost=fault.cost, fault=str(fault))
+        return Scores([], cost=fault.cost, fault=str(fault))

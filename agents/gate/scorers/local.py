@@ -2,14 +2,12 @@
 
 import logging
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from agents.gate.recall import Recall
-from agents.gate.scorers import Candidate, Scores, State
 from playbooks.serving.snapshots import INLINE_EMBEDDINGS, Snapshot
 from playbooks.text import embeddings, keywords
 from playbooks.text.embeddings import Vector
@@ -75,11 +73,6 @@ class Local:
     snapshot: Snapshot
     recall: Recall | None = None
     weights: Weights | None = None
-
-    def __call__(self, state: State, candidates: Sequence[Candidate]) -> Scores:
-        everything, fault = self.score_all(state["task"])
-        by_key = {entry.key: float(p) for entry, p in zip(self.snapshot.entries, everything, strict=True)}
-        return Scores([by_key[candidate.id] for candidate in candidates], fault=fault)
 
     def score_all(self, task: str, inline: int = INLINE_EMBEDDINGS) -> tuple[NDArray[np.float64], str]:
         """A probability for each of the release's entries, and what was amiss, if anything."""

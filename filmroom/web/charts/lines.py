@@ -17,8 +17,6 @@ class Point(NamedTuple):
     x: Value
     y: float
     note: str = ""
-    low: float | None = None  # With `high`, a band around the line.
-    high: float | None = None
 
 
 @dataclass(frozen=True)
@@ -53,8 +51,7 @@ def lines(
     if not every:
         return ""
     across = Scale(x, [*(point.x for point in every), *(marker.at for marker in markers)])
-    heights = [value for point in every for value in (point.y, point.low, point.high) if value is not None]
-    up = Scale(y, [*heights, *(level.at for level in levels)])
+    up = Scale(y, [*(point.y for point in every), *(level.at for level in levels)])
     drawing = {
         "title": title,
         "x": x,
@@ -72,25 +69,16 @@ def lines(
 
 
 def _draw_series(series: Series, points: list[Point], index: int, across: Scale, up: Scale) -> dict[str, Any]:
-    def place(x: Value, y: float) -> tuple[float, float]:
-        return across.at(x), round(100 - up.at(y), 2)
-
-    def path(places: list[tuple[float, float]]) -> str:
-        return " ".join(f"{x},{y}" for x, y in places)
-
-    line = places = [place(point.x, point.y) for point in points]
+    line = places = [(across.at(point.x), round(100 - up.at(point.y), 2)) for point in points]
     if series.style == "steps":
         corners = [corner for a, b in pairwise(places) for corner in (a, (b[0], a[1]))]
         line = [*corners, places[-1], (100, places[-1][1])]
-    upper = [place(point.x, point.high) for point in points if point.high is not None]
-    lower = [place(point.x, point.low) for point in points if point.low is not None]
     most_dots = 1 if series.style == "dashed" else MOST_DOTS
     dotted = series.style == "dots" or len(points) <= most_dots
     return {
         "name": series.name,
         "classes": f"tone-{series.tone or index % 6} is-{series.style}",
-        "line": "" if series.style == "dots" else path(line),
-        "band": path(upper + lower[::-1]),
+        "line": "" if series.style == "dots" else " ".join(f"{x},{y}" for x, y in line),
         "dots": [
             (*at, f"{series.name}, {across.show(point.x)}: {_describe(point, up)}")
             for at, point in zip(places, points, strict=True)
@@ -120,6 +108,4 @@ def _table(filled: list[tuple[Series, list[Point]]], across: Scale, up: Scale) -
 
 
 def _describe(point: Point, up: Scale) -> str:
-    band = "" if point.low is None or point.high is None else f"{up.show(point.low)} to {up.show(point.high)}"
-    detail = ", ".join(filter(None, (band, point.note)))
-    return up.show(point.y) + (f" ({detail})" if detail else "")
+    return up.show(point.y) + (f" ({point.note})" if point.note else "")

@@ -3,8 +3,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from agents.gate.memory import Example
-from agents.gate.recall import WORDING_WEIGHT, Past, Recall
+from agents.gate.recall import WORDING_WEIGHT, Example, Past, Recall
 from playbooks.serving.selection import likeliest
 
 ENTRY_IDS = np.arange(100, 111)
