@@ -37,7 +37,7 @@ def test_a_forest_plot_is_centred_on_zero():
     chart = parsed(charts.forest("", [Interval("a", 0.1, 0.0, 0.2)], x=Axis("", charts.points)))
     line = chart.find(class_="chart-line")
     assert (line["x1"], chart.circle["cx"], line["x2"]) == ("50.0%", "75.0%", "100%")
-    assert chart.find(role="cell").text == "+10 (0 to +20)"
+    assert chart.find(role="cell").text.strip() == "+10 (0 to +20)"
 
 
 def test_labels_stay_text():
