@@ -13,6 +13,7 @@ from typing import Any
 
 from cryptography.fernet import Fernet
 from django.http import HttpRequest, HttpResponse
+from django.template.response import SimpleTemplateResponse
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
@@ -40,6 +41,8 @@ def once(view: Callable[..., Any]) -> Callable[..., HttpResponse]:
             if receipt := Receipt.objects.filter(digest=digest).first():
                 return HttpResponse(**json.loads(cipher.decrypt(receipt.answer)))
             response = view(request, *args, **kwargs)
+            if isinstance(response, SimpleTemplateResponse):  # Django's own views leave this until later.
+                response.render()
             if response.status_code < 400:
                 Receipt.objects.filter(created_at__lt=timezone.now() - KEPT_FOR).delete()
                 Receipt.objects.create(digest=digest, answer=cipher.encrypt(_serialize(response)).decode())

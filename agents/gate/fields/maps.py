@@ -14,6 +14,7 @@ MANY = 12
 
 _DATA_KEY = re.compile(r"\A\d|\d{3}|\w@\w")
 _CODE = re.compile(r"[A-Z]{2,4}")
+_RUN = re.compile(r"[^\W_]+")
 _FIELD_NAME = re.compile(r"[a-z_$@][\w:-]*|(?:[A-Z]+[a-z0-9]+){2,}", re.ASCII)
 _FIELD_ENDING = re.compile(
     r"(?:\A|[\W_]|(?<=[a-z])(?=[A-Z]))(?i:ids?|key|code|number|count|total|url|at|name|type|status|hash)\Z"
@@ -60,6 +61,8 @@ def _has_like_members(value: dict[str, Any]) -> bool:
     kind = next(iter(kinds))
     if len(kinds) > 1 or len(value) < LEAST_MEMBERS.get(kind, MANY):
         return False
+    if kind == "id":  # A record's version, serial number and checksum look like ids too, but not alike.
+        return len({_RUN.sub("0", item) for item in items}) == 1 or len(set(map(len, items))) == 1
     # The parts of a record are objects too, but they have different fields.
     return kind != "object" or bool(set(items[0]).intersection(*items))
 

@@ -119,3 +119,8 @@ def test_a_retry_after_a_lost_answer_shows_the_token_that_was_made(visit, playbo
     page.get_by_role("button", name="Create").click()
     expect(page.locator("#new-token pre").first).to_contain_text(Token.objects.get().hint)
     assert Token.objects.count() == 1
+
+
+def test_a_wrong_old_password_is_shown_on_the_form(web):
+    sent = {"old_password": "wrong", "new_password1": "a", "new_password2": "a", "idempotency_key": "k"}
+    assert "old password was entered incorrectly" in web.post("/password/", sent).text

@@ -39,6 +39,7 @@ def test_an_object_keyed_by_data_is_a_map(value):
         {"First Name": "Ada", "Last Name": "King", "City": "London"},
         {"Title": "Lamp", "Price": 12, "In Stock": True},
         {"width": 1, "height": 2, "depth": 3},
+        {"scanner": "dock-7", "firmware": "4.2.1", "checksum": "1002-0000d889"},
         {"street": "1 High St", "city": "Leeds", "region": "North", "country": "UK", "zip": "LS1"},
         {"user": {"a": 1}, "cart": {"b": 1}, "debug": {"c": 1}, "meta": {"d": 1}, "links": {"e": 1}},
     ],
