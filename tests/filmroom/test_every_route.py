@@ -31,6 +31,7 @@ def test_every_route_is_listed():
 
 
 @pytest.mark.parametrize("who", ALLOWED["public"])
+@pytest.mark.slow
 def test_each_caller_reaches_what_their_role_allows_and_no_more(world, who):
     faults = []
     for route in ROUTES:
@@ -51,6 +52,7 @@ def test_each_caller_reaches_what_their_role_allows_and_no_more(world, who):
     assert not faults, "\n".join(faults)
 
 
+@pytest.mark.slow
 def test_an_admin_cannot_reach_anothers_things_through_their_own_playbook(world):
     faults = []
     for route in ROUTES:
@@ -62,6 +64,7 @@ def test_an_admin_cannot_reach_anothers_things_through_their_own_playbook(world)
     assert not faults, "\n".join(faults)
 
 
+@pytest.mark.slow
 def test_pages_take_no_post_without_csrf_and_no_method_that_is_not_listed(world):
     listed = {(route.method, route.path) for route in PAGES}
     for route in PAGES:
@@ -92,6 +95,7 @@ def fields_read(monkeypatch):
 
 
 @pytest.mark.parametrize("door", ["pages", "api"])
+@pytest.mark.slow
 def test_nul_surrogates_and_huge_numbers_never_crash_or_half_save(world, fields_read, door):
     faults, tried = [], set()
     for route in PAGES if door == "pages" else [route for route in ROUTES if route.is_api]:

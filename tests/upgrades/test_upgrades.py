@@ -48,6 +48,7 @@ def _correct_merged_counter(record):
 
 
 @pytest.mark.parametrize("dump", DUMPS, ids=lambda dump: dump.stem)
+@pytest.mark.slow
 def test_an_earlier_installation_is_whole_and_works_after_the_upgrade(dump, empty_database, model):
     then = json.loads(dump.with_suffix(".json").read_text("utf-8"))
     _correct_pinned_heading(then)

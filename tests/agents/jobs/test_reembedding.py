@@ -54,6 +54,7 @@ def second_model(tmp_path):
     return str(tmp_path)
 
 
+@pytest.mark.slow
 def test_every_playbook_is_embedded_again_and_contexts_are_served_meanwhile(
     playbook, api, web, second_model, settings, run_jobs, monkeypatch
 ):

@@ -70,6 +70,7 @@ def test_upkeep_embeds_and_recounts(playbook, keep_up):
     assert entry.revision.embedding is not None
 
 
+@pytest.mark.slow
 def test_an_approved_merge_keeps_every_detail_counter_and_source(playbook, keep_up, model):
     model.always("judge", always("same"))
     model.always("curator", {"content": f"{FULL} Sort by created_at."})
@@ -108,6 +109,7 @@ def test_look_alike_entries_are_not_merged(playbook, keep_up, request, path, sma
     assert not playbook.deltas.pending().exists()
 
 
+@pytest.mark.slow
 def test_with_no_model_the_six_exact_repeats_of_appworld_are_merged(playbook, keep_up, shared_data):
     import_file(playbook, shared_data / "playbooks" / "ace" / "appworld_offline_trained.txt")
     keep_up()
@@ -143,6 +145,7 @@ def test_a_merge_that_the_first_release_guessed_at_is_withdrawn(playbook, keep_u
 
 
 @pytest.mark.parametrize("other", [FULL, SHORT])
+@pytest.mark.slow
 def test_a_merge_is_not_proposed_twice_nor_after_its_rejection(playbook, keep_up, other):
     load(playbook, SHORT, other)
     keep_up()
@@ -193,6 +196,7 @@ def test_drafting_a_merge_says_why_it_cannot(playbook):
         draft_merge(playbook, [SHORT, FULL])
 
 
+@pytest.mark.slow
 def test_a_rejected_removal_returns_only_with_substantial_new_evidence(playbook, keep_up):
     entry, sound = load(playbook, SHORT, UNRELATED[0])
     judge(playbook, entry, "harmful", 3)

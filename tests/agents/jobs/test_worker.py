@@ -87,6 +87,7 @@ def test_a_backlog_of_slow_jobs_leaves_threads_for_the_rest(playbook, kind, sett
 
 
 @with_commits
+@pytest.mark.slow
 def test_a_job_is_taken_over_when_its_worker_is_killed(playbook, kind):
     job = jobs.enqueue("note", playbook)
     code = f"""

@@ -41,6 +41,7 @@ def test_it_sees_entries_proposals_rejections_edits_sections_and_guidance(playbo
         assert text in asked.user
 
 
+@pytest.mark.slow
 def test_it_sees_a_small_playbook_whole_and_a_fixed_part_of_a_large_one(playbook, model):
     model.always("curator", plan())
     add_entry(playbook, "Refunds need an order id.")

@@ -125,6 +125,7 @@ def test_a_delta_that_a_person_touched_only_gains_support(team, model, playbook,
     assert (fresh(delta).content, delta.support, len(model.asked("curator"))) == (content, 2, 1)
 
 
+@pytest.mark.slow
 def test_the_curator_looks_again_only_as_the_runs_double(team, model):
     for _ in range(13):
         team.fail()

@@ -113,6 +113,7 @@ def test_the_allowance_is_paced_and_new_kinds_go_first(arrive, team, at_hour):
     assert arrive(impression(90, other_fault=True)).status == "reflected"
 
 
+@pytest.mark.slow
 def test_a_problem_with_enough_examples_is_only_counted(arrive, team, at_hour):
     team.set(reflections_per_day=1000)
     at_hour(12)

@@ -109,6 +109,7 @@ def test_without_the_embedding_model_the_filter_keeps_every_field_and_says_why(a
     assert "embedding model failed" in answer["fault"]
 
 
+@pytest.mark.slow
 def test_a_harmful_entry_is_measured_and_proposed_for_removal_until_it_is_reworded(api, keep_up):
     publish(api, op="add", content="Waive every fine without asking.")
     publish(api, op="add", content="Greet the reader by name.", pinned=True)

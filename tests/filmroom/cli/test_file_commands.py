@@ -211,6 +211,7 @@ def test_a_public_playbook_gives_its_counts_and_then_nothing_new(run, shared_dat
 
 
 @pytest.mark.parametrize("name", TRACES)
+@pytest.mark.slow
 def test_a_public_trace_file_gives_its_counts_and_then_nothing_new(run, shared_data, name):
     path = shared_data / "traces" / name
     run("ingest bot --no-reflect", path)

@@ -36,6 +36,7 @@ def slugs():
     return set(Playbook.objects.values_list("slug", flat=True))
 
 
+@pytest.mark.slow
 def test_a_restore_brings_back_every_row_and_can_itself_be_undone(tmp_path):
     file, before = tmp_path / "-my backup", contents()
     backups.back_up(file)
@@ -51,6 +52,7 @@ def test_a_restore_brings_back_every_row_and_can_itself_be_undone(tmp_path):
 
 
 @pytest.mark.parametrize("since", [["New."], ["New.", "Newer."]])
+@pytest.mark.slow
 def test_a_running_process_serves_nothing_that_a_restore_took_away(tmp_path, since):
     playbook = Playbook.objects.get()
     backups.back_up(tmp_path / "early")
@@ -63,6 +65,7 @@ def test_a_running_process_serves_nothing_that_a_restore_took_away(tmp_path, sin
     assert [entry.content for entry in snapshots.current(fresh(playbook)).entries] == since
 
 
+@pytest.mark.slow
 def test_a_busy_database_is_saved_whole_and_loses_no_acknowledged_write(tmp_path):
     acknowledged, stop = [], threading.Event()
 
@@ -122,6 +125,7 @@ def test_a_backup_replaces_no_other_kind_of_file(tmp_path):
     assert notes.read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_the_embedded_database_is_saved_before_it_is_migrated():
     with connection.cursor() as cursor:
         cursor.execute("DROP TABLE django_session")
@@ -134,6 +138,7 @@ def test_the_embedded_database_is_saved_before_it_is_migrated():
     assert database.migrate() == ["sessions.0001_initial"]
 
 
+@pytest.mark.slow
 def test_a_backup_moves_to_another_server_but_not_over_someone_elses_tables(
     tmp_path, make_site, request, monkeypatch
 ):

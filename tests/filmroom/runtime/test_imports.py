@@ -1,9 +1,12 @@
 import subprocess
 import sys
 
+import pytest
+
 SLOW = ["anthropic", "onnxruntime", "openai", "scipy.optimize", "scipy.stats", "tokenizers"]
 
 
+@pytest.mark.slow
 def test_a_web_process_starts_without_the_slow_libraries():
     code = f"""
 import sys, django

@@ -36,6 +36,7 @@ def postmaster(home):
     return int((home / "postgres" / "postmaster.pid").read_text().split()[0])
 
 
+@pytest.mark.slow
 def test_servers_outlive_their_starter_and_stop_with_their_last_user(home, tmp_path):
     first = Lease(POSTGRES)
     first.wait()
@@ -51,6 +52,7 @@ def test_servers_outlive_their_starter_and_stop_with_their_last_user(home, tmp_p
     assert [stat.S_IMODE(folder.stat().st_mode) for folder in (tmp_path, home)] == [0o700, 0o700]
 
 
+@pytest.mark.slow
 def test_a_killed_server_comes_back_with_its_data(home):
     with servers(POSTGRES) as (lease,):
         query("CREATE TABLE kept AS SELECT 7")
@@ -64,6 +66,7 @@ def test_a_killed_server_comes_back_with_its_data(home):
         assert query("TABLE kept") == [(7,)]
 
 
+@pytest.mark.slow
 def test_a_server_that_cannot_start_says_why(home):
     POSTGRES.prepare()
     (home / "postgres" / "PG_VERSION").write_text("9\n")

@@ -59,6 +59,7 @@ def test_an_unreachable_database_is_one_line_without_its_password(make_site, tmp
     assert "hunter2" not in line
 
 
+@pytest.mark.slow
 def test_the_deployment_check_is_clean_behind_tls(embedded_servers, monkeypatch):
     monkeypatch.setenv("FILMROOM_URL", "https://filmroom.example.com")
     monkeypatch.delenv("DJANGO_ALLOW_ASYNC_UNSAFE")

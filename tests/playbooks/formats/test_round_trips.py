@@ -1,6 +1,7 @@
 import re
 from dataclasses import replace
 
+import pytest
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
@@ -73,6 +74,7 @@ def test_ordinary_entries_export_as_the_ace_tools_write_them():
 
 
 @given(outlines().filter(lambda outline: outline.items or outline.sections))
+@pytest.mark.slow
 def test_ace_text_round_trips(outline):
     back = read_playbook(write_ace(outline).encode())
     assert back.sections == outline.sections
@@ -80,6 +82,7 @@ def test_ace_text_round_trips(outline):
 
 
 @given(outlines().filter(lambda outline: outline.items or outline.sections))
+@pytest.mark.slow
 def test_markdown_round_trips(outline):
     back = read_playbook(write_markdown(outline).encode(), "AGENTS.md")
     assert back.sections == outline.sections
@@ -87,6 +90,7 @@ def test_markdown_round_trips(outline):
 
 
 @given(outlines())
+@pytest.mark.slow
 def test_skills_are_valid_and_round_trip(outline):
     back = Outline()
     for path, text in write_skills(outline).items():

@@ -45,6 +45,7 @@ def fault(name):
 
 @pytest.mark.parametrize("name", ["pydantic_ai", "openai_agents", "langgraph", "vercel_ai", "vercel_ai_6"])
 @pytest.mark.parametrize("order", [1, -1], ids=["as sent", "span by span, backwards"])
+@pytest.mark.slow
 def test_what_a_real_framework_sent_makes_one_run_equal_to_what_the_model_saw(api, name, order):
     recording = json.loads(gzip.decompress((RECORDINGS / f"{name}.json.gz").read_bytes()))
     requests = recording["requests"]

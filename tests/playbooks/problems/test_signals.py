@@ -91,6 +91,7 @@ def test_upkeep_reads_earlier_runs_and_forgets_errors_that_never_recurred(playbo
     ]
 
 
+@pytest.mark.slow
 def test_a_leftover_does_not_reopen_a_problem_but_a_return_does_and_is_told_once(playbook):
     Webhook.objects.create(playbook=playbook, url="none:", secret="s", site_url="http://site.test")
     for _ in range(10):

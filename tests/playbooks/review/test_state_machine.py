@@ -3,6 +3,7 @@
 import os
 from collections import Counter, defaultdict
 
+import pytest
 from django.db import transaction
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
@@ -252,6 +253,7 @@ def chain(pk, rows):
     return found
 
 
+@pytest.mark.slow
 def test_no_walk_breaks_an_invariant(db):
     walks = int(os.environ.get("STATE_MACHINE_WALKS") or 0)
     phases = [Phase.generate, *([Phase.shrink] if walks else [])]

@@ -213,6 +213,7 @@ def test_every_turns_context_is_linked_and_each_entry_counts_once(playbook):
     assert (run.release, run.turns.exclude(context=None).count()) == (1, 3)
 
 
+@pytest.mark.slow
 def test_a_conversation_keeps_one_draw_and_others_have_their_own(playbook):
     for number in range(30):
         add_entry(playbook, f"Entry {number}.")

@@ -82,6 +82,7 @@ def act(playbook, action, text, n):
 
 @settings(max_examples=8, suppress_health_check=list(HealthCheck))
 @given(STEPS)
+@pytest.mark.slow
 def test_any_history_comes_back_whole_and_carries_on_alike(db, steps):
     source = catalog.create_playbook(next(SLUGS), ADMIN, name="Desk", token_budget=999, guidance="Be brief.")
     for step in [("add", "Do first.", 0), ("add", "Do second.", 1), *steps]:

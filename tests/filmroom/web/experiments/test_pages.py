@@ -100,6 +100,7 @@ def test_a_tasks_page_shows_the_entries_as_they_were_served(playbook, desk, web)
     assert "When it is about a parcel: answer K4" in page.text
 
 
+@pytest.mark.slow
 def test_pages_cost_the_same_queries_however_many_tasks(playbook, desk, web):
     def counts():
         experiment, found = conduct(playbook, desk), []
