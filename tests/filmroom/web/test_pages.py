@@ -209,11 +209,12 @@ def test_every_page_is_accessible_in_both_themes(visit):
     assert_accessible(page)
 
 
-def test_a_preview_shows_pins_and_publishes_one_wording_of_a_group(web, playbook):
+def test_a_preview_shows_pins_and_covers_the_whole_of_a_group(web, playbook):
     lead, other = propose(playbook, "Ask first.", pinned=True), propose(playbook, "First, ask.")
     playbook.deltas.update(group=lead.pk)
     preview = web.post(f"{P}/inbox/preview/", {"picked": f"d{lead.pk}"})
-    assert (preview.context["seen"], "always served" in preview.text) == (f"{lead.pk}:1", True)
+    assert (preview.context["seen"], preview.context["fold"]) == (f"{lead.pk}:1 {other.pk}:1", "")
+    assert "always served" in preview.text
     merging = web.post(
         f"{P}/inbox/merge/editor/", {"deltas": f"{other.pk}:1 {lead.pk}:1", "at": f"d{other.pk}"}
     )
