@@ -12,6 +12,7 @@ from agents.buffers import free_buffers
 from agents.shutdown import stopping
 from playbooks import jobs
 from playbooks.models import Playbook
+from playbooks.rollout import canaries
 from playbooks.webhooks import news
 
 log = logging.getLogger(__name__)
@@ -41,6 +42,7 @@ def sweep() -> None:
     try:
         telemetry.schedule()
         news.schedule()
+        canaries.check_due()
     finally:
         work()
 

@@ -5,13 +5,13 @@ from typing import Literal
 
 from playbooks.errors import Forbidden
 
-Ability = Literal["read", "report", "review", "manage"]
+Ability = Literal["read", "report", "review", "promote", "manage"]
 
 ROLES: dict[str, tuple[Ability, ...]] = {
     "agent": ("read", "report"),
     "viewer": ("read",),
     "reviewer": ("read", "report", "review"),
-    "admin": ("read", "report", "review", "manage"),
+    "admin": ("read", "report", "review", "promote", "manage"),
 }
 
 

@@ -14,6 +14,7 @@ from playbooks.errors import Conflict, Invalid, NotFound
 from playbooks.limits import MAX_SECTION_CHARS, clean
 from playbooks.models import Playbook, Revision
 from playbooks.review import releases
+from playbooks.rollout import promotions
 from playbooks.runs import scores
 
 MODEL_ROLES = ("screen", "reflector", "curator", "generator", "judge")
@@ -36,6 +37,8 @@ SETTINGS = (
     "reflect_on",
     "reflections_per_day",
     "min_support",
+    "staged",
+    "citations",
     "models",
     "forbid_self_approval",
     "redact_personal",
@@ -60,6 +63,8 @@ def create_playbook(slug: str, actor: Actor, **settings: Any) -> Playbook:
         with transaction.atomic():
             playbook.save()
             audit.record(playbook, actor, "create", f"Created the playbook {slug}")
+            if playbook.staged:
+                promotions.apply_setting(playbook, actor)
     except IntegrityError:
         raise Conflict(f"A playbook named {slug!r} exists already.") from None
     return playbook
@@ -88,6 +93,8 @@ def configure(playbook: Playbook, actor: Actor, **settings: Any) -> Playbook:
             for name in changed
         )
         audit.record(playbook, actor, "configure", clean("Set " + ", ".join(told)))
+    if "staged" in changed:
+        promotions.apply_setting(playbook, actor)
     if "success_score" in changed:
         scores.apply_setting(playbook)
     return playbook

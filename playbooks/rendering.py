@@ -10,6 +10,9 @@ from playbooks.text import count_tokens
 PREAMBLE = (
     "# Playbook\nApply the entries that fit the task. Cite each one you use by its key, in square brackets.\n"
 )
+PREAMBLE_WITHOUT_KEYS = "# Playbook\nApply the entries that fit the task.\n"
+# Where a text has no keys, a document that can be fetched is listed as this, followed by its entry's id.
+HANDLE = "item."
 # The section of text that its author put under no heading.
 NO_SECTION = "(no heading)"
 
@@ -41,12 +44,14 @@ class Served:
         return "# " in self.content and bool(_HEADING.search(_FENCED.sub("", self.content)))
 
 
-def render_entry(key: str, wording: Wording | Served) -> str:
+def render_entry(key: str | None, wording: Wording | Served) -> str:
+    """With no key, a dash shows where the entry starts."""
     title = f"{wording.summary}\n" if wording.kind == Kind.DOCUMENT and wording.summary else ""
-    return f"[{key}] {title}{wording.content}\n"
+    mark = "-" if key is None else f"[{key}]"
+    return f"{mark} {title}{wording.content}\n"
 
 
-def render_fetched(key: str, wording: Wording) -> str:
+def render_fetched(key: str | None, wording: Wording) -> str:
     """A document has its own title, but a rule on its own may mean the opposite without its heading."""
     if wording.kind == Kind.DOCUMENT or wording.section == NO_SECTION:
         return render_entry(key, wording)
@@ -61,7 +66,7 @@ def entry_tokens(key: str, wording: Wording) -> int:
     return 0 if wording.rule else count_tokens(render_entry(key, wording))
 
 
-def render(entries: Iterable[Served]) -> str:
+def render(entries: Iterable[Served], *, keys: bool = True) -> str:
     """With no entries there is no text: nothing applies, so the agent pays for nothing."""
     parts = []
     above: str | None = NO_SECTION
@@ -69,9 +74,10 @@ def render(entries: Iterable[Served]) -> str:
     for entry in sorted(entries, key=lambda entry: entry.heading != NO_SECTION):
         if entry.heading != above:
             parts.append(render_heading(entry.heading))
-        parts.append(render_entry(entry.key, entry))
+        parts.append(render_entry(entry.key if keys else None, entry))
         above = None if entry.has_headings else entry.heading
-    return PREAMBLE + "".join(parts) if parts else ""
+    preamble = PREAMBLE if keys else PREAMBLE_WITHOUT_KEYS
+    return preamble + "".join(parts) if parts else ""
 
 
 def added_tokens(entry: Served, opened: Container[tuple[bool, str]]) -> int:

@@ -52,7 +52,7 @@ def entry_limit(playbook: Playbook, model: llm.Model | None) -> int | None:
 
 def context_for(playbook: Playbook, task: str, model: llm.Model | None) -> context.Prepared:
     """What the playbook's selection gives this task, with nothing withheld. It is not yet recorded."""
-    return contexts.prepare(playbook, task, max_entries=entry_limit(playbook, model))
+    return contexts.prepare(playbook, task, max_entries=entry_limit(playbook, model), force_keys=True)
 
 
 def prompt_for(

@@ -1,22 +1,29 @@
 """A task's context: the gate chooses its entries, and `playbooks` withholds, renders and records them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from uuid import UUID
 
 from agents.gate import config, preloader, scorer_cache
 from agents.gate.profiles import profile_of
 from playbooks.models import Playbook
-from playbooks.serving import context, snapshots
+from playbooks.serving import context, snapshots, stages
 from playbooks.serving.context import Prepared
 
 LARGE = 1000  # Entries. Fewer load in a moment.
 
 
 def prepare(
-    playbook: Playbook, task: str, *, budget: int | None = None, max_entries: int | None = None
+    playbook: Playbook,
+    task: str,
+    *,
+    budget: int | None = None,
+    max_entries: int | None = None,
+    force_keys: bool = False,
 ) -> Prepared:
-    """A context with nothing withheld, not yet recorded."""
+    """A context from the newest release, with nothing withheld, not yet recorded."""
     request = context.make_request(playbook, task, budget, max_entries)
+    request = replace(request, keys=request.keys or force_keys)
     return context.prepare(request, preloader.choose(request))
 
 
@@ -28,9 +35,12 @@ def serve(
     max_entries: int | None = None,
     conversation: str = "",
     earlier: Sequence[UUID] = (),
+    stage: str | None = None,
+    release: int | None = None,
 ) -> Prepared:
+    target = context.choose_target(playbook, conversation, stage, release)
     request = context.make_request(
-        playbook, task, budget, max_entries, conversation=conversation, earlier=earlier
+        playbook, task, budget, max_entries, conversation=conversation, earlier=earlier, target=target
     )
     return context.serve(request, preloader.choose(request))
 
@@ -40,4 +50,5 @@ def warm() -> None:
     large = Playbook.objects.filter(parent=None, entry_count__gte=LARGE).order_by("-entry_count")
     for playbook in large[: snapshots.KEPT]:
         training = profile_of(playbook, config.settings_of(playbook)).training
-        scorer_cache.local_scorer(snapshots.current(playbook), training).score_all("", inline=0)
+        production = stages.snapshot_of(playbook, stages.resolve(playbook))
+        scorer_cache.local_scorer(production, training).score_all("", inline=0)

@@ -10,10 +10,9 @@ from agents.gate.models import GateSettings
 from agents.gate.profiles import Profile, profile_of
 from agents.gate.scorers import Candidate
 from agents.gate.scorers.jev import Jev
-from playbooks.rendering import Served
+from playbooks.rendering import HANDLE, Served
 from playbooks.serving import candidates
 from playbooks.serving.selection import Explanation, Selection, SelectionRequest, fit, likeliest
-from playbooks.serving.snapshots import Snapshot
 from playbooks.text import count_tokens, excerpt
 
 JEV = Jev("Does this playbook entry apply to the request in `task`? Entry: {candidate}")
@@ -80,7 +79,7 @@ def choose(request: SelectionRequest) -> Selection:
 def fill(request: SelectionRequest, probabilities: NDArray[np.float64], bar: float) -> tuple[list[int], str]:
     """The entries that reach the bar and fit, and the list of documents that follows them."""
     chosen, room = fit(request, probabilities, bar)
-    footer = _list_documents(request.snapshot, probabilities, chosen, room if chosen else request.budget)
+    footer = _list_documents(request, probabilities, chosen, room if chosen else request.budget)
     return chosen, footer
 
 
@@ -130,14 +129,16 @@ def _score(request: SelectionRequest, settings: GateSettings, profile: Profile, 
 
 
 def _list_documents(
-    snapshot: Snapshot, probabilities: NDArray[np.float64], chosen: list[int], room: int
+    request: SelectionRequest, probabilities: NDArray[np.float64], chosen: list[int], room: int
 ) -> str:
+    snapshot = request.snapshot
     left = np.setdiff1d(snapshot.documents, chosen)
     room -= count_tokens(LIST_HEADING)
     lines = {}
     for index in left[likeliest(probabilities[left], LISTED)]:
         entry = snapshot.entries[index]
-        line = f"- {entry.key}: {excerpt(describe(entry), 100 if entry.summary else 60)}\n"
+        name = entry.key if request.keys else f"{HANDLE}{entry.entry_id}"
+        line = f"- {name}: {excerpt(describe(entry), 100 if entry.summary else 60)}\n"
         if (room := room - count_tokens(line)) < 0:
             break
         lines[index] = line

@@ -1,4 +1,4 @@
-"""The work that runs for each playbook every hour, and on demand. It only ever proposes."""
+"""The work that runs for each playbook every hour, and on demand. It changes no release."""
 
 import logging
 from collections.abc import Callable
@@ -20,6 +20,7 @@ from playbooks.intake import telemetry, uploads
 from playbooks.models import Job, Playbook
 from playbooks.problems import signals
 from playbooks.review import similarity
+from playbooks.rollout import canaries
 from playbooks.runs import retention, scores
 
 log = logging.getLogger(__name__)
@@ -34,6 +35,7 @@ STEPS: dict[str, Callable[[Playbook], object]] = {
     "scores": scores.rejudge,
     "overdue runs": triage.drop_overdue,
     "signals": signals.catch_up,
+    "canary": canaries.upkeep,
     "counters": measurements.recount,
     "effects": measurements.measure_effects,
     "task groups": measurements.summarise,

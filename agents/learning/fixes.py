@@ -71,6 +71,8 @@ def _why_wait(problem: Problem, unsettled: QuerySet[Finding], count: int) -> str
         return "Words in the playbook cannot mend this. The problem holds a brief for whoever can."
     if status == Problem.Status.FIXED and not has_feedback:
         return "A fix for this is live already."
+    if status == Problem.Status.FIXING and not has_feedback and _standing_fix(problem) is None:
+        return "A fix for this is approved, and waits to be promoted."
     if count < least and not has_feedback:
         return f"It has been found in {plural(count, 'run')}. A fix is proposed at {least}."
     return ""

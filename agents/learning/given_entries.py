@@ -8,7 +8,7 @@ from django.db.models.functions import Length, StrIndex
 from pgvector.django import CosineDistance
 
 from playbooks.models import Revision, Run
-from playbooks.rendering import PREAMBLE
+from playbooks.rendering import PREAMBLE, PREAMBLE_WITHOUT_KEYS
 from playbooks.text import embeddings
 from playbooks.traces.messages import Message
 
@@ -17,7 +17,9 @@ LONGEST_SEARCHED = 200_000
 MARK = "[… playbook entries omitted …]\n"
 # Each entry's text is first replaced by NUL, which stored text never holds. This pattern then matches a
 # row of those NULs, with the headings, keys and counters around them.
-_BLANKED = re.compile(r"(?:(?:^#+ .*\n\s*)?(?:^(?:- )?\[[^\]\n]{1,120}\][^\n\0]{0,60})?\0\s*)+", re.MULTILINE)
+_BLANKED = re.compile(
+    r"(?:(?:^#+ .*\n\s*)?(?:^(?:- )?\[[^\]\n]{1,120}\][^\n\0]{0,60}|^- )?\0\s*)+", re.MULTILINE
+)
 
 
 def entries_given(run: Run, messages: Sequence[Message]) -> list[Revision]:
@@ -58,7 +60,7 @@ def without_entries(messages: Sequence[Message], given: Sequence[Revision]) -> l
     result = list(messages)
     for index in _prompt_indexes(messages):
         content = messages[index]["content"]
-        for text in [PREAMBLE, *texts]:
+        for text in [PREAMBLE, PREAMBLE_WITHOUT_KEYS, *texts]:
             content = content.replace(text, "\0")
         result[index] = {**messages[index], "content": _BLANKED.sub(MARK, content)}
     return result

@@ -15,13 +15,13 @@ from typing import Any, Self, TypedDict, Unpack
 from urllib.parse import quote
 
 from filmroom_client import places
-from filmroom_client.contexts import Contexts
+from filmroom_client.contexts import Contexts, choose_target, default_target
 from filmroom_client.errors import FilmroomError, log
 from filmroom_client.filtering import Filtering
 from filmroom_client.outbox import Letter, Outbox
 from filmroom_client.tools import Tools
 from filmroom_client.transport import Transport, server_url
-from filmroom_client.values import Context, Filtered, Receipt, Source, as_text, outcome, timestamp
+from filmroom_client.values import Context, Filtered, Receipt, Source, Stage, as_text, outcome, timestamp
 
 
 class Options(TypedDict, total=False):
@@ -30,12 +30,16 @@ class Options(TypedDict, total=False):
     home: str | Path | None  # FILMROOM_CLIENT_HOME
     timeout: float  # Seconds that one request may keep the agent waiting.
     pause: float  # Seconds without requests after one has failed.
+    stage: Stage | None  # FILMROOM_STAGE
+    release: int | None  # FILMROOM_RELEASE
 
 
 class Limits(TypedDict, total=False):
     budget_tokens: int | None
     max_entries: int | None
     earlier: Iterable[str | None]
+    stage: Stage | None
+    release: int | None
 
 
 class Verdict(TypedDict, total=False):
@@ -98,6 +102,7 @@ class Filmroom:
         if unknown := options.keys() - Options.__annotations__.keys():
             raise TypeError(f"Filmroom() has no option {min(unknown)!r}.")
         self.playbook = playbook
+        self._target = choose_target(options.get("stage"), options.get("release")) or default_target()
         self.url = server_url(options.get("url"))
         token = (options.get("token") or os.environ.get("FILMROOM_TOKEN", "")).strip()
         timeout = options.get("timeout") or float(os.environ.get("FILMROOM_CLIENT_TIMEOUT") or 3)
@@ -106,7 +111,7 @@ class Filmroom:
         self.outbox = Outbox(self.folder, self._transport)
         self.tools = Tools(self.document, self.payload)
         self.filtered = Filtering(self.filter)
-        self._contexts = Contexts(self.folder / "context.json", self._transport)
+        self._contexts = Contexts(self.folder, self._transport, self._target)
         weakref.finalize(self, _abandon, self.outbox, self._transport.timeout)
 
     @contextmanager
@@ -128,6 +133,8 @@ class Filmroom:
         earlier: Iterable[str | None] = (),
         budget_tokens: int | None = None,
         max_entries: int | None = None,
+        stage: Stage | None = None,
+        release: int | None = None,
     ) -> Context:
         """`earlier` are the ids of contexts that the agent still has. The text does not repeat them."""
         body = {
@@ -137,7 +144,7 @@ class Filmroom:
             "budget_tokens": budget_tokens,
             "max_entries": max_entries,
         }
-        context = self._contexts.fetch(body)
+        context = self._contexts.fetch(body, choose_target(stage, release))
         if not context.fallback:
             self.outbox.wake()
         return context
@@ -200,7 +207,7 @@ class Filmroom:
         if run:
             body |= {"task": run.task, "context_id": run.context.id}
         try:
-            answer = self._transport.ask("POST", "/filter", body, expect="omitted")
+            answer = self._transport.ask("POST", "/filter", body | self._target, expect="omitted")
         except FilmroomError as error:
             return _unfiltered(tool, payload, whole, str(error))
         return Filtered(answer["payload"], answer["text"], tuple(answer["omitted"]), answer["ref"])
@@ -210,10 +217,11 @@ class Filmroom:
     def document(self, key: str, *, context_id: str | None = None) -> str:
         """A live entry's text. The gate learns that the context lacked it."""
         run = self._run()
-        query = {"context_id": context_id or (run.context.id if run else None)}
+        query = {"context_id": context_id or (run.context.id if run else None), **self._reading()}
         path = f"/entries/{quote(key.strip('[] '), safe='')}"
         entry = self._transport.ask("GET", path, query, expect="content")
-        return f"[{entry['key']}] " + "\n".join(filter(None, [entry["summary"], entry["content"]]))
+        mark = f"[{entry['key']}] " if entry.get("citations", True) else ""
+        return mark + "\n".join(filter(None, [entry["summary"], entry["content"]]))
 
     def payload(self, ref: str) -> Any:
         """The whole of a result that was filtered within the last day."""
@@ -222,9 +230,8 @@ class Filmroom:
         ]
 
     def search(self, query: str, *, limit: int = 10) -> list[dict[str, Any]]:
-        return list(
-            self._transport.ask("GET", "/entries", {"q": query, "limit": limit}, expect="items")["items"]
-        )
+        asked = {"q": query, "limit": limit, **self._reading()}
+        return list(self._transport.ask("GET", "/entries", asked, expect="items")["items"])
 
     def propose(self, content: str, *, replaces: str | None = None, **fields: Any) -> dict[str, Any]:
         """Put a lesson in the reviewers' inbox. `fields` are a delta's: `section`, `summary`, `runs`..."""
@@ -248,6 +255,10 @@ class Filmroom:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _reading(self) -> dict[str, Any]:
+        """Asked for no stage, the server would show a reviewer's token the newest entries."""
+        return self._target or {"stage": "production"}
 
     def _run(self) -> Run | None:
         run = _current.get()

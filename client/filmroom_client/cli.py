@@ -14,12 +14,18 @@ import click
 from filmroom_client import tokens
 from filmroom_client.blocking import Filmroom
 from filmroom_client.claude_code import hooks, settings
+from filmroom_client.contexts import choose_target
 from filmroom_client.errors import FilmroomError
 from filmroom_client.outbox import DAMAGED, Letter
 from filmroom_client.transport import DEFAULT_URL, server_url
+from filmroom_client.values import Stage
 
 playbook_argument = click.argument("playbook")
 url_option = click.option("--url", help=f"Filmroom's address. Default: FILMROOM_URL, or {DEFAULT_URL}.")
+stage_option = click.option(
+    "--stage", type=click.Choice(["staging", "production"]), help="Default: FILMROOM_STAGE, or production."
+)
+release_option = click.option("--release", type=click.IntRange(0), help="One release, in place of a stage.")
 project_option = click.option(
     "--project",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
@@ -42,7 +48,9 @@ def with_room(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def opened(playbook: str, url: str | None, **options: Any) -> None:
         # A token saved for this very server comes first: the environment's may be meant for another.
-        with Filmroom(playbook, url=url, token=tokens.saved(server_url(url), playbook)) as room:
+        token = tokens.saved(server_url(url), playbook)
+        stage, release = options.pop("stage", None), options.pop("release", None)
+        with Filmroom(playbook, url=url, token=token, stage=stage, release=release) as room:
             command(room, **options)
 
     return opened
@@ -83,6 +91,8 @@ def flush(room: Filmroom, refused: bool) -> None:
 
 
 @main.command()
+@stage_option
+@release_option
 @with_room
 def mcp(room: Filmroom) -> None:
     """Serve the playbook over MCP, on standard input and output."""
@@ -103,15 +113,20 @@ def claude_code() -> None:
 @url_option
 @project_option
 @click.option("--shared", is_flag=True, help="Write .claude/settings.json, for the whole team.")
-def install(playbook: str, url: str | None, project: Path, shared: bool) -> None:
+@stage_option
+@release_option
+def install(
+    playbook: str, url: str | None, project: Path, shared: bool, stage: Stage | None, release: int | None
+) -> None:
     """Add the hooks to .claude/settings.local.json. The token is saved outside the project."""
     url = server_url(url)
+    options = [f"--{name}={value}" for name, value in choose_target(stage, release).items()]
     token = os.environ.get("FILMROOM_TOKEN") or tokens.saved(url, playbook) or ""
     if not token and sys.stdin.isatty():
         token = click.prompt("Token", hide_input=True, err=True)
     with Filmroom(playbook, url=url, token=token, timeout=15) as room:
         room.describe()
-    click.echo(f"Added the hooks to {settings.install(project, playbook, url, shared)}.")
+    click.echo(f"Added the hooks to {settings.install(project, playbook, url, shared, options)}.")
     click.echo(f"Saved the token in {tokens.save(url, playbook, token.strip())}.")
     click.echo(f"Each prompt, and each session's transcript, in this project now goes to {url}.")
     if shared and not shutil.which("filmroom-client"):
@@ -147,10 +162,13 @@ def send(room: Filmroom, transcript: Path, session: str | None) -> None:
 @claude_code.command(hidden=True)
 @playbook_argument
 @url_option
-def hook(playbook: str, url: str | None) -> None:
+@stage_option
+@release_option
+def hook(playbook: str, url: str | None, stage: Stage | None, release: int | None) -> None:
     """Answer the event on standard input. It never exits with 2, which would erase the user's prompt."""
     event = json.loads(sys.stdin.buffer.read())
-    room = Filmroom(playbook, url=url, token=tokens.saved(server_url(url), playbook))
+    token = tokens.saved(server_url(url), playbook)
+    room = Filmroom(playbook, url=url, token=token, stage=stage, release=release)
     try:
         if event["hook_event_name"] == "UserPromptSubmit":
             click.echo(json.dumps(hooks.on_prompt(room, event)))

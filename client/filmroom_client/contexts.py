@@ -1,6 +1,7 @@
 """Fetching a task's context, with the last good one to fall back on."""
 
 import json
+import os
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -11,14 +12,34 @@ from filmroom_client.transport import Transport
 from filmroom_client.values import Context, encode
 
 
+def choose_target(stage: str | None, release: int | str | None) -> dict[str, Any]:
+    """The field of a request that says which release to read. Empty means production's."""
+    if stage and release not in (None, ""):
+        raise ValueError("Give Filmroom a stage or a release, not both.")
+    if release not in (None, ""):
+        if not str(release).isdecimal():
+            raise ValueError(f"Filmroom's release is a whole number, not {release!r}.")
+        return {"release": int(str(release))}
+    if stage and stage not in ("staging", "production"):
+        raise ValueError(f"Filmroom's stage is staging or production, not {stage!r}.")
+    return {"stage": stage} if stage else {}
+
+
+def default_target() -> dict[str, Any]:
+    return choose_target(os.environ.get("FILMROOM_STAGE"), os.environ.get("FILMROOM_RELEASE"))
+
+
 class Contexts:
-    def __init__(self, file: Path, transport: Transport) -> None:
-        self._file, self._transport = file, transport
+    def __init__(self, folder: Path, transport: Transport, target: dict[str, Any]) -> None:
+        # Each has its own file, so that production never falls back on what staging was given.
+        suffix = "".join(f"-{value}" for value in target.values() if value != "production")
+        self._file, self._transport, self._target = folder / f"context{suffix}.json", transport, target
         self._last: Context | None = None
 
-    def fetch(self, body: dict[str, Any]) -> Context:
+    def fetch(self, body: dict[str, Any], target: dict[str, Any]) -> Context:
+        target = target or self._target
         try:
-            answer = self._transport.ask("POST", "/context", body, expect="context_id")
+            answer = self._transport.ask("POST", "/context", body | target, expect="context_id")
         except FilmroomError as error:
             return self._fall_back(str(error))
         context = Context(
@@ -28,8 +49,10 @@ class Contexts:
             keys=tuple(entry["key"] for entry in answer["entries"]),
             tokens=answer["tokens"],
             mode=answer.get("mode", ""),
+            stage=answer.get("stage"),
         )
-        if not body["earlier"]:  # Otherwise the text is only an addition, and no use by itself.
+        # A text that follows earlier ones is no use by itself. A canary's would reach everyone in an outage.
+        if not body["earlier"] and not answer.get("canary") and target == self._target:
             # Without its id: a second run under it would count one draw of withheld entries twice.
             self._remember(replace(context, id=None))
         return context

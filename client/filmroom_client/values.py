@@ -10,6 +10,7 @@ from enum import Enum
 from typing import Any, Literal
 
 Source = Literal["label", "check", "human", "model"]
+Stage = Literal["staging", "production"]
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Context:
     tokens: int = 0
     mode: str = ""
     fallback: str | None = None
+    stage: Stage | None = None
 
     def __str__(self) -> str:
         return self.text

@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from django.core.exceptions import RequestDataTooBig
 from django.db.models import QuerySet
@@ -52,6 +52,13 @@ class Window(Schema):
             "items": [present(row) for row in rows[self.offset : self.offset + self.limit]],
             "count": count,
         }
+
+
+class Source(Schema):
+    """Which release to read. Give one of the two, or neither."""
+
+    stage: Literal["staging", "production"] | None = None
+    release: int | None = Field(None, ge=0, le=10**9)
 
 
 def access_of(request: HttpRequest) -> Access:

@@ -2,19 +2,20 @@ from typing import Any, Literal
 from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
-from ninja import Field, Router, Schema
+from ninja import Field, Query, Router, Schema
 
 from agents.gate import contexts, fetches
-from filmroom.api.base import P, enter
+from filmroom.api.base import P, Source, enter
+from playbooks.models import Stage
 from playbooks.rendering import render_fetched
-from playbooks.serving import candidates
+from playbooks.serving import candidates, stages
 
 router = Router(tags=["Agents"])
 
 
-class ContextIn(Schema):
+class ContextIn(Source):
     task: str
-    conversation: str | int | None = Field(None, description="Its contexts all withhold the same entries.")
+    conversation: str | int | None = Field(None, description="Its contexts share one draw.")
     earlier: list[UUID] | None = Field(
         None, max_length=500, description="Contexts that the agent still has. `text` does not repeat them."
     )
@@ -37,6 +38,8 @@ class ServedEntry(Schema):
 class ContextOut(Schema):
     context_id: str
     release: int
+    stage: Literal["staging", "production"] | None = Field(description="Null if `release` was asked for.")
+    canary: bool = Field(description="Whether chance gave it the canary's release in place of production's.")
     text: str
     tokens: int
     entries: list[ServedEntry]
@@ -67,11 +70,16 @@ def get_context(request: HttpRequest, slug: str, body: ContextIn) -> HttpRespons
         max_entries=body.max_entries,
         conversation="" if body.conversation is None else str(body.conversation),
         earlier=body.earlier or (),
+        stage=body.stage,
+        release=body.release,
     )
+    canary = given.record.canary
     # Sent as it is: checking a thousand entries against the schema would take longer than choosing them.
     answer = {
         "context_id": str(given.record.pk),
         "release": given.record.release,
+        "stage": (body.stage or Stage.PRODUCTION) if body.release is None else None,
+        "canary": canary is not None and canary.release == given.record.release,
         "text": given.text,
         "tokens": given.record.tokens,
         "entries": [{"key": entry.key} for entry in given.served],
@@ -86,13 +94,16 @@ def get_context(request: HttpRequest, slug: str, body: ContextIn) -> HttpRespons
 
 
 @router.get(P + "/documents/{key}", response=DocumentOut)
-def fetch_document(request: HttpRequest, slug: str, key: str, context_id: str = "") -> dict[str, Any]:
+def fetch_document(
+    request: HttpRequest, slug: str, key: str, source: Query[Source], context_id: str = ""
+) -> dict[str, Any]:
     """An entry that a context lacked. This counts as a miss; with `context_id`, the gate learns from it."""
     playbook, actor = enter(request, slug, "report")
-    entry = fetches.live_entry(playbook, key)
+    target = stages.resolve_for_task(playbook, context_id, source.stage, source.release)
+    entry = fetches.live_entry(playbook, key, target)
     return {
         "key": entry.key,
         **entry.current.wording(),
-        "text": render_fetched(entry.key, entry.current),
+        "text": render_fetched(entry.key if playbook.citations else None, entry.current),
         "miss": fetches.record(entry, playbook, actor, context_id),
     }

@@ -1,12 +1,13 @@
 from typing import Any, Literal
 
 from django.http import HttpRequest
-from ninja import Query, Router, Schema
+from ninja import Field, Query, Router, Schema
 
 from agents.gate import fetches
-from filmroom.api.base import P, Window, enter
-from playbooks.models import COUNTERS, Entry
-from playbooks.serving import search
+from filmroom.api.base import P, Source, Window, enter
+from playbooks.actors import Actor
+from playbooks.models import COUNTERS, Entry, Stage
+from playbooks.serving import search, stages
 
 router = Router(tags=["Entries"])
 
@@ -43,23 +44,46 @@ class Entries(Schema):
     count: int
 
 
+class EntryDetail(EntryOut):
+    citations: bool = Field(description="The playbook's setting. If false, do not show the model the key.")
+
+
+class EntryFilter(Window, Source):
+    q: str = ""
+
+
 @router.get(P + "/entries", response=Entries)
-def list_entries(request: HttpRequest, slug: str, window: Query[Window], q: str = "") -> dict[str, Any]:
+def list_entries(request: HttpRequest, slug: str, query: Query[EntryFilter]) -> dict[str, Any]:
     """Live entries, oldest first. With `q`: those that have its words, then those near it in meaning."""
-    playbook, _ = enter(request, slug, "read")
-    live = playbook.entries.live().worded()
-    if not q.strip():
-        return window.of(live.order_by("pk"), _present)
-    page = window.of(search.search_entries(playbook, q), int)
-    found = live.in_bulk(page["items"])
+    playbook, actor = enter(request, slug, "read")
+    target = stages.resolve(playbook, _stage(query, actor), query.release)
+    if query.q.strip():
+        ids = search.search_entries(playbook, query.q, target)
+    elif target.release is None:
+        return query.of(playbook.entries.live().worded().order_by("pk"), _present)
+    else:
+        ids = sorted(stages.snapshot_of(playbook, target).places)
+    page = query.of(ids, int)
+    found = stages.entries_in(playbook, target, page["items"])
     return {**page, "items": [_present(found[pk]) for pk in page["items"] if pk in found]}
 
 
-@router.get(P + "/entries/{key}", response=EntryOut)
-def get_entry(request: HttpRequest, slug: str, key: str, context_id: str = "") -> dict[str, Any]:
+@router.get(P + "/entries/{key}", response=EntryDetail)
+def get_entry(
+    request: HttpRequest, slug: str, key: str, source: Query[Source], context_id: str = ""
+) -> dict[str, Any]:
     """A miss is recorded if the context lacked the entry or, with no context, an agent reads a document."""
     playbook, actor = enter(request, slug, "read")
-    return _present(fetches.read(playbook, key, actor, context_id))
+    target = stages.resolve_for_task(playbook, context_id, _stage(source, actor), source.release)
+    entry = fetches.read(playbook, key, actor, context_id, target)
+    return {**_present(entry), "citations": playbook.citations}
+
+
+def _stage(source: Source, actor: Actor) -> str | None:
+    """Unless they say, agents read production and people read the newest release, which deltas change."""
+    if source.stage or source.release is not None or actor.role == "agent":
+        return source.stage
+    return Stage.STAGING
 
 
 def _present(entry: Entry) -> dict[str, Any]:

@@ -5,14 +5,14 @@ from django.http import HttpRequest, JsonResponse
 from ninja import Field, Query, Router, Schema
 
 from agents.gate.fields import payloads
-from filmroom.api.base import P, enter
+from filmroom.api.base import P, Source, enter
 
 router = Router(tags=["Agents"])
 
 EXPLAINED_FIELDS = 500
 
 
-class FilterIn(Schema):
+class FilterIn(Source):
     tool: str
     payload: Any = Field(description="The tool's output: any JSON value, or a string that may hold JSON.")
     task: str | None = None
@@ -52,7 +52,15 @@ def filter_payload(request: HttpRequest, slug: str, body: FilterIn) -> JsonRespo
     playbook, _ = enter(request, slug, "report")
     payload = json.loads(request.body)["payload"]  # The parser's copy has had NULs replaced.
     result = payloads.filter_payload(
-        playbook, body.tool, payload, body.task or "", body.tools, body.context_id or "", shadow=body.shadow
+        playbook,
+        body.tool,
+        payload,
+        body.task or "",
+        body.tools,
+        body.context_id or "",
+        shadow=body.shadow,
+        stage=body.stage,
+        release=body.release,
     )
     fields = [
         {

@@ -27,6 +27,8 @@ class Settings(Schema):
     reflect_on: Literal["all", "flagged"] | None = None
     reflections_per_day: int | None = None
     min_support: int | None = None
+    staged: bool | None = None
+    citations: bool | None = None
     models: dict[str, str] | None = None
     forbid_self_approval: bool | None = None
     redact_personal: bool | None = None

@@ -25,6 +25,7 @@ class ProblemOut(Schema):
     deltas: list[int]
     version: int
     fixed_at: datetime | None
+    measured: bool  # Whether it is fixed, and a canary showed it to be rarer with the fix than without.
 
 
 class Problems(Schema):
@@ -113,7 +114,9 @@ def split_problem(request: HttpRequest, slug: str, problem_id: int, body: Proble
 def _summary(problem: Any) -> dict[str, Any]:
     fields = ("id", "title", "description", "cause", "status", "version", "fixed_at")
     deltas = list(listing.fixes_of(problem).values_list("pk", flat=True))
-    return {name: getattr(problem, name) for name in fields} | {"runs": problem.run_count, "deltas": deltas}
+    measured = problem.status == Problem.Status.FIXED and problem.is_fix_measured
+    more = {"runs": problem.run_count, "deltas": deltas, "measured": measured}
+    return {name: getattr(problem, name) for name in fields} | more
 
 
 def _detail(problem: Problem) -> dict[str, Any]:

@@ -150,6 +150,7 @@ class Archive(BaseModel):
     settings: dict[str, Any]
     sections: list[Section]
     next_key: int = Field(ge=1, le=10**16)
+    production: int | None = Field(None, ge=0)  # The promoted release, if the playbook has stages.
     entries: list[Entry]
     revisions: list[Revision]
     releases: list[Release]
@@ -182,6 +183,8 @@ def _check_references(archive: Archive) -> None:
         ids = [row.number if name == "releases" else row.id for row in getattr(archive, name)]
         if ids != list(range(1, len(ids) + 1)):
             raise _damaged(f"its {name} are not numbered 1, 2, 3 and so on")
+    if (archive.production or 0) > len(archive.releases):
+        raise _damaged(f"production is on release {archive.production}, which it does not hold")
     keys = {entry.key: entry for entry in archive.entries}
     if len(keys) < len(archive.entries):
         raise _damaged("two entries have the same key")

@@ -95,10 +95,12 @@ def estimate_effects(by_entry: Mapping[Key, Draws], rate: float = 0) -> dict[Key
     found = int((scipy.stats.false_discovery_control(inverse) <= FALSE_DISCOVERY_RATE).sum())
     # Exactly the discoveries clear this bar. Intervals use it too, so the two always agree.
     bar = math.log(len(by_entry) / (FALSE_DISCOVERY_RATE * max(found, 1)))
-    return {key: _effect(draws, bar, rate or draws.rate) for key, draws in by_entry.items()}
+    return {key: estimate_effect(draws, bar, rate) for key, draws in by_entry.items()}
 
 
-def _effect(draws: Draws, bar: float, rate: float) -> Effect:
+def estimate_effect(draws: Draws, bar: float, rate: float = 0) -> Effect:
+    """One test by itself. The chance that it ever gives a false verdict is at most exp(-bar)."""
+    rate = rate or draws.rate
     if not (draws.served and draws.withheld):
         return Effect("unmeasured", draws.served, draws.withheld)
     estimate = draws.estimate

@@ -5,12 +5,24 @@ from playbooks.models.labels import Label
 from playbooks.models.playbooks import Playbook
 from playbooks.models.problems import Cause, Correction, Finding, Problem, ProblemComment, Screening, Sighting
 from playbooks.models.releases import Change, Release
-from playbooks.models.runs import VERIFIED, Context, Evidence, Reflection, Run, Transcript, Turn, Verdict
+from playbooks.models.rollouts import Canary, Promotion
+from playbooks.models.runs import (
+    VERIFIED,
+    Context,
+    Evidence,
+    Reflection,
+    Run,
+    Stage,
+    Transcript,
+    Turn,
+    Verdict,
+)
 
 __all__ = [
     "COUNTERS",
     "VERIFIED",
     "Batch",
+    "Canary",
     "Cause",
     "Change",
     "Comment",
@@ -29,12 +41,14 @@ __all__ = [
     "Playbook",
     "Problem",
     "ProblemComment",
+    "Promotion",
     "Reflection",
     "Release",
     "Revision",
     "Run",
     "Screening",
     "Sighting",
+    "Stage",
     "Status",
     "Support",
     "Transcript",

@@ -32,6 +32,8 @@ class Playbook(models.Model):
     reflect_on = models.CharField(max_length=8, choices=ReflectOn, default=ReflectOn.ALL)
     reflections_per_day = models.PositiveIntegerField(null=True, blank=True)
     min_support = models.PositiveIntegerField(default=1, validators=[MinValueValidator(1)])
+    staged = models.BooleanField(default=False)  # Approvals reach staging only.
+    citations = models.BooleanField(default=True)  # Contexts hold keys, and ask the agent to cite them.
     forbid_self_approval = models.BooleanField(default=False)
     redact_personal = models.BooleanField(default=False)
     daily_cap = models.FloatField(null=True, blank=True, validators=[MinValueValidator(0)])
@@ -44,6 +46,7 @@ class Playbook(models.Model):
     tokens = models.PositiveIntegerField(default=0)
     entry_count = models.PositiveIntegerField(default=0)
     next_key = models.PositiveBigIntegerField(default=1)
+    promoted = models.PositiveIntegerField(default=0)  # It means nothing unless `staged`. Read `production`.
 
     # Set on an experiment's private copy, which no page lists and no agent reads.
     parent = models.ForeignKey("self", models.CASCADE, null=True, blank=True, related_name="copies")
@@ -57,6 +60,10 @@ class Playbook(models.Model):
 
     def __str__(self) -> str:
         return self.slug
+
+    @property
+    def production(self) -> int:
+        return self.promoted if self.staged else self.release
 
     @property
     def reflects_on_all(self) -> bool:

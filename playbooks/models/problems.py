@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from playbooks.models.entries import Entry
 from playbooks.models.playbooks import Playbook
+from playbooks.models.rollouts import Canary
 from playbooks.models.runs import Reflection, Run
 
 
@@ -48,6 +49,8 @@ class Problem(models.Model):
 
     note = models.TextField(blank=True)  # Why there is no new fix.
     curated_runs = models.PositiveIntegerField(default=0)  # How many it had when the Curator last read it.
+    # The canary that measured it to be rarer with its fix than without.
+    confirmed_by = models.ForeignKey(Canary, models.SET_NULL, null=True, related_name="confirmed")
     returned_at = models.DateTimeField(null=True)
     is_return_told = models.BooleanField(default=True)  # False until the webhook's message is queued.
 

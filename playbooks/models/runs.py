@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from playbooks.models.entries import Entry, Revision
 from playbooks.models.playbooks import Playbook
+from playbooks.models.rollouts import Canary
 
 VERIFIED = ("label", "check", "human")
 
@@ -18,6 +19,12 @@ class Verdict(models.TextChoices):
     HELPFUL = "helpful"
     HARMFUL = "harmful"
     NEUTRAL = "neutral"
+
+
+class Stage(models.TextChoices):
+    PRODUCTION = "production"
+    STAGING = "staging"
+    NAMED = "named"  # The caller asked for a release by its number.
 
 
 def array_literal(ids: Iterable[int]) -> str:
@@ -34,6 +41,10 @@ class Context(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     playbook = models.ForeignKey(Playbook, models.CASCADE, related_name="contexts")
     release = models.PositiveIntegerField()
+    stage = models.CharField(max_length=10, choices=Stage, blank=True, default="", db_default="")
+    # The canary that was running, and the chance of getting its release. `release` says how the draw fell.
+    canary = models.ForeignKey(Canary, models.SET_NULL, null=True, related_name="contexts", db_index=False)
+    canary_share = models.FloatField(null=True)
     task = models.TextField(blank=True)
     conversation = models.CharField(max_length=200, blank=True)
     shared_draw = models.UUIDField(null=True)  # The same for all the contexts of one conversation.
@@ -86,6 +97,10 @@ class Run(models.Model):
     context = models.ForeignKey(Context, models.SET_NULL, null=True, related_name="runs")  # Its first.
     draw = models.UUIDField(null=True)  # Its context's, kept after that expires.
     release = models.PositiveIntegerField(null=True)  # The one it was served, if known.
+    # These three are its context's too.
+    stage = models.CharField(max_length=10, choices=Stage, blank=True, default="", db_default="")
+    canary = models.ForeignKey(Canary, models.SET_NULL, null=True, related_name="runs")
+    canary_share = models.FloatField(null=True)
     task = models.TextField(blank=True)
     title = models.CharField(max_length=200, blank=True)  # What the user wanted, in one line.
     tags = ArrayField(models.CharField(max_length=120), default=list)

@@ -9,14 +9,17 @@ from django.db.models.functions import Greatest, TruncDate
 from django.utils import timezone
 
 from playbooks.errors import NotFound
-from playbooks.models import Delta, Finding, Playbook, Problem, Sighting, Status, Support
+from playbooks.models import Canary, Delta, Finding, Playbook, Problem, Sighting, Status, Support
 from playbooks.models.deltas import DeltaQuerySet
 
 TREND_DAYS = 14
 
 
 def with_status(problems: QuerySet[Problem]) -> QuerySet[Any]:
-    """Adds `status` and `fixed_at`. They are never stored, so no decision or undo can leave them behind."""
+    """Adds `status`, `fixed_at`, `fix_release`, `is_fix_staged` (not in production) and `is_fix_measured`.
+
+    They are never stored, so no decision, undo or promotion can leave them behind.
+    """
     fixes = Support.objects.filter(problem=OuterRef("pk"))
     approvals = fixes.filter(holder__status=Status.APPROVED).order_by("-holder__decision_id")
     last_fix = Greatest(
@@ -28,14 +31,29 @@ def with_status(problems: QuerySet[Problem]) -> QuerySet[Any]:
     # A person who marks it fixed has the last word over the deltas that were waiting then.
     is_since_mark = Exists(waiting.filter(holder__created_at__gt=OuterRef("marked_at")))
     is_waiting = Exists(waiting) & (~Q(marked=Problem.Status.FIXED) | is_since_mark)
+    is_unpromoted = Q(playbook__staged=True, fix_release__gt=F("playbook__promoted"))
+    was_marked_since = Q(marked=Problem.Status.FIXED, marked_at=F("fixed_at"))
+    is_measured = Q(confirmed_by__release__gte=F("fix_release"), fixed_at__isnull=False)
+    is_confirmed = is_measured & Q(confirmed_by__status=Canary.Status.RUNNING)
     return (
         problems.alias(last_fix=last_fix)
+        .annotate(fix_release=Subquery(approvals.values("holder__decision__release__number")[:1]))
         .annotate(fixed_at=Case(When(was_reopened, then=None), default="last_fix"))
+        .annotate(
+            is_fix_staged=Case(
+                When(was_marked_since, then=False),
+                When(is_unpromoted, fixed_at__isnull=False, then=True),
+                default=False,
+            ),
+            is_fix_measured=Case(When(is_measured, then=True), default=False),
+        )
         .annotate(
             status=Case(
                 When(marked=Problem.Status.IGNORED, then=Value(Problem.Status.IGNORED)),
                 When(returned_at__gt=F("fixed_at"), then=Value(Problem.Status.RETURNED)),
                 When(is_waiting, then=Value(Problem.Status.FIXING)),
+                When(is_confirmed, then=Value(Problem.Status.FIXED)),
+                When(is_fix_staged=True, then=Value(Problem.Status.FIXING)),
                 When(fixed_at__isnull=False, then=Value(Problem.Status.FIXED)),
                 default=Value(Problem.Status.OPEN),
             )
@@ -79,12 +97,12 @@ def ignoring(entry_ids: list[int]) -> QuerySet[Finding, Any]:
 
 @dataclass(frozen=True)
 class Fix:
-    at: datetime
+    at: datetime | None  # Since when production has had it. None if it has not.
     release: int | None  # None if a person marked the problem fixed, as after mending a tool.
 
     def runs_after(self, prefix: str = "") -> Q:
         """A run that was served an older release never had the fix, however late it came."""
-        is_later = Q(**{f"{prefix}started_at__gte": self.at})
+        is_later = Q(**{f"{prefix}started_at__gte": self.at}) if self.at else Q(pk__in=[])
         if self.release is None:
             return is_later
         return Q(**{f"{prefix}release__gte": self.release}) | (Q(**{f"{prefix}release": None}) & is_later)
@@ -95,7 +113,12 @@ def last_fix(problem: Problem) -> Fix | None:
     if at is None:
         return None
     approved = fixes_of(problem).filter(status=Status.APPROVED, decision__created_at=at)
-    return Fix(at, approved.values_list("decision__release__number", flat=True).first())
+    release = approved.values_list("decision__release__number", flat=True).first()
+    promotions = problem.playbook.promotions.order_by("pk")
+    if release and (without := promotions.filter(release__lt=release).last()):
+        reached = promotions.filter(pk__gt=without.pk).first()
+        at = max(at, reached.created_at) if reached else None
+    return Fix(at, release)
 
 
 def trends(problem_ids: list[int]) -> dict[int, list[tuple[date, int]]]:

@@ -61,7 +61,7 @@ def measure(problem: Problem, after: Q | None = None) -> Rates | None:
     fix = last_fix(problem)
     before = _before(problem, fix)
     found = []
-    for basis, runs, hits in _bases(problem):
+    for basis, runs, hits in bases(problem):
         later = _rate(runs, hits, fix.runs_after() & (after or Q())) if fix else None
         rates = Rates(basis, _rate(runs, hits, before), later)
         if rates.before and (rates.after or not fix):
@@ -94,7 +94,8 @@ def _before(problem: Problem, fix: Fix | None) -> Q:
     return earlier & Q(started_at__gte=last - BEFORE) if last else earlier
 
 
-def _bases(problem: Problem) -> Iterator[tuple[str, QuerySet[Run], Q]]:
+def bases(problem: Problem) -> Iterator[tuple[str, QuerySet[Run], Q]]:
+    """Each basis, best first, with the runs that were looked at and the test for those that show it."""
     runs = Run.objects.filter(playbook_id=problem.playbook_id, erased_at=None)
 
     def seen_by(reader: str) -> Q:

@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 from pgvector.django import CosineDistance
 
 from playbooks.models import Delta, Entry, Playbook, Revision, Status, Wording
+from playbooks.review import releases
 from playbooks.text import embeddings
 from playbooks.text.embeddings import Vector
 
@@ -26,6 +27,13 @@ def vector_of(wording: Wording) -> Vector:
 def embed_missing(playbook: Playbook, progress: Callable[[int, int], None] | None = None) -> int:
     """Embed what an import, or a change of embedding model, left without vectors."""
     revisions = Revision.objects.filter(live_entry__playbook=playbook)
+    if playbook.staged:  # Production and a canary may serve wordings that staging has replaced.
+        served = {
+            playbook.production,
+            *playbook.canaries.filter(is_current=True).values_list("release", flat=True),
+        }
+        ids = {pk for number in served for pk, _ in releases.state_at(playbook, number).values() if pk}
+        revisions |= Revision.objects.filter(pk__in=ids)
     deltas = playbook.deltas.filter(status__in=[Status.PENDING, Status.STALE, Status.REJECTED])
     # Deltas first: one approved meanwhile becomes a revision, which the second pass finds.
     work: list[QuerySet[Any]] = [

@@ -26,6 +26,7 @@ MAX_TURNS = 1000  # In one run. Each new turn costs time in proportion to those 
 COMPARED_RUNS = 5
 _DETAILS = (
     *("conversation", "task", "title", "message_count", "started_at", "tags", "cited"),
+    *("stage", "canary", "canary_share"),
     *("context", "release", "draw", "model", "user", "agent_version", *Run.USAGE),
 )
 
@@ -309,6 +310,7 @@ def _merge_details(plan: _Plan, sent: Run, *, is_first: bool, is_last: bool) -> 
         run.task = find_request(now) or run.task  # It was only the user's opening, such as "Hi".
     if sent.context and (is_first or run.draw is None):
         run.context, run.release, run.draw = sent.context, sent.release, run.draw or sent.draw
+        run.stage, run.canary_id, run.canary_share = sent.stage, sent.canary_id, sent.canary_share
     for field in ("model", "user", "agent_version"):
         if getattr(sent, field) and (is_last or not getattr(run, field)):
             setattr(run, field, getattr(sent, field))

@@ -41,6 +41,8 @@ def build_run(playbook: Playbook, trace: Trace, actor: Actor) -> tuple[Run, Tran
         cited = evidence.find_citations(playbook, messages) or None
     else:
         cited = list(dict.fromkeys(key.strip("[] ") for key in clean(trace.cited)))
+    if not playbook.citations:  # An agent that saw no keys cannot say that none applied.
+        cited = cited or None
     now = timezone.now()
     run = Run(
         playbook=playbook,
@@ -48,6 +50,9 @@ def build_run(playbook: Playbook, trace: Trace, actor: Actor) -> tuple[Run, Tran
         context=context,
         draw=context.draw if context else None,
         release=context.release if context else None,
+        stage=context.stage if context else "",
+        canary_id=context.canary_id if context else None,
+        canary_share=context.canary_share if context else None,
         task=task,
         tags=list(dict.fromkeys(tag[:120] for tag in scrub(playbook, trace.tags))),
         model=clean(trace.model)[:200],

@@ -1,19 +1,20 @@
-"""Giving a task its share of the live release, and recording what it got."""
+"""Giving a task its share of a release, and recording what it got."""
 
 import hashlib
 import random
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.utils.crypto import salted_hmac
 
 from playbooks.errors import Invalid
-from playbooks.models import Context, Kind, Playbook
+from playbooks.models import Context, Kind, Playbook, Stage
 from playbooks.privacy import scrub
 from playbooks.rendering import Served, render
-from playbooks.serving import snapshots
+from playbooks.serving import stages
 from playbooks.serving.selection import Explanation, Selection, SelectionRequest, whole_or_nearest
+from playbooks.serving.stages import NEWEST, Target
 from playbooks.text import count_tokens, digest
 from playbooks.traces.trace import conversation_id
 
@@ -47,6 +48,19 @@ def luck(draw: uuid.UUID, name: object) -> float:
     return int.from_bytes(hashed.digest()) / 2**48
 
 
+def choose_target(
+    playbook: Playbook, conversation: str = "", stage: str | None = None, release: int | None = None
+) -> Target:
+    """The release that an agent gets. In production, chance may give it the canary's."""
+    target = stages.resolve(playbook, stage, release)
+    canary = stages.running_canary(playbook) if target.stage == Stage.PRODUCTION else None
+    if canary is None:
+        return target
+    name = conversation_id(conversation)
+    number = luck(draw_of(playbook, name), f"canary:{canary.pk}") if name else CHANCE.random()
+    return replace(target, release=canary.release if number < canary.share else target.release, canary=canary)
+
+
 def make_request(
     playbook: Playbook,
     task: str,
@@ -55,6 +69,7 @@ def make_request(
     *,
     conversation: str = "",
     earlier: Sequence[uuid.UUID] = (),
+    target: Target = NEWEST,
 ) -> SelectionRequest:
     """A limit that is not given is the playbook's own. An earlier context that has expired is ignored."""
     for name, value in (("budget_tokens", budget), ("max_entries", max_entries)):
@@ -62,13 +77,15 @@ def make_request(
             raise Invalid(f"{name} must be at least 1.")
     return SelectionRequest(
         playbook,
-        snapshots.current(playbook),
+        stages.snapshot_of(playbook, target),
         task=scrub(playbook, task[:MAX_TASK_CHARS]),
         budget=budget or playbook.token_budget,
         max_entries=max_entries or playbook.max_entries,
         limits_given=bool(budget or max_entries),
         conversation=conversation_id(conversation),
         earlier=list(playbook.contexts.filter(pk__in=earlier)) if earlier else (),
+        target=target,
+        keys=playbook.citations,
     )
 
 
@@ -88,7 +105,10 @@ def prepare(request: SelectionRequest, selection: Selection, chance: random.Rand
         (withheld if number < rate else served).append(entry)
     given = {revision_id for earlier in request.earlier for revision_id in earlier.served}
     unseen = [entry for entry in served if entry.revision_id not in given] if given else served
-    text = snapshot.text if len(unseen) == len(snapshot.entries) else render(unseen)
+    if len(unseen) < len(snapshot.entries):
+        text = render(unseen, keys=request.keys)
+    else:
+        text = snapshot.text if request.keys else snapshot.text_without_keys
     footer = digest(selection.footer) if selection.footer else None
     if all(earlier.detail.get("footer") != footer for earlier in request.earlier):
         text += selection.footer
@@ -100,9 +120,13 @@ def prepare(request: SelectionRequest, selection: Selection, chance: random.Rand
         indexes = [snapshot.places[entry.entry_id] for entry in withheld]
         detail["candidates"] = selection.ranking.rows(snapshot.entries, indexes)
         detail["scored"] = len(snapshot.entries)
+    canary = request.target.canary
     record = Context(
         playbook=request.playbook,
         release=snapshot.number,
+        stage=request.target.stage,
+        canary=canary,
+        canary_share=canary.share if canary else None,
         task=request.task,
         conversation=request.conversation,
         shared_draw=draw,
@@ -126,5 +150,5 @@ def serve(request: SelectionRequest, selection: Selection) -> Prepared:
 
 
 def serve_without_gate(playbook: Playbook, task: str) -> Prepared:
-    request = make_request(playbook, task)
+    request = make_request(playbook, task, target=choose_target(playbook))
     return serve(request, whole_or_nearest(request))

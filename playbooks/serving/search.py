@@ -9,8 +9,9 @@ from playbooks.limits import clean
 from playbooks.models import Delta, Playbook, Status
 from playbooks.rendering import Served
 from playbooks.review import similarity
-from playbooks.serving import snapshots
+from playbooks.serving import snapshots, stages
 from playbooks.serving.selection import likeliest
+from playbooks.serving.stages import NEWEST, Target
 from playbooks.text import embeddings, search_form
 from playbooks.text.embeddings import Vector
 
@@ -19,9 +20,9 @@ MOST_RELATED = 20
 SIMILAR = 0.5  # Cosine below which a neighbour is not worth a reviewer's glance.
 
 
-def search_entries(playbook: Playbook, query: str) -> list[int]:
+def search_entries(playbook: Playbook, query: str, target: Target = NEWEST) -> list[int]:
     """Entry ids: those with every word of the query, then those near it in meaning; the nearest first."""
-    snapshot = snapshots.current(playbook)
+    snapshot = stages.snapshot_of(playbook, target)
     query = clean(query)
     words = search_form(query).split()
     if not snapshot.entries or not words:

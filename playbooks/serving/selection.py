@@ -11,6 +11,7 @@ from playbooks.models import Context, Playbook
 from playbooks.rendering import PREAMBLE, added_tokens
 from playbooks.serving.candidates import Ranking
 from playbooks.serving.snapshots import Snapshot
+from playbooks.serving.stages import NEWEST, Target
 from playbooks.text import count_tokens, embeddings, keywords
 
 
@@ -24,6 +25,8 @@ class SelectionRequest:
     limits_given: bool = False  # Whether the caller set a limit for this task.
     conversation: str = ""
     earlier: Sequence[Context] = ()  # Contexts whose text the agent still has in front of it.
+    target: Target = NEWEST
+    keys: bool = True  # Whether the text shows the entries' keys, and asks the agent to cite them.
 
     @property
     def fits_whole(self) -> bool:

@@ -15,6 +15,7 @@ from playbooks.text import count_tokens, embeddings, keywords, search_form
 from playbooks.text.embeddings import Vector
 
 KEPT = 16  # Playbooks, in each process.
+KEPT_RELEASES = 4  # Of each, besides the newest: production's, a canary's, and two asked for by number.
 INLINE_EMBEDDINGS = 400  # A few seconds' work. Beyond it, keywords serve until the worker catches up.
 
 _SERVED = ("entry_id", "pk", "entry__key", "section", "kind", "summary", "content", "pinned", "tokens")
@@ -26,6 +27,8 @@ class SnapshotCache:
     def __init__(self) -> None:
         self.newest: Snapshot | None = None
         self.building = threading.Lock()
+        self.numbered: LRUCache[tuple[int, str], Snapshot] = LRUCache(KEPT_RELEASES)
+        self.looking_up = threading.Lock()  # Apart from `building`, so that production waits for no build.
 
 
 class Snapshot:
@@ -59,6 +62,10 @@ class Snapshot:
     @cached_property
     def text(self) -> str:
         return render(self.entries)
+
+    @cached_property
+    def text_without_keys(self) -> str:
+        return render(self.entries, keys=False)
 
     @cached_property
     def tokens(self) -> int:
@@ -139,6 +146,24 @@ def current(playbook: Playbook) -> Snapshot:
         if snapshot is None or snapshot.number < playbook.release:
             snapshot = cache.newest = Snapshot(playbook, playbook.release, snapshot)
         return snapshot
+
+
+def at(playbook: Playbook, number: int) -> Snapshot:
+    """Exactly this release, whatever has been published since."""
+    cache, model = cache_of(playbook), embeddings.model_name()
+    with cache.looking_up:
+        if found := cache.numbered.get((number, model)):
+            return found
+    newest = current(playbook)
+    with cache.building:
+        with cache.looking_up:
+            known = [each for each in (newest, *cache.numbered.values()) if each.model == model]
+        found = max((each for each in known if each.number <= number), key=lambda s: s.number, default=None)
+        if found is None or found.number < number:
+            found = Snapshot(playbook, number, found)
+        with cache.looking_up:
+            cache.numbered[number, model] = found
+    return found
 
 
 @cached(LRUCache(KEPT), key=lambda playbook: (playbook.pk, playbook.cache_id), lock=threading.Lock())

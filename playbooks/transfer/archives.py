@@ -62,6 +62,7 @@ def write_archive(playbook: Playbook) -> bytes:
         "settings": {name: getattr(playbook, name) for name in catalog.SETTINGS},
         "sections": playbook.sections,
         "next_key": playbook.next_key,
+        "production": playbook.production if playbook.staged else None,
         "entries": entries,
         "revisions": revisions,
         "releases": releases,

@@ -28,6 +28,7 @@ from playbooks.models import (
 from playbooks.rendering import entry_tokens
 from playbooks.review import counters, drafts, staleness
 from playbooks.review.drafts import Draft
+from playbooks.rollout import promotions
 from playbooks.text import digest, plural
 
 
@@ -51,7 +52,7 @@ def reserve_keys(playbook: Playbook, keys: Iterable[str]) -> None:
 
 @transaction.atomic
 def restore(playbook: Playbook, archive: Archive, source: str, actor: Actor) -> None:
-    """The archive's newest release goes live, so this is an approval of all of it."""
+    """The archive's releases are published as they are, so this is an approval of all of it."""
     playbook.lock()
     if refusal := obstacle(playbook, actor):
         raise refusal
@@ -77,6 +78,8 @@ def restore(playbook: Playbook, archive: Archive, source: str, actor: Actor) -> 
     _set(Entry, "revision_id", {e.pk: e.revision.pk for e in entries.values() if e.revision})
     _set(Entry, "merged_into_id", {e.pk: e.merged_into.pk for e in entries.values() if e.merged_into})
     playbook.save(update_fields=["sections", "next_key", "release", "tokens", "entry_count"])
+    if playbook.staged and archive.production:
+        promotions.move_production(playbook, archive.production, actor)
     counters.recount(playbook, [entry.pk for entry in entries.values()])
     staleness.refresh(playbook, {key for delta in deltas if delta.is_undecided for key in delta.targets})
     summary = f"Restored {plural(len(releases), 'release')} and {plural(len(deltas), 'delta')} from {source}"

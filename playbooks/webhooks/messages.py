@@ -7,7 +7,7 @@ from typing import Any
 from django.conf import settings
 from django.utils import timezone
 
-from playbooks.models import Delta, Problem, Release
+from playbooks.models import Canary, Delta, Problem, Release
 from playbooks.text import excerpt, plural
 from playbooks.webhooks.models import Webhook
 
@@ -29,11 +29,20 @@ def published(hook: Webhook, count: int, newest: Sequence[Release]) -> dict[str,
     live = newest[0].number
     url = _link(hook, f"releases/{live}/")
     ending = f", the last of {count:,} new ones." if count > 1 else "."
-    headline = f"<{url}|Release {live}> is live{ending}"
+    stage = "staging" if hook.playbook.staged else "production"
+    headline = f"<{url}|Release {live}> is {'in staging' if hook.playbook.staged else 'live'}{ending}"
     listed = [{"number": each.number, "author": each.author, "summary": each.summary} for each in newest]
     lines = _lines([f"{each.number}, by {each.author}: {each.summary}" for each in newest], count)
     return _body(
-        hook, "release.published", headline, lines, release=live, new=count, releases=listed, url=url
+        hook,
+        "release.published",
+        headline,
+        lines,
+        release=live,
+        stage=stage,
+        new=count,
+        releases=listed,
+        url=url,
     )
 
 
@@ -42,6 +51,24 @@ def returned(hook: Webhook, problem: Problem) -> dict[str, Any]:
     headline = f"a problem that was fixed has come back. <{url}|Open it>"
     facts = {"id": problem.pk, "title": problem.title, "cause": problem.cause, "runs": problem.run_count}
     return _body(hook, "problem.returned", headline, _lines([problem.title], 1), problem=facts, url=url)
+
+
+def halted(hook: Webhook, canary: Canary) -> dict[str, Any]:
+    url = _link(hook, "rollout/")
+    headline = (
+        f"{canary} did harm and was halted. Everyone gets release {canary.baseline} again. <{url}|See why>"
+    )
+    harms = [result for result in canary.results if result["verdict"] == "hurts"]
+    problems = hook.playbook.problems.filter(pk__in=[harm["problem"] for harm in harms if harm["problem"]])
+    titles = [f"Problem {problem.pk}: {problem.title}" for problem in problems]
+    facts = {
+        "release": canary.release,
+        "production": canary.baseline,
+        "reason": canary.reason,
+        "harms": harms,
+    }
+    lines = [canary.reason, *_lines(titles[:LISTED], len(titles))]
+    return _body(hook, "canary.halted", headline, lines, **facts, url=url)
 
 
 def connection_test(hook: Webhook, name: str) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from django.db.models import Count, Exists, F, Max, Min, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from playbooks import jobs
-from playbooks.models import Delta, Problem
+from playbooks.models import Canary, Delta, Problem
 from playbooks.webhooks import messages
 from playbooks.webhooks.models import Webhook
 
@@ -23,11 +23,13 @@ def schedule() -> None:
     news = Q(Exists(unannounced), on_deltas=True)
     news |= Q(on_releases=True, playbook__release__gt=F("last_release"))
     news |= Q(Exists(_untold_returns().filter(playbook=OuterRef("playbook"))))
+    news |= Q(Exists(_untold_halts().filter(playbook=OuterRef("playbook"))))
     for pk in Webhook.objects.filter(news, playbook__parent=None).values_list("pk", flat=True):
         # The mark moves and the job is recorded together, so each piece of news is queued exactly once.
         with transaction.atomic():
             if hook := Webhook.objects.select_for_update(skip_locked=True).filter(pk=pk).first():
-                for body in filter(None, (*_about_returns(hook), _about_releases(hook), _about_deltas(hook))):
+                alarms = [*_about_halts(hook), *_about_returns(hook)]
+                for body in filter(None, (*alarms, _about_releases(hook), _about_deltas(hook))):
                     jobs.enqueue(
                         "webhook", hook.playbook, args={"id": f"msg_{uuid.uuid4().hex}", "body": body}
                     )
@@ -37,6 +39,16 @@ def schedule() -> None:
 def _untold_returns() -> QuerySet[Problem]:
     """A webhook that is set up later is not told of old ones."""
     return Problem.objects.filter(is_return_told=False, returned_at__gt=timezone.now() - timedelta(days=1))
+
+
+def _untold_halts() -> QuerySet[Canary]:
+    return Canary.objects.filter(is_halt_told=False, ended_at__gt=timezone.now() - timedelta(days=1))
+
+
+def _about_halts(hook: Webhook) -> list[dict[str, Any]]:
+    halted = list(_untold_halts().filter(playbook=hook.playbook))
+    Canary.objects.filter(pk__in=[canary.pk for canary in halted]).update(is_halt_told=True)
+    return [messages.halted(hook, canary) for canary in halted]
 
 
 def _about_returns(hook: Webhook) -> list[dict[str, Any]]:

@@ -12,6 +12,7 @@ MEMBERS = ["site", "admin", "reviewer", "agent", "viewer"]
 ALLOWED = {
     "site": MEMBERS[:1],
     "manage": MEMBERS[:2],
+    "promote": MEMBERS[:2],
     "review": MEMBERS[:3],
     "report": MEMBERS[:4],
     "read": MEMBERS,

@@ -25,7 +25,9 @@ from playbooks.limits import clean
 from playbooks.models import Playbook
 from playbooks.privacy import scrub
 from playbooks.runs.rows import get_context
+from playbooks.serving import stages
 from playbooks.serving.context import MAX_TASK_CHARS
+from playbooks.serving.stages import NEWEST, Target
 from playbooks.text import count_tokens
 from playbooks.traces.messages import normalise_tools
 
@@ -59,7 +61,14 @@ class Filtered:
 
 
 def prepare(
-    playbook: Playbook, tool: str, payload: Any, task: str = "", tools: Any = None, *, shadow: bool = False
+    playbook: Playbook,
+    tool: str,
+    payload: Any,
+    task: str = "",
+    tools: Any = None,
+    *,
+    shadow: bool = False,
+    target: Target = NEWEST,
 ) -> Filtered:
     """Filter a payload, storing nothing."""
     if not 0 < len(tool) <= MAX_TOOL_CHARS:
@@ -72,11 +81,11 @@ def prepare(
     chosen = config.settings_of(playbook)
     result = Filtered(payload, lossless, notes.new_ref(), received, lossless, Sifted(data))
     result.shadow = shadow or chosen.shadow
-    rules = rules_for(playbook, tool)
+    rules = rules_for(playbook, tool, target)
     if data is None or all(rule["action"] == "protect" for rule in rules):
         return result
 
-    local = state_of(playbook).scorer(tool, clean(task[:MAX_TASK_CHARS]), tools)
+    local = state_of(playbook, target).scorer(tool, clean(task[:MAX_TASK_CHARS]), tools)
     remote = _ask_jev(playbook, local) if chosen.scorer == "jev" else None
     try:
         result.sifted = sifted = sift(data, rules, local, chosen.field_threshold, remote)
@@ -103,11 +112,14 @@ def filter_payload(
     context_id: str = "",
     *,
     shadow: bool = False,
+    stage: str | None = None,
+    release: int | None = None,
 ) -> Filtered:
     """Filter a payload, keep the whole for fetching back, and count the saving."""
     if context_id:
         task = task or get_context(playbook, context_id).task
-    result = prepare(playbook, tool, payload, task, tools, shadow=shadow)
+    target = stages.resolve_for_task(playbook, context_id, stage, release)
+    result = prepare(playbook, tool, payload, task, tools, shadow=shadow, target=target)
     received, lossless = tokens_of(result.received), tokens_of(result.lossless)
     with transaction.atomic():
         record = Filtering.objects.create(

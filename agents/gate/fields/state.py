@@ -15,12 +15,13 @@ from agents.gate.fields.permits import Rule
 from agents.gate.fields.scorer import LocalScorer, Toolbox
 from agents.gate.fields.text.words import Prose
 from playbooks.models import Playbook
-from playbooks.serving import snapshots
+from playbooks.serving import snapshots, stages
+from playbooks.serving.stages import NEWEST, Target
 
-KEPT = 16  # Playbooks, in each process.
+KEPT = 16  # Releases, in each process.
 RUNS_BEFORE_TRAINING = 20  # Until upkeep has run, these newest runs are read on the spot.
 
-_recent: LRUCache[tuple[int, object], tuple[object, "FilterState"]] = LRUCache(KEPT)
+_recent: LRUCache[tuple[object, ...], tuple[object, "FilterState"]] = LRUCache(KEPT)
 _lock = threading.Lock()
 
 
@@ -46,17 +47,19 @@ class FilterState:
         )
 
 
-def rules_for(playbook: Playbook, tool: str) -> list[Rule]:
-    return [rule for rule in snapshots.current(playbook).field_rules.values() if rule["tool"] == tool]
+def rules_for(playbook: Playbook, tool: str, target: Target = NEWEST) -> list[Rule]:
+    rules = stages.snapshot_of(playbook, target).field_rules
+    return [rule for rule in rules.values() if rule["tool"] == tool]
 
 
-def state_of(playbook: Playbook) -> FilterState:
+def state_of(playbook: Playbook, target: Target = NEWEST) -> FilterState:
     """An experiment's copy has no runs of its own, so it uses what its parent learned."""
     owner = playbook.parent or playbook
     trainings = FieldTraining.objects.filter(playbook=owner)
     training = trainings.values_list("pk", flat=True).first()
     newest = None if training else owner.runs.order_by("-pk").values_list("pk", flat=True).first()
-    key, version = (playbook.pk, playbook.cache_id), (training, newest, playbook.release)
+    key = playbook.pk, playbook.cache_id, target.release
+    version = training, newest, playbook.release if target.release is None else None
     with _lock:
         cached = _recent.get(key)
     if cached is None or cached[0] != version:
@@ -64,7 +67,7 @@ def state_of(playbook: Playbook) -> FilterState:
             known = Knowledge.load(stored)
         else:
             known = Learner(history.past_runs(owner, RUNS_BEFORE_TRAINING)).knowledge()
-        cached = version, FilterState(known, snapshots.current(playbook))
+        cached = version, FilterState(known, stages.snapshot_of(playbook, target))
         with _lock:
             _recent[key] = cached
     return cached[1]

@@ -3,6 +3,7 @@
 import json
 import shlex
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +17,10 @@ def settings_file(project: Path, shared: bool) -> Path:
     return project / ".claude" / ("settings.json" if shared else "settings.local.json")
 
 
-def install(project: Path, playbook: str, url: str, shared: bool) -> Path:
+def install(project: Path, playbook: str, url: str, shared: bool, options: Sequence[str] = ()) -> Path:
     # A shared file is read on other machines, where only the name on PATH can be right.
     program = ["filmroom-client"] if shared else [sys.executable, "-P", "-m", "filmroom_client"]
-    command = shlex.join([*program, "claude-code", "hook", playbook, "--url", url])
+    command = shlex.join([*program, "claude-code", "hook", playbook, "--url", url, *options])
     path, other = settings_file(project, shared), settings_file(project, not shared)
     if _drop_ours(_read(other), playbook):
         raise ValueError(

@@ -1,0 +1,1 @@
+"""Moving production from one release to another: at once, or first for a random share."""
