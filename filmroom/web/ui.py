@@ -26,7 +26,7 @@ register = template.Library()
 
 TONES = {
     "ok": ("add", "approved", "reflected", "helpful", "helps", "done", "fixed"),
-    "bad": ("remove", "rejected", "failed", "harmful", "hurts", "returned"),
+    "bad": ("remove", "rejected", "failed", "harmful", "hurts", "returned", "halted"),
     "warn": ("stale", "field_rule", "open"),
     "info": ("revise", "merge", "merged", "reflecting", "running", "fixing"),
 }
@@ -36,6 +36,8 @@ register.filter("plural", lambda count, noun: text.plural(count or 0, *noun.spli
 register.filter("words", lambda name: name.replace("_", " "))
 register.filter("without_when", lambda said: re.sub(r"(?i)^when\s+", "", said))
 register.filter("problem_status", lambda status: "fix in review" if status == "fixing" else status)
+register.filter("as_percent", lambda share: f"{round(share * 100, 1):g}%")
+register.filter("as_points", lambda share: f"{share * 100:+.1f}".replace("-", "−"))
 register.filter("as_query", urlencode)
 register.filter("is_error", looks_like_error)
 register.filter("marked_lines", marked_lines)

@@ -78,6 +78,11 @@ def removed(world):
     return {"number": world.playbook.release}
 
 
+def staged(world):
+    catalog.configure(world.playbook, ADMIN, staged=True)
+    return {}
+
+
 def grouped(world):
     world.playbook.deltas.filter(pk__in=world.values["ids"]).update(group=world.values["delta_id"])
     return {}
@@ -143,6 +148,7 @@ NEEDS = {
     "inbox/<delta_id>/apart/": grouped,
     "releases/<number>/rollback/": lambda world: {"saw": world.playbook.release, "confirm": "1"},
     "releases/<number>/restore/<key>/": removed,
+    "rollout/promote/": staged,
     "upkeep/": no_upkeep_waiting,
     "retry/": failed_run,
     "problems/label/undo/": skipped_run,
@@ -252,6 +258,7 @@ STALE = {
     "overrule/<run_id>/<key>/": Stale(P + "runs/{run_id}/", **VERDICT),
     "evidence/entries/<key>/overrule/": Stale(P + "evidence/entries/{key}/?verdict=harmful", **VERDICT),
     "releases/<number>/rollback/": Stale(P + "releases/1/preview/", reword_entry, {"confirm": "1"}),
+    "rollout/promote/": Stale(P + "rollout/?release=1", {"release": "0"}, needs=staged),
     "experiments/endpoint/": Stale(P + "experiments/", {"url": "{url}/theirs"}, {"url": "{url}/mine"}),
     "task-sets/<pk>/tasks/<task>/save/": Stale(TASK_FORM, {"target": "Theirs."}, {"target": "Mine."}),
     "task-sets/<pk>/tasks/<task>/remove/": Stale(TASK_FORM, correct_task),

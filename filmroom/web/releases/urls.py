@@ -1,8 +1,10 @@
 from django.urls import path
 
-from filmroom.web.releases import views
+from filmroom.web.releases import rollout, views
 
 urlpatterns = [
+    path("rollout/", rollout.overview, name="rollout"),
+    path("rollout/promote/", rollout.promote, name="promote"),
     path("releases/", views.history, name="releases"),
     path("releases/compare/", views.compare, name="compare"),
     path("releases/<int:number>/", views.release, name="release"),

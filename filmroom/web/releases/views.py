@@ -10,6 +10,7 @@ from filmroom.web.releases.forms import CompareForm, DownloadForm, RollbackForm
 from playbooks.actors import Actor
 from playbooks.models import Playbook
 from playbooks.review import releases, reversals
+from playbooks.rollout import reports
 from playbooks.transfer import exports
 
 
@@ -30,6 +31,8 @@ def release(request: HttpRequest, playbook: Playbook, actor: Actor, number: int)
         "page": page,
         "reversible": reversals.find_reversible(page),
         "formats": exports.FORMATS,
+        "outcomes": reports.count_outcomes(playbook, number),
+        "problems": reports.count_problems(playbook, number),
     }
     return render(request, "releases/release.html", context)
 

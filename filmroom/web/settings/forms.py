@@ -31,6 +31,8 @@ class SettingsForm(Form):
     reflections_per_day = forms.IntegerField(label="Reflections a day", required=False)
     min_support = forms.IntegerField(label="Runs before a fix is proposed")
     reflect = forms.BooleanField(required=False)
+    staged = forms.BooleanField(label="Approvals reach staging only", required=False)
+    citations = forms.BooleanField(label="Ask the agent to cite entries", required=False)
     forbid_self_approval = forms.BooleanField(label="Nobody approves their own delta", required=False)
     redact_personal = forms.BooleanField(required=False)
 

@@ -151,8 +151,8 @@ def test_without_citations_no_key_is_served_and_entries_are_still_counted(playbo
     for text in (whole["text"], part["text"], fetched["text"]):
         assert not [word for word in (rule.key, document.key, "Cite", "[") if word in text]
 
-    messages = [{"role": "system", "content": "Be kind.\n" + whole["text"]}]
+    messages = [{"role": "system", "content": "Be kind.\n" + part["text"]}]
     run = report(playbook, context_id=whole["context_id"], messages=messages, cited=[])
     assert (run.cited, Evidence.objects.filter(served=True).count()) == (None, 2)
     shown = without_entries(messages, entries_given(run, messages))
-    assert shown[0]["content"] == "Be kind.\n" + MARK
+    assert shown[0]["content"].startswith(f"Be kind.\n{MARK}## Documents not loaded")
