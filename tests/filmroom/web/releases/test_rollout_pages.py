@@ -51,7 +51,7 @@ def test_a_delta_goes_through_staging_a_halted_canary_and_a_promoted_one(visit, 
     propose(fresh(playbook), NEW, rationale="Customers dislike questions.")
     page.goto(P + "inbox/")
     page.get_by_role("group", name="Decide").get_by_role("button", name="Approve to staging").click()
-    expect(page.locator("#said")).to_contain_text("Approved")
+    expect(page.locator("#said")).to_contain_text("release 2")
     assert (serve(playbook).release, serve(playbook, stage="staging").release) == (1, 2)
 
     start_canary()
