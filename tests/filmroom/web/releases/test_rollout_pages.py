@@ -33,7 +33,7 @@ def test_an_empty_share_promotes_nothing(staged, web):
     assert fresh(staged).production == 1
 
 
-def test_a_delta_goes_through_staging_a_halted_canary_and_a_promoted_one(visit, playbook, tmp_path):
+def test_a_delta_goes_through_staging_a_halted_canary_and_a_promoted_one(visit, playbook):
     def press(name):
         page.get_by_role("button", name=name).click()
 
@@ -58,7 +58,6 @@ def test_a_delta_goes_through_staging_a_halted_canary_and_a_promoted_one(visit, 
     traffic(playbook, 30, lambda release: release == 1)
     page.reload()
     expect(page.locator("#canary")).to_contain_text("everyone gets release 1 again")
-    page.screenshot(path=tmp_path / "halted.png", full_page=True)
     assert_accessible(page)
 
     add_entry(playbook, "But first check that the order exists.")
