@@ -33,6 +33,7 @@ def by_problems(experiment):
 
 
 @pytest.mark.parametrize("rounds", [0, 1])
+@pytest.mark.slow
 def test_only_a_fault_that_two_tasks_show_gets_a_fix(playbook, tasks, model, rounds):
     if rounds:  # Retries that fail too must not make one task count twice.
         model.always("generator", {"reasoning": "I looked.", "cited": [], "answer": "general"})
@@ -47,6 +48,7 @@ def test_only_a_fault_that_two_tasks_show_gets_a_fix(playbook, tasks, model, rou
     assert not playbook.problems.exists()
 
 
+@pytest.mark.slow
 def test_the_curator_sees_training_successes_and_no_test_task(playbook, tasks, model):
     conduct(playbook, tasks, arms=["problems"], epochs=2)
     shown = [asked.user for asked in model.asked("curator") if "has been seen in" in asked.user]
@@ -55,6 +57,7 @@ def test_the_curator_sees_training_successes_and_no_test_task(playbook, tasks, m
 
 
 @pytest.mark.parametrize("role", ["grouper", "curator"])
+@pytest.mark.slow
 def test_it_resumes_without_asking_anything_twice(playbook, tasks, model, run_jobs, role):
     failures = [Status(401)]
     play = {"grouper": by_mistake, "curator": curate}[role]
@@ -69,6 +72,7 @@ def test_it_resumes_without_asking_anything_twice(playbook, tasks, model, run_jo
     assert by_problems(fresh(stopped))["accuracy"] == by_problems(whole)["accuracy"] == pytest.approx(1 / 3)
 
 
+@pytest.mark.slow
 def test_an_unusable_grouping_is_noted_on_its_task_and_the_rest_goes_on(playbook, tasks, model):
     model.script("grouper", *["Certainly!"] * 3)
     experiment = conduct(playbook, tasks, arms=["problems"])

@@ -45,6 +45,7 @@ def test_offline_learns_on_a_copy_and_leaves_the_live_playbook_alone(playbook, d
     assert (fresh(playbook).release, playbook.deltas.count(), playbook.runs.count()) == (0, 0, 0)
 
 
+@pytest.mark.slow
 def test_test_and_val_answers_never_reach_a_prompt(playbook, desk, model):
     add_tasks([("Worried about my secret", "TESTONLY"), ("Asking about my parcel", "LEAKED")], "test")
     add_tasks([("Checking my secret", "VALONLY")], "val")
@@ -123,6 +124,7 @@ def test_refining_merges_duplicates_after_an_epoch(playbook, desk, model):
     assert sizes == [3, 2]
 
 
+@pytest.mark.slow
 def test_comparison_arms_run_and_a_rewrite_can_collapse(playbook, desk, model):
     add_entry(playbook, "Be polite to everyone who writes in, whatever they say. " * 10)
     experiment = conduct(playbook, desk, arms=["none", "examples", "no_reflector", "rewrite"])
@@ -212,6 +214,7 @@ def test_a_batch_is_attempted_in_parallel(playbook, desk, model):
     assert accuracies(conduct(playbook, desk, batch_size=3)) == {"baseline": 0, "result": 1}
 
 
+@pytest.mark.slow
 def test_a_killed_command_resumes_without_paying_again(tmp_path, model):
     play_desk(model)
     (tmp_path / "desk.csv").write_text(

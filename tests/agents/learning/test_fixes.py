@@ -159,6 +159,7 @@ def test_the_status_follows_approval_and_undo(team, playbook):
     assert team.problems()[0].status == "open"
 
 
+@pytest.mark.slow
 def test_a_fixed_problem_returns_only_through_runs_that_had_the_fix(team, model, playbook):
     team.set(min_support=2)
     team.fail()

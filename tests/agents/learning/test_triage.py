@@ -100,6 +100,7 @@ def test_the_sample_gives_a_rate_when_there_is_no_screen(arrive, team, model, mo
     assert (measured.basis, measured.before) == ("sample", rates.Rate(1, 3))
 
 
+@pytest.mark.slow
 def test_the_allowance_is_paced_and_new_kinds_go_first(arrive, team, at_hour):
     team.set(reflections_per_day=24)
     at_hour(1)

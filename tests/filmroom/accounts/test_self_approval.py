@@ -81,6 +81,7 @@ def test_rewording_and_approving_in_one_step_saves_the_wording_for_someone_else(
     assert edits.save_and_approve(playbook, delta.pk, untouched, cast["rui"], 2, {}).number == 1
 
 
+@pytest.mark.slow
 def test_what_an_experiment_learned_belongs_to_whoever_sent_it(playbook, cast, desk):
     batch = promotion.send_to_review(conduct(playbook, desk, "offline"), cast["ada"])
     ids = list(batch.deltas.values_list("pk", flat=True))

@@ -121,6 +121,7 @@ def test_log_events_give_a_span_its_messages_and_a_run_its_late_outcome(exportin
     assert (fresh(run).success, run.source, roles(run)) == (False, "model", ["user", "assistant"])
 
 
+@pytest.mark.slow
 def test_batches_in_any_order_and_sent_twice_make_one_whole_run(agent_api, playbook):
     orders = list(permutations(range(4)))[::3]
     for order in orders:

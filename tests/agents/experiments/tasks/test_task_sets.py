@@ -172,6 +172,7 @@ def test_other_tool_results_or_another_run_make_another_task(playbook):
     assert [target for _, target in current(task_set)] == ["yes", "no", "A", "B"]
 
 
+@pytest.mark.slow
 def test_past_results_stay_true_and_the_next_experiment_uses_the_corrections(playbook, desk):
     first = conduct(playbook, desk, "eval")
     before = results.as_csv(first)

@@ -29,6 +29,7 @@ def is_subset(part, whole):
 
 @settings(max_examples=200)
 @given(documents, st.lists(json_paths, max_size=3), st.lists(json_paths, max_size=2), json_paths)
+@pytest.mark.slow
 def test_what_is_left_is_a_subset_with_every_item_and_every_protected_path(data, drop, protect, score):
     """Everything that the rules permit is dropped here, which no scorer can exceed."""
     original = copy.deepcopy(data)

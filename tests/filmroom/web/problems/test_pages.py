@@ -26,6 +26,7 @@ def read(web, path, selector="main"):
     return [" ".join(each.text.split()) for each in select(web, path, selector)]
 
 
+@pytest.mark.slow
 def test_the_list_ranks_by_runs_with_ignored_problems_last_and_can_be_filtered(web, team, playbook):
     for each in [fault(), STALE_PRICE, STALE_PRICE, *[fault("It was rude.", cause="user")] * 3]:
         team.fail(each)
