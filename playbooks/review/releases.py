@@ -68,7 +68,8 @@ def changes_between(
     playbook: Playbook, old: int, new: int, only: Collection[int] | None = None
 ) -> list[Change]:
     """The unsaved changes that would turn one release into another, or `only` these entries of it."""
-    touched = _span(playbook, old, new).values("entry_id") if only is None else only
+    # As a subquery this can take minutes, while PostgreSQL's statistics still say that the tables are empty.
+    touched = set(_span(playbook, old, new).values_list("entry_id", flat=True)) if only is None else only
     before, after = state_at(playbook, old, only=touched), state_at(playbook, new, only=touched)
     absent = (None, None)
     ids = sorted(e for e in before.keys() | after.keys() if before.get(e, absent) != after.get(e, absent))
