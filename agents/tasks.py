@@ -12,7 +12,6 @@ from agents.buffers import free_buffers
 from agents.shutdown import stopping
 from playbooks import jobs
 from playbooks.models import Playbook
-from playbooks.rollout import canaries
 from playbooks.webhooks import news
 
 log = logging.getLogger(__name__)
@@ -36,7 +35,9 @@ def work() -> None:
 @shared_task
 def sweep() -> None:
     """Picks up what no message announces: a lost wake-up, a pause that is over, a dead worker's job."""
-    from playbooks.intake import telemetry  # It brings in NumPy, which short commands do without.
+    # These bring in NumPy, which short commands do without.
+    from playbooks.intake import telemetry
+    from playbooks.rollout import canaries
 
     close_old_connections()
     try:
