@@ -8,7 +8,6 @@ from django.utils import timezone
 from playbooks import audit
 from playbooks.actors import Actor
 from playbooks.errors import Conflict, Invalid
-from playbooks.limits import clean
 from playbooks.models import (
     Cause,
     Correction,
@@ -22,7 +21,7 @@ from playbooks.models import (
 )
 from playbooks.privacy import scrub
 from playbooks.problems import findings, listing, sightings
-from playbooks.review.proposals import MAX_COMMENT_CHARS
+from playbooks.review.proposals import checked_comment
 from playbooks.text import plural
 
 LONGEST = {"title": 200, "description": 1000, "remedy": 2000}
@@ -100,10 +99,7 @@ def remove_runs(playbook: Playbook, problem_id: int, runs: Collection[Run], acto
 
 def comment(problem: Problem, text: str, actor: Actor) -> ProblemComment:
     actor.require("review")
-    text = clean(text).strip()
-    if not 0 < len(text) <= MAX_COMMENT_CHARS:
-        raise Invalid(f"A comment has 1 to {MAX_COMMENT_CHARS:,} characters.")
-    return problem.comments.create(author=actor.name, text=text)
+    return problem.comments.create(author=actor.name, text=checked_comment(text))
 
 
 def _lock(playbook: Playbook, problem_id: int, actor: Actor, version: int | None = None) -> Problem:

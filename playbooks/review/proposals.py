@@ -152,10 +152,14 @@ def op_for(targets: Sequence[str]) -> str:
 
 def comment(delta: Delta, text: str, actor: Actor) -> Comment:
     actor.require("review")
+    return Comment.objects.create(delta=delta, author=actor.name, text=checked_comment(text))
+
+
+def checked_comment(text: str) -> str:
     text = clean(text).strip()
     if not 0 < len(text) <= MAX_COMMENT_CHARS:
         raise Invalid(f"A comment has 1 to {MAX_COMMENT_CHARS:,} characters.")
-    return Comment.objects.create(delta=delta, author=actor.name, text=text)
+    return text
 
 
 def _find_duplicate(delta: Delta, by_person: bool) -> Delta | None:

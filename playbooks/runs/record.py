@@ -15,6 +15,7 @@ from playbooks.errors import Conflict, Forbidden, NotFound
 from playbooks.limits import clean
 from playbooks.models import VERIFIED, Playbook, Run, Transcript
 from playbooks.problems import signals
+from playbooks.problems.findings import UNFINISHED
 from playbooks.review import support
 from playbooks.runs import conversations, evidence
 from playbooks.runs.rows import build_run, checked_id, later_outcome_fields
@@ -22,7 +23,6 @@ from playbooks.traces import Outcome, Trace
 
 # How a run is queued. The playbook's settings choose among arrivals and imports, and pace only arrivals.
 Way = Literal["arrival", "import", "reflect"]
-UNDER_WAY = (Run.Status.QUEUED, Run.Status.REFLECTING)
 # A turn's outcome replaces only one whose source is trusted no more than its own.
 _TRUST = {"": 0, "model": 0, "check": 1, "label": 1, "human": 2}
 
@@ -119,7 +119,7 @@ def request_reflection(playbook: Playbook, runs: Iterable[Run], actor: Actor) ->
     actor.require("review")
     playbook.lock()
     asked = playbook.runs.filter(pk__in=[run.pk for run in runs])
-    return sum(_stop_waiting(run) if run.status in UNDER_WAY else _ask_again(run) for run in asked)
+    return sum(_stop_waiting(run) if run.status in UNFINISHED else _ask_again(run) for run in asked)
 
 
 @transaction.atomic
@@ -127,7 +127,7 @@ def retry(run: Run, actor: Actor) -> int:
     """As `request_reflection` for one run, but one whose messages are gone is refused, not passed over."""
     queued = request_reflection(run.playbook, [run], actor)
     run.refresh_from_db()
-    if run.status not in UNDER_WAY:
+    if run.status not in UNFINISHED:
         raise Conflict(f"The messages of run {run} have been deleted, so it cannot be reflected on.")
     return queued
 
