@@ -11,7 +11,7 @@ from agents.llm.choice import Model
 from agents.llm.errors import Paused
 from agents.llm.prices import cost_of
 from agents.llm.scopes import Scope, current_scope
-from agents.llm.shapes import Reply, Request, Tool, Usage, estimate_tokens
+from agents.llm.shapes import Reply, Request, Tool, Turn, Usage, estimate_tokens
 from agents.llm.spending import check_hard_cap, daily_cap_notice
 from agents.locks import wait_for_lock
 from agents.models import ModelCall
@@ -60,9 +60,14 @@ def redacted(request: Request, playbook: Playbook) -> Request:
     return replace(
         request,
         system=tuple(scrub(playbook, text) for text in request.system),
-        turns=tuple(replace(turn, text=scrub(playbook, turn.text)) for turn in request.turns),
+        turns=tuple(_redacted_turn(turn, playbook) for turn in request.turns),
         tools=tuple(Tool(**scrub(playbook, vars(tool))) for tool in request.tools),
     )
+
+
+def _redacted_turn(turn: Turn, playbook: Playbook) -> Turn:
+    calls = tuple(replace(each, arguments=scrub(playbook, each.arguments)) for each in turn.tool_calls)
+    return replace(turn, text=scrub(playbook, turn.text), tool_calls=calls)
 
 
 def _open(record: ModelCall, model: Model, scope: Scope, worst: Usage) -> None:

@@ -90,6 +90,12 @@ def _messages(turns: tuple[Turn, ...]) -> list[dict[str, Any]]:
     messages: list[dict[str, Any]] = []
     for turn in turns:
         blocks: list[dict[str, Any]] = turn.native or [{"type": "text", "text": turn.text or "(empty)"}]
+        if turn.tool_calls:
+            blocks = blocks if turn.text.strip() else []
+            blocks += [
+                {"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments}
+                for call in turn.tool_calls
+            ]
         if turn.role == "tool":
             result = {"tool_use_id": turn.call_id, "content": turn.text, "is_error": turn.is_error}
             blocks = [{"type": "tool_result", **result}]

@@ -47,7 +47,10 @@ def _parameters(model: Model, request: Request) -> dict[str, Any]:
     parameters: dict[str, Any] = {"model": model.name, "messages": [*system, *map(_message, request.turns)]}
     if model.profile.dialect == "local":
         # The first try is greedy, so that results repeat. A retry is not, or it would repeat the mistake.
-        parameters |= {"max_tokens": request.max_tokens, "temperature": 0.5 if request.attempt else 0}
+        parameters |= {
+            "max_tokens": request.max_tokens,
+            "temperature": 0.5 if request.attempt or request.is_varied else 0,
+        }
     else:
         parameters["max_completion_tokens"] = request.max_tokens
     if request.schema:
@@ -61,7 +64,11 @@ def _parameters(model: Model, request: Request) -> dict[str, Any]:
 def _message(turn: Turn) -> dict[str, Any]:
     if turn.role == "tool":
         return {"role": "tool", "tool_call_id": turn.call_id, "content": turn.text}
-    return turn.native or {"role": turn.role, "content": turn.text}
+    calls = [
+        {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": json.dumps(c.arguments)}}
+        for c in turn.tool_calls
+    ]
+    return turn.native or {"role": turn.role, "content": turn.text} | ({"tool_calls": calls} if calls else {})
 
 
 def _reply(completion: dict[str, Any]) -> Reply:

@@ -35,6 +35,7 @@ class Conversation:
         tools: Sequence[Tool] = (),
         max_tokens: int | None = None,
         model: Model | None = None,
+        is_varied: bool = False,
     ) -> None:
         self.role, self.playbook, self.run, self.tools = role, playbook, run, tuple(tools)
         self.model = model or model_for(playbook, role)
@@ -43,9 +44,14 @@ class Conversation:
         )
         self.max_tokens = max_tokens or self.model.profile.reply_tokens
         self.turns: list[Turn] = []
+        self.is_varied = is_varied
 
     def say(self, text: str) -> None:
         self.turns.append(Turn("user", text))
+
+    def recall(self, text: str, tool_calls: Sequence[ToolCall]) -> None:
+        """Add a turn that an agent took in a recorded run, as if this model had taken it."""
+        self.turns.append(Turn("assistant", text, tool_calls=tuple(tool_calls)))
 
     def give_result(self, tool_call: ToolCall, text: str, *, is_error: bool = False) -> None:
         self.turns.append(Turn("tool", text, tool_call.id, is_error))
@@ -78,7 +84,10 @@ class Conversation:
     def _next_turn(self, schema: dict[str, Any] | None, read: Callable[[str], None]) -> Reply:
         limit = self.max_tokens
         for attempt in range(TRIES):
-            request = Request(self.role, self.system, tuple(self.turns), limit, schema, self.tools, attempt)
+            turns = tuple(self.turns)
+            request = Request(
+                self.role, self.system, turns, limit, schema, self.tools, attempt, self.is_varied
+            )
             reply, record = call(self.model, request, self.playbook, self.run)
             fault = _fault(reply, limit, schema is not None)
             if not fault:

@@ -35,6 +35,7 @@ class Turn:
     is_error: bool = False
     # An assistant turn exactly as the provider sent it. Claude rejects a history whose thinking changed.
     native: Any = None
+    tool_calls: tuple[ToolCall, ...] = ()  # Of a turn that was recorded elsewhere, and so has no `native`.
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Request:
     schema: dict[str, Any] | None = None
     tools: tuple[Tool, ...] = ()
     attempt: int = 0
+    is_varied: bool = False  # The same request is sent several times, to see the range of replies.
 
 
 @dataclass(frozen=True)
