@@ -38,9 +38,10 @@ class Work:
 class Answer(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    reasoning: str = ""
-    cited: list[str] = []
+    # Claude may refuse, and bill, a request for a field named `reasoning`, `thinking` or `trace`.
     answer: str
+    explanation: str = ""
+    cited: list[str] = []
 
 
 def entry_limit(playbook: Playbook, model: llm.Model | None) -> int | None:
@@ -91,8 +92,8 @@ def attempt(
     conversation.say(user)
     reply = conversation.structured(Answer, schema=model.profile.schema(_narrow_schema(keys)))
     named = {key.strip("[] ") for key in reply.cited}
-    message: Message = {"role": "assistant", "content": reply.answer.strip(), "reasoning": reply.reasoning}
-    return Work(message["content"], reply.reasoning, [key for key in keys if key in named], [message])
+    message: Message = {"role": "assistant", "content": reply.answer.strip(), "reasoning": reply.explanation}
+    return Work(message["content"], reply.explanation, [key for key in keys if key in named], [message])
 
 
 def act(
@@ -135,4 +136,5 @@ def _as_recorded(call: llm.ToolCall) -> Any:
 
 def _narrow_schema(keys: Sequence[str]) -> Schema:
     cited = {"cited": some(one_of(keys), 0, 2)} if keys else {}
-    return record(reasoning=text(400), **cited, answer=text(1000))
+    # A small model has no thinking of its own, so it needs room for a calculation before the answer.
+    return record(explanation=text(400), **cited, answer=text(1000))

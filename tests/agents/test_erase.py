@@ -209,7 +209,7 @@ def test_it_leaves_task_sets_and_experiments_once_they_have_stopped(playbook, de
     task_set = task_sets.add_tasks(playbook, "own", made, ADMIN, parse_grader("exact")).task_set
     add_tasks(tickets("Worried"), "test", "own", playbook=playbook)
     model.always(
-        "generator", lambda asked: {**generate(asked), "reasoning": f"{NAME * (NAME in asked.user)}."}
+        "generator", lambda asked: {**generate(asked), "explanation": f"{NAME * (NAME in asked.user)}."}
     )
     experiment = begin(playbook, task_set)
     with pytest.raises(Conflict, match="Cancel it first"):

@@ -44,7 +44,7 @@ P = "/playbooks/support/"
 def world(db, model, listener):
     """The walk's playbook, with a stand-in model and a stand-in for the addresses that an admin sets."""
     made = World()
-    model.always("generator", {"reasoning": "I looked.", "cited": [], "answer": "K4"})
+    model.always("generator", {"explanation": "I looked.", "cited": [], "answer": "K4"})
     made.values["url"] = listener.url
     Webhook.objects.update(url=listener.url)
     return made

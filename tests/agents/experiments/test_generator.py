@@ -13,7 +13,7 @@ def chosen():
 
 
 def test_it_returns_reasoning_an_answer_and_only_keys_that_it_was_given(db, model):
-    model.script("generator", {"reasoning": "By the rule.", "cited": ["[str-1]", "str-9"], "answer": 14})
+    model.script("generator", {"explanation": "By the rule.", "cited": ["[str-1]", "str-9"], "answer": 14})
     work = generator.attempt(chosen(), "What is the fine?", "[str-1] Twice the days.", ["str-1", "str-2"])
     assert (work.answer, work.reasoning, work.cited) == ("14", "By the rule.", ["str-1"])
     assert "Twice the days." in model.asked("generator")[0].system
@@ -51,3 +51,12 @@ def test_a_small_model_gets_few_entries_unless_the_playbook_says_otherwise(playb
     assert 1 <= served(small) <= 2
     playbook.selection = "full"
     assert served(small) == 4
+
+
+def test_it_asks_for_the_answer_and_then_an_explanation(db, model):
+    model.script("generator", {"answer": "14", "explanation": "By the rule.", "cited": []})
+    generator.attempt(chosen(), "What is the fine?")
+    asked = model.asked("generator")[0]
+    fields = asked.body["output_config"]["format"]["schema"]["properties"]
+    assert list(fields) == ["answer", "explanation", "cited"]
+    assert "reasoning" not in asked.text

@@ -36,7 +36,7 @@ def by_problems(experiment):
 @pytest.mark.slow
 def test_only_a_fault_that_two_tasks_show_gets_a_fix(playbook, tasks, model, rounds):
     if rounds:  # Retries that fail too must not make one task count twice.
-        model.always("generator", {"reasoning": "I looked.", "cited": [], "answer": "general"})
+        model.always("generator", {"explanation": "I looked.", "cited": [], "answer": "general"})
     experiment = conduct(playbook, tasks, arms=["problems"], rounds=rounds)
     copy = experiment.arms.get(kind="problems").copy
     assert [entry.current.content for entry in copy.entries.live()] == [
