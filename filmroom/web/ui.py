@@ -14,7 +14,7 @@ from django.utils.html import format_html
 from django.utils.http import urlencode
 from django.utils.timesince import timesince
 
-from filmroom.web import repeats, versions
+from filmroom.web import markup, repeats, versions
 from playbooks import text
 from playbooks.models import Delta, Entry, Playbook, Revision
 from playbooks.review import merges
@@ -32,6 +32,9 @@ TONES = {
 }
 
 register.filter("shorten", text.excerpt)
+register.filter("markdown", markup.markdown)
+register.filter("plain_text", markup.plain_text)
+register.filter("headline", markup.headline)
 register.filter("plural", lambda count, noun: text.plural(count or 0, *noun.split(",")))
 register.filter("words", lambda name: name.replace("_", " "))
 register.filter("without_when", lambda said: re.sub(r"(?i)^when\s+", "", said))
