@@ -8,23 +8,10 @@ from django.http import HttpRequest
 from django.utils.functional import SimpleLazyObject
 
 from agents import llm
+from filmroom.web import navigation
 from playbooks.actors import ROLES
 from playbooks.models import Kind
 from playbooks.review import queue
-
-# URL name, label.
-TABS = [
-    ("inbox", "Inbox"),
-    ("problems", "Problems"),
-    ("entries", "Playbook"),
-    ("runs", "Runs"),
-    ("releases", "Releases"),
-    ("evidence", "Evidence"),
-    ("dashboard", "Dashboard"),
-    ("experiments", "Experiments"),
-    ("gate", "Gate"),
-    ("settings", "Settings"),
-]
 
 
 def frame(request: HttpRequest) -> dict[str, Any]:
@@ -37,9 +24,10 @@ def frame(request: HttpRequest) -> dict[str, Any]:
             "playbook": visit.playbook,
             "actor": visit.actor,
             "can": dict.fromkeys(ROLES[visit.actor.role], True),
-            "tabs": TABS,
             "kinds": Kind.values,
             # Lazy, so that fragments do not pay for the frame.
+            "tabs": partial(navigation.list_tabs, visit.playbook, visit.tab),
+            "tab_pages": partial(navigation.list_pages, visit.playbook, visit.actor, visit.tab, request.path),
             "inbox_count": cache(lambda: queue.count_decisions(visit.playbook.deltas.undecided())),
             "why_waiting": SimpleLazyObject(lambda: llm.why_waiting(visit.playbook)),
         }
