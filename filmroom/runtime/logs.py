@@ -37,6 +37,7 @@ def configuration(style: str, level: str) -> dict[str, Any]:
         "loggers": {
             "django": {"handlers": [], "level": level},
             "gunicorn.error": {"handlers": [], "level": level, "propagate": True},
+            "waitress.queue": {"level": "ERROR"},  # It warns of every request that waits for a thread.
             "gunicorn.access": {"handlers": [], "level": "WARNING", "propagate": False},
             **{name: {"level": "DEBUG" if level == "DEBUG" else "WARNING"} for name in chatty},
         },

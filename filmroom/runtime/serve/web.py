@@ -67,13 +67,10 @@ def run(descriptor: int) -> None:
     gc.freeze()  # The collector would otherwise write to those objects, and stall requests walking them.
     options = {
         "bind": f"fd://{descriptor}",
-        "worker_class": "gthread",
+        "worker_class": "filmroom.runtime.serve.connections.WebProcess",
         "workers": settings.FILMROOM_WEB_PROCESSES,
-        "threads": settings.FILMROOM_WEB_THREADS,
-        "keepalive": 75,  # Longer than clients and proxies keep theirs, so we never close one being reused.
         "timeout": 120,
         "graceful_timeout": 20,
-        "limit_request_line": 8190,
         "control_socket_disable": True,
         "logconfig_dict": settings.LOGGING,
         "post_worker_init": _after_fork,

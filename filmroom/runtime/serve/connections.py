@@ -1,0 +1,86 @@
+"""A web process. One thread tends every connection, so a slow client never holds a request thread.
+
+gunicorn starts and watches the processes, and waitress speaks HTTP in each.
+"""
+
+import json
+import socket
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+from wsgiref.types import StartResponse, WSGIEnvironment
+
+from django.conf import settings
+from gunicorn.workers.base import Worker
+from waitress import create_server, wasyncore
+
+from playbooks.limits import MEGABYTE
+
+IDLE_SECONDS = 75  # Longer than clients and proxies keep theirs, so we never close one being reused.
+LARGEST_BODY = 1100 * MEGABYTE  # An upload of traces. Django holds each route to its own limit.
+LARGEST_UNSENT = 16 * MEGABYTE  # A request's thread waits for its client only beyond this.
+
+
+class WebProcess(Worker):
+    def run(self) -> None:
+        watched: dict[int, Any] = {}
+        server = create_server(
+            self.respond,
+            map=watched,
+            sockets=[socket.socket(fileno=self.sockets[0].detach())],
+            threads=settings.FILMROOM_WEB_THREADS,
+            ident="Filmroom",
+            backlog=2048,
+            connection_limit=1000,
+            channel_timeout=IDLE_SECONDS,
+            recv_bytes=MEGABYTE // 4,
+            inbuf_overflow=2 * MEGABYTE,  # A larger body waits in a temporary file.
+            max_request_body_size=LARGEST_BODY,
+            outbuf_high_watermark=LARGEST_UNSENT,
+            outbuf_overflow=16 * LARGEST_UNSENT,  # Answers stay in memory, so that they need no free disk.
+            clear_untrusted_proxy_headers=False,  # The settings say which of them to believe.
+            log_socket_errors=False,
+        )
+        channels = server.active_channels.values()
+        checked = 0.0
+        while self.alive:
+            wasyncore.poll2(0.5, watched)
+            if time.monotonic() - checked > 0.5:
+                checked = time.monotonic()
+                self.notify()
+                drop_stalled(list(channels))
+        server.accepting = False
+        deadline = time.monotonic() + self.cfg.graceful_timeout
+        while time.monotonic() < deadline and any(map(_is_busy, channels)):
+            wasyncore.poll2(0.1, watched)
+
+    def respond(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        is_trusted = {environ["REMOTE_ADDR"], "*"} & set(self.cfg.forwarded_allow_ips)  # Loopback by default.
+        if is_trusted and environ.get("HTTP_X_FORWARDED_PROTO") == "https":
+            environ["wsgi.url_scheme"] = "https"
+        return self.wsgi(environ, start_response)
+
+
+def _is_busy(channel: Any) -> bool:
+    return bool(channel.request or channel.requests or channel.total_outbufs_len)
+
+
+def drop_stalled(channels: list[Any]) -> None:
+    """Close each connection whose client has stopped halfway through a request, or through an answer."""
+    seconds = settings.FILMROOM_CLIENT_TIMEOUT
+    for channel in channels:
+        if time.time() - channel.last_activity < seconds:
+            continue
+        if channel.total_outbufs_len:
+            channel.handle_close()
+        elif channel.request and not channel.requests:
+            with suppress(OSError):
+                channel.socket.send(_timed_out(seconds))
+            channel.handle_close()
+
+
+def _timed_out(seconds: int) -> bytes:
+    body = json.dumps({"detail": f"The request stopped arriving for {seconds} seconds. Send it again."})
+    head = f"Connection: close\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
+    return f"HTTP/1.1 408 Request Timeout\r\n{head}\r\n\r\n{body}".encode()
