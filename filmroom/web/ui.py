@@ -122,7 +122,8 @@ def pretty_json(value: Any) -> str:
 
 @register.inclusion_tag("parts/diff.html")
 def diff(before: str | None, after: str | None, kind: str = "") -> dict[str, Any]:
-    return {"pieces": diffs.compare(before or "", after or ""), "kind": kind, "whole": not (before and after)}
+    pieces = diffs.fold(diffs.compare(before or "", after or ""), around=300)
+    return {"pieces": pieces, "kind": kind, "whole": not (before and after)}
 
 
 @register.inclusion_tag("parts/diff.html")

@@ -18,12 +18,31 @@ _WORD = regex.compile(rf"[{UNSPACED}]\p{{M}}*|[^\W{UNSPACED}]+[ \t]*|\s+|.[ \t]*
 _SEPARATOR = regex.compile(r"(?!!)\p{Terminal_Punctuation}?\s*")  # In code, "!" is a negation.
 _SENTENCE_END = regex.compile(r"\n|[.!?]\s|[。！？]")
 _SENTENCE = regex.compile(rf".*?(?:{_SENTENCE_END.pattern})|.+", regex.DOTALL)
-MOST_PAIRS = 1_500_000  # Matching words is quadratic, so longer texts are matched line by line.
+MOST_PAIRS = 1_500_000  # Matching words is quadratic, so longer texts are matched in parts.
+PHRASE_WORDS = 8  # So many words in a row are seldom the same by chance.
 
 
 def compare(before: str, after: str) -> list[Piece]:
     """The "same" and "del" pieces spell `before`; the "same" and "ins" pieces spell `after`."""
-    return _join(list(_compare(before, after)))
+    return _join(list(_compare(_WORD.findall(before), _WORD.findall(after))))
+
+
+def fold(pieces: list[Piece], around: int) -> list[Piece]:
+    """Mark as "fold" the unchanged text that is more than `around` characters from any change."""
+    if len(pieces) < 2:
+        return pieces
+    folded = []
+    for index, (kind, text) in enumerate(pieces):
+        start = around if index else 0
+        end = len(text) - (around if index < len(pieces) - 1 else 0)
+        if kind != "same" or end - start < around:
+            folded.append((kind, text))
+            continue
+        # Words stay whole, if there is a space nearby to cut at.
+        start = text.rfind(" ", start // 2, start) + 1 or start
+        end = text.find(" ", end, end + around // 2) + 1 or end
+        folded += [("same", text[:start]), ("fold", text[start:end]), ("same", text[end:])]
+    return _join(folded)
 
 
 def missing(before: str, after: str) -> list[Piece]:
@@ -106,17 +125,41 @@ def _edits(words: list[str], new: list[str]) -> Iterator[Edit]:
             yield i, j, "".join(new[k:m])
 
 
-def _compare(before: str, after: str, by_line: bool = False) -> Iterator[Piece]:
-    old, new = _WORD.findall(before), _WORD.findall(after)
+def _compare(old: list[str], new: list[str], by_line: bool = True) -> Iterator[Piece]:
+    """Texts too long to match word by word are cut into shorter ones, at places where they agree."""
+    start = _count_shared(old, new)
+    end = _count_shared(old[start:][::-1], new[start:][::-1])
+    head, tail = "".join(old[:start]), "".join(old[len(old) - end :])
+    old, new = old[start : len(old) - end], new[start : len(new) - end]
+    yield "same", head
     if len(old) * len(new) <= MOST_PAIRS:
         yield from _compare_words(old, new)
     elif by_line:
-        yield from (("del", before), ("ins", after))
+        old, new = ("".join(words).splitlines(keepends=True) for words in (old, new))
+        for _, i, j, k, m in SequenceMatcher(None, old, new).get_opcodes():
+            yield from _compare(_WORD.findall("".join(old[i:j])), _WORD.findall("".join(new[k:m])), False)
+    elif cut := _find_cut(old, new):
+        yield from _compare(old[: cut[0]], new[: cut[1]], False)
+        yield from _compare(old[cut[0] :], new[cut[1] :], False)
     else:
-        old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
-        for tag, i, j, k, m in SequenceMatcher(None, old, new).get_opcodes():
-            gone, come = "".join(old[i:j]), "".join(new[k:m])
-            yield from [("same", gone)] if tag == "equal" else _compare(gone, come, by_line=True)
+        yield from (("del", "".join(old)), ("ins", "".join(new)))
+    yield "same", tail
+
+
+def _count_shared(old: list[str], new: list[str]) -> int:
+    differences = (index for index, (was, now) in enumerate(zip(old, new, strict=False)) if was != now)
+    return next(differences, min(len(old), len(new)))
+
+
+def _find_cut(old: list[str], new: list[str]) -> tuple[int, int] | None:
+    """Where a phrase from near the middle of `old` starts in each text."""
+    for share in (0.5, 0.4, 0.6, 0.3, 0.7, 0.2, 0.8):
+        at = int(len(old) * share)
+        phrase = old[at : at + PHRASE_WORDS]
+        places = [index for index in range(len(new)) if new[index : index + PHRASE_WORDS] == phrase]
+        if at and places:
+            return at, min((abs(place - at), place) for place in places)[1]
+    return None
 
 
 def _compare_words(old: list[str], new: list[str]) -> Iterator[Piece]:

@@ -1,3 +1,6 @@
+from random import Random
+from unittest.mock import patch
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -20,6 +23,34 @@ def test_a_diff_spells_both_texts(before, after):
 @given(texts, texts)
 def test_the_marks_of_lost_words_spell_the_original(before, after):
     assert spelled(diffs.missing(before, after), "ins") == before
+
+
+@given(texts, texts)
+def test_a_diff_made_in_parts_and_folded_still_spells_both_texts(before, after):
+    with patch.multiple(diffs, MOST_PAIRS=2, PHRASE_WORDS=2):
+        pieces = diffs.fold(diffs.compare(before, after), around=3)
+    assert (spelled(pieces, "ins"), spelled(pieces, "del")) == (before, after)
+
+
+@pytest.mark.parametrize("places", [[1700], [0], [3399], [5, 3390], [5, 900, 1700, 2500, 3390]])
+@pytest.mark.parametrize("vocabulary", [["the ", "order ", "is ", "late. ", "refund "], list("退款之前确认")])
+def test_each_changed_word_of_one_long_paragraph_is_marked_alone(vocabulary, places):
+    words = Random(0).choices(vocabulary, k=3400)
+    new = "never " if " " in vocabulary[0] else "不"
+    after = "".join(new if place in places else word for place, word in enumerate(words))
+    pieces = diffs.compare("".join(words), after)
+    assert [text for kind, text in pieces if kind == "ins"] == [new] * len(places)
+    assert [text for kind, text in pieces if kind == "del"] == [words[place] for place in places]
+
+
+def test_text_far_from_a_change_is_folded_between_words():
+    pieces = diffs.compare("one two three four five six", "one two three four five ten")
+    assert diffs.fold(pieces, around=7) == [
+        ("fold", "one two three four "),
+        ("same", "five "),
+        ("del", "six"),
+        ("ins", "ten"),
+    ]
 
 
 @pytest.mark.parametrize(
