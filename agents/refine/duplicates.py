@@ -48,6 +48,9 @@ def propose_merges(playbook: Playbook, *, use_model: bool = True) -> int:
         # Version 0.1.0 proposed these from nearness alone, and some of them merge opposites.
         guessed = untouched(playbook).filter(rationale__startswith="These are nearly alike; no model")
         withdrawn = guessed.update(status=Status.DELETED, reason="No model judged its entries the same.")
+        pinned = [entry.key for entry in snapshots.current(playbook).entries if entry.pinned]
+        of_policy = untouched(playbook).filter(op=Op.MERGE, targets__overlap=pinned)
+        withdrawn += of_policy.update(status=Status.DELETED, reason="Upkeep leaves pinned entries alone.")
         # Proposing makes no event, so this pass does not call for another. Any decision does.
         held = playbook.deltas.pending().exclude(targets=[]).exclude(op=Op.MERGE, origin=Origin.UPKEEP)
         inputs = (judge, playbook.release, playbook.events.aggregate(Max("pk")), held.aggregate(Count("pk")))
@@ -124,7 +127,7 @@ def _copies(snapshot: Snapshot, refused: dict[int, set[int]]) -> list[Copies]:
     wanted = set(deltas.filter(status=Status.REJECTED, detail__wordings=1).values_list("pk", flat=True))
     found: dict[tuple[str, ...], Copies] = {}
     for row, entry in enumerate(snapshot.entries):
-        if entry.key not in taken and not refused[entry.revision_id] & wanted:
+        if not entry.pinned and entry.key not in taken and not refused[entry.revision_id] & wanted:
             found.setdefault(identity(entry), Copies(row, [])).entries.append(entry)
     return list(found.values())
 

@@ -47,7 +47,7 @@ class Case:
 def propose_for_harmful(playbook: Playbook, *, use_model: bool = True) -> int:
     """Returns how many deltas are new. One that is pending or was rejected only gains the new runs."""
     judge = Judge(playbook, use_model=use_model)
-    suspects = playbook.entries.live().worded().exclude(effect_verdict="helps")
+    suspects = playbook.entries.live().worded().filter(revision__pinned=False).exclude(effect_verdict="helps")
     suspects = suspects.filter(Q(effect_verdict="hurts") | Q(harmful__gte=LEAST_VERDICTS)).order_by("pk")
     cases = list(filter(None, map(_case, suspects)))
     withdraw(playbook, FINDING, [case.entry.key for case in cases])

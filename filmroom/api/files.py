@@ -55,11 +55,12 @@ def import_playbook(
     confirm: bool = False,
     source: str = "",
     overwrite: bool = False,
+    pin: bool = False,
 ) -> dict[str, Any]:
     """The body is the file itself. Under the same `name`, a changed file proposes only its differences.
 
     Give a path as the name if several files share theirs. `source` says which earlier import the file is a
-    later version of, and `overwrite` lets it undo what was changed here since.
+    later version of, and `overwrite` lets it undo what was changed here since. `pin` pins its entries.
     """
     playbook, actor = enter(request, slug, "review")
     if request.content_type == "multipart/form-data":
@@ -72,7 +73,7 @@ def import_playbook(
         actor,
         approve=approve,
         confirm=confirm,
-        options=Options(source=source, overwrite=overwrite),
+        options=Options(source=source, overwrite=overwrite, pin=pin),
     )
     return {
         "format": outline.format,

@@ -24,8 +24,11 @@ from playbooks.transfer.plans import Options
 @click.option("--confirm", is_flag=True, help="Publish even if that removes much of the playbook.")
 @click.option("--source", default="", help="The earlier import that this is a later version of, if it moved.")
 @click.option("--overwrite", is_flag=True, help="Let the file undo what was changed or rejected here since.")
+@click.option("--pin", is_flag=True, help="Its entries are policy: always served, and never withheld.")
 @with_database
-def import_(slug: str, file: Path, approve: bool, confirm: bool, source: str, overwrite: bool) -> None:
+def import_(
+    slug: str, file: Path, approve: bool, confirm: bool, source: str, overwrite: bool, pin: bool
+) -> None:
     """Propose the entries of a playbook file, folder or zip file, creating the playbook if needed.
 
     With --approve, a Filmroom archive brings its settings and history into a playbook that has no release.
@@ -37,7 +40,7 @@ def import_(slug: str, file: Path, approve: bool, confirm: bool, source: str, ov
         outline = formats.read_playbook(file.read_bytes(), name)
     for warning in outline.warnings:
         click.echo(f"{name}: {warning}", err=True)
-    options = Options(_locate(file), source=source, overwrite=overwrite)
+    options = Options(_locate(file), source=source, overwrite=overwrite, pin=pin)
     with transaction.atomic():  # A refused import leaves no empty playbook behind.
         playbook = catalog.ensure_playbook(slug, OPERATOR)
         imported = imports.import_outline(

@@ -17,7 +17,7 @@ from playbooks.models import COUNTERS, Delta, Op, Origin, Playbook, Revision, St
 from playbooks.rendering import NO_SECTION
 from playbooks.review import drafts
 from playbooks.review.drafts import Draft
-from playbooks.text import diffs, digest, excerpt, plural
+from playbooks.text import count_tokens, diffs, digest, excerpt, plural
 from playbooks.transfer import matching, provenance, sources
 from playbooks.transfer.matching import Match, Matcher
 from playbooks.transfer.provenance import FIELDS, History, Record, Rule
@@ -31,6 +31,7 @@ class Options:
     is_upload: bool = False  # A browser tells only the name, so the content must show which file it is.
     source: str = ""  # The source that a person says it is. Nothing is then guessed.
     overwrite: bool = False  # Whether the file wins over what was changed or rejected here.
+    pin: bool = False  # Whether its entries are policy: always served, and left alone by upkeep.
 
 
 @dataclass
@@ -51,6 +52,7 @@ class ImportPlan:
     collisions: list[str] = field(default_factory=list)
     matches: list[dict[str, Any]] = field(default_factory=list)  # For `Batch.matches`.
     renamed: list[int] = field(default_factory=list)  # Earlier batches that take this source's name.
+    over_budget: str = ""  # A warning, if what it pins does not fit a context.
 
     @property
     def delta_ids(self) -> list[int]:
@@ -72,7 +74,8 @@ class ImportPlan:
             ("Changed, removed or rejected here but not in the file, so left as they are", self.kept),
             ("Changed both here and in the file, so left for a reviewer", disputed),
         ]
-        return [f"{text}: {_some(names)}." for text, names in told if names]
+        listed = [f"{text}: {_some(names)}." for text, names in told if names]
+        return [*listed, self.over_budget] if self.over_budget else listed
 
     def __str__(self) -> str:
         ops = Counter(delta.op for delta in self.deltas)
@@ -118,6 +121,11 @@ class _Planner:
             if history.source(record) == source.name and not options.overwrite:
                 self.declined[record.digest if record.wording else record.entry].append(record)
 
+        # A pin that a person took off is a change made here, like any other.
+        once_pinned = playbook.entries.filter(revisions__pinned=True, revision__pinned=False)
+        is_asked = options.pin and not options.overwrite
+        self.unpinned = set(once_pinned.values_list("key", flat=True)) if is_asked else set()
+
         self.matcher = matcher = Matcher(playbook, list(items), history, source.name)
         matcher.run(name, outline.stamp)
         plan.collisions = [rule.key for rule in matcher.collisions if rule not in matcher.matches]
@@ -130,6 +138,8 @@ class _Planner:
         if source.is_whole:
             self._remove_dropped()
         self._skip_pending()
+        if options.pin:
+            self._check_budget()
         if NO_SECTION not in plan.sections and any(delta.section == NO_SECTION for delta in plan.deltas):
             plan.sections.insert(0, NO_SECTION)
 
@@ -155,6 +165,7 @@ class _Planner:
 
     def _add(self, rule: Rule, item: Item, rationale: str = "", *, is_disputed: bool = False) -> None:
         draft = Draft(Op.ADD, **rule.wording, rationale=rationale)
+        draft.pinned = draft.pinned or self.options.pin
         if delta := self._propose(rule, draft, is_disputed=is_disputed):
             delta.key = rule.key if rule in self.matcher.new_keys else ""
             counts = {name: getattr(item, name) for name in COUNTERS}
@@ -176,6 +187,11 @@ class _Planner:
         live = entry.revision.wording()
         base = live if self.options.overwrite else base
         changes = {name: value for name, value in stated.items() if value not in (base[name], live[name])}
+        if self.options.pin:
+            stated = {**stated, "pinned": True}
+            changes.pop("pinned", None)
+            if not live["pinned"] and entry.key not in self.unpinned:
+                changes["pinned"] = True
         if changes:
             self._revise(rule, match, changes, base)
             return
@@ -250,6 +266,18 @@ class _Planner:
                 self.plan.deltas.append(drafts.build(self.playbook, draft, entries))
                 if is_changed and not self.options.overwrite:
                     self.plan.disputed.append(self.plan.deltas[-1])
+
+    def _check_budget(self) -> None:
+        deltas = [*self.plan.waiting, *self.plan.deltas]
+        replaced = {key for delta in deltas for key in delta.targets}
+        kept = [e.current for e in self.matcher.entries.values() if e.revision_id and e.key not in replaced]
+        wordings = [*kept, *(delta for delta in deltas if delta.op != Op.REMOVE)]
+        tokens = sum(count_tokens(wording.content) for wording in wordings if wording.pinned)
+        if tokens > self.playbook.token_budget:
+            self.plan.over_budget = (
+                f"Pinned entries would take about {tokens:,} tokens of every context, which leaves nothing "
+                f"of the budget of {self.playbook.token_budget:,} for the others."
+            )
 
     def _skip_pending(self) -> None:
         plan, pending = self.plan, defaultdict(list)

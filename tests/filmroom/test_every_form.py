@@ -149,6 +149,7 @@ NEEDS = {
     "releases/<number>/rollback/": lambda world: {"saw": world.playbook.release, "confirm": "1"},
     "releases/<number>/restore/<key>/": removed,
     "rollout/promote/": staged,
+    "edit/copy/send/": {"to_playbook": "other"},
     "upkeep/": no_upkeep_waiting,
     "retry/": failed_run,
     "problems/label/undo/": skipped_run,

@@ -19,7 +19,7 @@ from playbooks.text import plural
 def dialog(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
     """The dialog that adds an entry, edits one or merges several, by how many keys it is given."""
     sent = EditorForm.read(request.GET).cleaned_data
-    targets = _require_live(playbook, sent["keys"])
+    targets = require_live(playbook, sent["keys"])
     if sent["merge"] and len(targets) < 2:
         raise Invalid("Tick at least two entries to merge.")
     wording = targets[0].current.wording() if targets else {"section": next(iter(playbook.sections), "")}
@@ -37,7 +37,7 @@ def save(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse
     try:
         delta = decisions.change_now(playbook, draft, actor, confirm=form.cleaned_data["confirm"])
     except conflicts.Overtaken as overtaken:
-        targets = _require_live(playbook, keys)
+        targets = require_live(playbook, keys)
         context = {"targets": targets, "wording": overtaken.combined.wording, "overtaken": overtaken}
         return into_dialog(render(request, "entries/form.html", context, status=409))
     key = delta.entry.key if delta.entry else next(iter(keys), "")
@@ -48,7 +48,7 @@ def save(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse
 def change(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
     """Move, pin, unpin or remove the ticked entries, as one release."""
     sent = ChangeForm.read(request.POST).cleaned_data
-    targets = _require_live(playbook, sent["keys"])
+    targets = require_live(playbook, sent["keys"])
     if not targets:
         raise Invalid("Tick at least one entry first.")
     deltas = edits.change_entries(
@@ -66,12 +66,12 @@ def change(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpRespon
 
 def _finish(request: HttpRequest, playbook: Playbook, deltas: Sequence[Delta], to: str) -> HttpResponse:
     if deltas[0].status == Status.APPROVED:
-        return done(request, to, f"Published release {playbook.release}.")
+        return done(request, to, f"Published release {playbook.release}{' to staging' * playbook.staged}.")
     waiting = f"{plural(len(deltas), 'delta')} in the inbox, for someone else to approve."
     return done(request, url("inbox", playbook, delta=deltas[0].pk), waiting)
 
 
-def _require_live(playbook: Playbook, keys: Sequence[str]) -> list[Entry]:
+def require_live(playbook: Playbook, keys: Sequence[str]) -> list[Entry]:
     entries = conflicts.live_entries(playbook, keys)
     if gone := set(keys) - {entry.key for entry in entries}:
         raise Invalid(f"{min(gone)} is no longer live. Copy any text you need, then reload the page.")

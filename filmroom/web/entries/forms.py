@@ -1,6 +1,6 @@
 from django import forms
 
-from filmroom.web.forms import ConfirmForm, Flag, Form, Id, Text, Texts, WordingForm
+from filmroom.web.forms import ConfirmForm, Flag, Form, Id, Ids, Text, Texts, WordingForm
 
 
 class ListForm(Form):
@@ -26,3 +26,12 @@ class ChangeForm(ConfirmForm):
     to_section = Text(strip=True)
     saw = Id(required=False)  # The release that the page showed.
     stay = Flag()  # Return to the entry's page instead of the list.
+
+
+class KeysForm(Form):
+    keys = Texts()
+
+
+class CopyForm(Form):
+    revisions = Ids()  # The wordings that the dialog showed.
+    to_playbook = Text(strip=True)

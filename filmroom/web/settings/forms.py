@@ -95,3 +95,12 @@ class WebhookForm(Form):
     @classmethod
     def shown(cls, hook: Webhook) -> dict[str, Any]:
         return {name: getattr(hook, name) for name in cls.base_fields}
+
+
+class ExposureForm(Form):
+    withhold_rate = forms.FloatField(min_value=0, max_value=50)
+
+    def rate(self, playbook: Playbook) -> float:
+        """The one being typed, or else the saved one. While withholding is off, 10% is the example."""
+        typed = self.cleaned_data["withhold_rate"] / 100 if self.is_valid() else 0
+        return typed or playbook.withhold_rate or 0.1

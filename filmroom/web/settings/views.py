@@ -10,11 +10,12 @@ from agents import llm
 from agents.learning.screening import triage
 from filmroom.accounts import tokens
 from filmroom.web.pages import access_of, done, playbook_page, url
-from filmroom.web.settings.forms import DeleteForm, ModelsForm, PlaybookTokenForm, SettingsForm
+from filmroom.web.settings.forms import DeleteForm, ExposureForm, ModelsForm, PlaybookTokenForm, SettingsForm
 from playbooks import catalog
 from playbooks.actors import ROLES, Actor
 from playbooks.errors import Invalid
 from playbooks.models import Playbook
+from playbooks.serving import exposure
 
 # URL name, label.
 PAGES = [
@@ -32,7 +33,10 @@ def general(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpRespo
 
 
 def _show_general(request: HttpRequest, playbook: Playbook, *, saved: bool) -> HttpResponse:
+    rate = ExposureForm(request.GET).rate(playbook)
     context = {
+        "exposure": exposure.estimate(playbook, rate),
+        "exposure_percent": f"{rate * 100:g}",
         "pages": PAGES,
         "saved": saved,
         "shown": SettingsForm.shown(playbook),

@@ -20,11 +20,11 @@ class TraceFilesForm(Form):
 class ImportForm(Form):
     source = Text()
     overwrite = Flag()
+    pin = Flag()
 
     def options(self) -> Options:
-        return Options(
-            is_upload=True, source=self.cleaned_data["source"], overwrite=self.cleaned_data["overwrite"]
-        )
+        sent = self.cleaned_data
+        return Options(is_upload=True, source=sent["source"], overwrite=sent["overwrite"], pin=sent["pin"])
 
 
 class ProposeForm(ImportForm):

@@ -9,7 +9,8 @@ from playbooks import catalog, jobs
 from playbooks.errors import Refused
 from playbooks.formats import read_playbook
 from playbooks.models import Delta, Entry, Revision, Run
-from playbooks.review import counters, decisions
+from playbooks.review import counters, decisions, edits
+from playbooks.review.drafts import Draft
 from playbooks.runs import evidence
 from playbooks.transfer import imports
 from tests.fixtures.model import Status
@@ -287,3 +288,15 @@ def test_over_budget_the_least_useful_go_and_no_more_than_needed(playbook, keep_
     decisions.reject(playbook, [playbook.deltas.pending().get().pk], REVIEWER)
     keep_up()
     assert not playbook.deltas.pending().exists()
+
+
+def test_pinned_entries_are_never_proposed_for_a_merge_or_removal(playbook, keep_up):
+    for content in (SHORT, SHORT, FULL):
+        decisions.change_now(playbook, Draft("add", content=content, pinned=True), ADMIN)
+    Entry.objects.update(harmful=9, opening={"harmful": 9})
+    keep_up()
+    assert not Delta.objects.pending().exists()
+    keys = list(Entry.objects.values_list("key", flat=True))
+    edits.change_entries(playbook, keys, "unpin", "", ADMIN, confirm=True)
+    keep_up()
+    assert Delta.objects.pending().exists()

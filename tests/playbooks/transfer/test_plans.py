@@ -238,3 +238,47 @@ def test_importing_again_mends_what_the_first_version_misread(playbook):
     ]
     web = text.replace("Run the tests.", "Run the linter.")
     assert "revise" not in str(load(playbook, web, "CLAUDE.md", path="web/CLAUDE.md"))
+
+
+def pins(playbook):
+    return [entry.revision.pinned for entry in playbook.entries.live().order_by("pk")]
+
+
+@pytest.mark.parametrize("earlier", [None, {"approve": False}, {"approve": True}])
+def test_pinning_reaches_new_waiting_and_live_entries_and_outlasts_a_plain_import(playbook, earlier):
+    if earlier:
+        load(playbook, RULES, **earlier)
+    load(playbook, RULES, pin=True)
+    for pin in (True, False):
+        assert str(load(playbook, RULES, pin=pin)) == "3 unchanged"
+    assert (pins(playbook), playbook.deltas.undecided().count()) == ([True] * 3, 0)
+
+
+@pytest.mark.parametrize("pinned_first", [True, False])
+def test_a_rejected_rule_stays_out_whichever_import_pins(playbook, pinned_first):
+    first = load(playbook, RULES, approve=False, pin=pinned_first)
+    decisions.reject(playbook, first.delta_ids[:1], ADMIN)
+    load(playbook, RULES, pin=not pinned_first)
+    assert live(playbook) == ["Greet by name.", "Sign off."]
+
+
+def test_a_pin_that_a_person_took_off_stays_off_unless_the_file_may_win(playbook):
+    load(playbook, RULES, pin=True)
+    change(playbook, "revise", 0, pinned=False)
+    assert len(load(playbook, RULES, pin=True).kept) == 1
+    assert pins(playbook) == [False, True, True]
+    load(playbook, RULES, pin=True, overwrite=True)
+    assert pins(playbook) == [True] * 3
+
+
+def test_pinning_more_than_the_budget_is_warned_of(playbook):
+    assert load(playbook, RULES, approve=False, pin=True).warnings == []
+    catalog.configure(playbook, ADMIN, token_budget=10)
+    assert "of the budget of 10" in load(playbook, RULES, pin=True).warnings[0]
+
+
+def test_an_archive_is_not_restored_without_the_pins_that_were_asked_for(playbook):
+    load(playbook, RULES)
+    other = catalog.create_playbook("other", ADMIN)
+    load(other, export(playbook, "json"), "support.json", pin=True)
+    assert pins(other) == [True] * 3
