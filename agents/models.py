@@ -43,6 +43,25 @@ class ModelCall(models.Model):
         return f"{self.role} call to {self.model}"
 
 
+class Refusal(models.Model):
+    """A request that a model refused, kept so that it is not sent again."""
+
+    request = models.CharField(max_length=32, unique=True)  # A digest of the model's name and the request.
+
+    def __str__(self) -> str:
+        return self.request
+
+
+class ModelTuning(models.Model):
+    """What an admin has said of one model, for every playbook. What is left out keeps its default."""
+
+    model = models.TextField(unique=True)
+    properties = models.JSONField(default=dict)
+
+    def __str__(self) -> str:
+        return self.model
+
+
 class ModelBatch(models.Model):
     """A batch of the screen's requests. The row is written before it is sent, and holds no text."""
 

@@ -9,6 +9,7 @@ from agents.llm.errors import (
     ModelError,
     Paused,
     PermanentFailure,
+    RequestRefused,
     TemporaryFailure,
 )
 from agents.llm.profiles import Profile
@@ -27,6 +28,7 @@ __all__ = [
     "PermanentFailure",
     "Profile",
     "Reply",
+    "RequestRefused",
     "TemporaryFailure",
     "Tool",
     "ToolCall",

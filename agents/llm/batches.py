@@ -46,7 +46,7 @@ def price(model: Model, usage: Usage) -> Decimal | None:
 
 def submit(model: Model, requests: Mapping[str, Request], playbook: Playbook) -> str:
     """Returns the batch's id. Anthropic does not recognise a repeat, so never send the same ones again."""
-    from agents.llm import claude
+    from agents.llm.adapters import claude
 
     bodies: list[Any] = [
         {"custom_id": name, "params": claude.parameters(model, redacted(request, playbook))}
@@ -75,7 +75,7 @@ def made_since(moment: datetime, size: int) -> list[str]:
 
 def results(batch_id: str) -> dict[str, Reply | None]:
     """By the names that the requests were given. One that erred, expired or was cancelled has None."""
-    from agents.llm import claude
+    from agents.llm.adapters import claude
 
     with _client() as client:
         # The SDK's own method follows an address in the answer, which would bypass ANTHROPIC_BASE_URL.
@@ -103,7 +103,7 @@ def record(role: str, model: Model, reply: Reply, run: Run, error: str) -> None:
 def _client() -> Iterator["Anthropic"]:
     import anthropic  # Slow to import, and pages import this module for its prices.
 
-    from agents.llm import claude
+    from agents.llm.adapters import claude
 
     try:
         yield claude.client()

@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from dataclasses import asdict, replace
 from importlib import import_module
 
+from agents.llm import refusals
 from agents.llm.choice import Model
 from agents.llm.errors import Paused
 from agents.llm.prices import cost_of
@@ -18,7 +19,7 @@ from agents.models import ModelCall
 from playbooks.models import Playbook, Run
 from playbooks.privacy import scrub
 
-ADAPTERS = {"anthropic": "agents.llm.claude", "openai": "agents.llm.compatible"}
+ADAPTERS = {"anthropic": "agents.llm.adapters.claude", "openai": "agents.llm.adapters.compatible"}
 
 
 def call(
@@ -36,6 +37,7 @@ def call(
         if record := earlier.order_by("pk").first():
             return Reply.from_dict(json.loads(record.reply)), record
 
+    refusals.check(model, request)
     send = import_module(ADAPTERS[model.provider]).send
     # Calls wait their turn here, because they would time out in the queue of a busy local server.
     slots = model.profile.parallel_calls
@@ -53,6 +55,8 @@ def call(
             _close(record, model, Usage(), started, error=scrub(Playbook(), str(error)))
             raise
         _close(record, model, reply.usage, started, reply=json.dumps(asdict(reply)) if fingerprint else "")
+    if reply.stop == "refused":
+        refusals.remember(model, request)
     return reply, record
 
 

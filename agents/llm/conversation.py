@@ -7,9 +7,11 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from agents.llm import refusals
 from agents.llm.calls import call, mark_unusable
 from agents.llm.choice import Model, model_for, usable_model
 from agents.llm.errors import BadReply, ContextOverflow, ModelError
+from agents.llm.profiles import THINKING_TOKENS
 from agents.llm.shapes import Reply, Request, Tool, ToolCall, Turn
 from playbooks.errors import Invalid
 from playbooks.models import Playbook, Run
@@ -22,7 +24,7 @@ class Conversation:
     """An append-only history with one model.
 
     `system` is cached, so keep what varies out of it; given several texts, put the most stable first.
-    `max_tokens` includes Claude's thinking, and doubles each time a reply is cut off.
+    `max_tokens` includes any thinking, and at least doubles each time a reply is cut off.
     """
 
     def __init__(
@@ -100,10 +102,13 @@ class Conversation:
                 else:
                     return reply
             mark_unusable(record, f"The reply {fault}")
+            if reply.stop == "refused":
+                raise refusals.failure(self.model, reply.detail)
             if reply.stop == "overflow":
                 raise ContextOverflow(f"The prompt left {self.model} no room to reply.")
             if reply.stop == "cut_off":
-                limit *= 2
+                is_still_thinking = "{" not in reply.text if schema else not reply.text.strip()
+                limit += max(limit, THINKING_TOKENS if is_still_thinking else 0)
         raise BadReply(f"{self.model} gave no usable reply in {TRIES} tries. The last {fault}")
 
 

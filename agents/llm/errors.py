@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from typing import Any
 
 
 class ModelError(Exception):
@@ -28,6 +29,10 @@ class BadReply(PermanentFailure):
     """The reply was cut off, refused or invalid. Unlike a bad key, this concerns one request only."""
 
 
+class RequestRefused(BadReply):
+    """The model, or its provider's filter, declined this request."""
+
+
 class ContextOverflow(PermanentFailure):
     """The prompt does not fit the model's window. A caller that can shorten it should ask again."""
 
@@ -36,8 +41,15 @@ class CapReached(PermanentFailure):
     """The next call could take a scope past its hard cap, so it was not made."""
 
 
-# No server gives overflow a status of its own. These are the words of Anthropic, OpenAI, vLLM and llama.cpp.
-OVERFLOW = re.compile(r"prompt is too long|context[ _](length|size|window|limit)", re.IGNORECASE)
+# No server gives overflow a status of its own, so it is known by its words.
+OVERFLOW = re.compile(
+    r"(prompt|input) is too long"  # Anthropic, Bedrock.
+    r"|context[ _](length|size|window|limit)"  # OpenAI, OpenRouter, llama.cpp.
+    r"|maximum (model|prompt) length"  # vLLM, xAI.
+    r"|exceeds the maximum number of tokens"  # Gemini.
+    r"|`inputs` tokens \+ `max_new_tokens`|reduce the length of the messages",  # Together, Groq.
+    re.IGNORECASE,
+)
 
 
 def failure_from_status(model: str, status: int, body: object, headers: Mapping[str, str]) -> ModelError:
@@ -55,7 +67,24 @@ def failure_from_status(model: str, status: int, body: object, headers: Mapping[
     return PermanentFailure(f"{model} rejected the request ({said}).")
 
 
+def failure_in_body(model: str, body: Any, headers: Mapping[str, str]) -> ModelError | None:
+    """Gateways such as OpenRouter send status 200 at once, and report a later failure in the body."""
+    if not isinstance(body, dict):
+        return None
+    choices = body.get("choices")
+    first = choices[0] if isinstance(choices, list) and choices and isinstance(choices[0], dict) else {}
+    error = body.get("error") or first.get("error")
+    if not error and first.get("finish_reason") != "error":
+        return None
+    code = str(error.get("code")) if isinstance(error, dict) else ""
+    if not re.fullmatch(r"[45]\d\d", code):
+        code = "400" if OVERFLOW.search(str(error)) else "502"
+    return failure_from_status(model, int(code), error, headers)
+
+
 def _explanation(body: object) -> str:
+    if isinstance(body, list) and body:  # Gemini puts its error in a list.
+        body = body[0]
     while isinstance(body, dict) and (inner := body.get("error") or body.get("message")):
         body = inner
     return " ".join(str(body or "no explanation").split())[:300].rstrip(".")

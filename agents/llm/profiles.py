@@ -7,6 +7,8 @@ from agents import prompts
 from agents.llm.schemas import Schema
 from agents.llm.shapes import Usage
 
+THINKING_TOKENS = 4000  # The room that a model is given to think before a short answer.
+
 
 @dataclass(frozen=True)
 class CuratorLimits:

@@ -111,7 +111,9 @@ class Judge:
             raise error
         self.failures.append(error)
         is_one_question = isinstance(error, llm.BadReply | llm.ContextOverflow)
-        if not is_one_question or len(self.failures) >= MOST_BAD_REPLIES:
+        # Refusals do not count: they recur on every pass, at no cost, and would block all later questions.
+        bad_replies = sum(not isinstance(failure, llm.RequestRefused) for failure in self.failures)
+        if not is_one_question or bad_replies >= MOST_BAD_REPLIES:
             self.is_working = False
 
     def finish(self) -> None:

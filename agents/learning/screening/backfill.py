@@ -217,6 +217,10 @@ def _take(batch: ModelBatch, item: BatchedRun, reply: llm.Reply) -> None:
         if screen.store(run, batch.asked, impression, batch.model, is_picked=terms.is_picked):
             triage.choose(run, terms)
         items.update(is_settled=True)
+    elif reply.stop == "refused":  # An ordinary call would be refused, and billed, a second time.
+        cause = f"{batch.model} answered with a refusal ({reply.detail or 'no reason given'})."
+        _runs_of(items).update(status=Run.Status.FAILED, error=cause)
+        items.update(is_settled=True)
     else:
         _call_instead(playbook, items)
 

@@ -15,7 +15,7 @@ from agents.models import BatchedRun, ModelBatch, ModelCall
 from playbooks.models import Job, Run
 from playbooks.problems import rates
 from playbooks.runs import backlog
-from tests.fixtures.model import CutOff, Silence, Status
+from tests.fixtures.model import CutOff, Refusal, Silence, Status
 from tests.fixtures.playbooks import ADMIN, fresh, report
 from tests.fixtures.replies import fault, findings, impression
 
@@ -107,6 +107,16 @@ def test_errored_expired_and_invalid_results_get_an_ordinary_call(playbook, mode
     assert (statuses(runs), len(ordinary_calls(model))) == (["skipped"] * 6, 5)
     billed = ModelCall.objects.filter(step="batch")
     assert (billed.count(), billed.exclude(error="").count()) == (4, 3)
+
+
+def test_a_refused_result_fails_its_run_without_another_call(playbook, model):
+    model.script("screen", Refusal())
+    runs = imported(playbook)
+    step()
+    model.batches.finish()
+    step(2)
+    assert (statuses(runs), ordinary_calls(model)) == (["failed", "skipped", "skipped"], [])
+    assert "refusal (general_harms)" in runs[0].error
 
 
 def test_an_endpoint_without_batches_gets_ordinary_calls(playbook, model):

@@ -49,19 +49,30 @@ def test_nothing_to_learn_is_an_answer_and_costs_one_call(playbook, model, learn
 
 
 @pytest.mark.parametrize("role", ["reflector", "curator"])
-@pytest.mark.parametrize(("fault", "cause"), [(CutOff('{"operations":['), "cut off"), (Refusal(), "refusal")])
-def test_an_unusable_reply_fails_the_run_and_a_retry_mends_it(
-    playbook, teacher, learn_all, role, fault, cause
-):
-    teacher.script(role, fault, fault, fault)
+def test_an_unusable_reply_fails_the_run_and_a_retry_mends_it(playbook, teacher, learn_all, role):
+    teacher.script(role, CutOff(), CutOff(), CutOff())
     run = report(playbook)
     learn_all()
     assert fresh(run).status == "failed"
-    assert cause in run.error
+    assert "cut off" in run.error
     assert run.model_calls.exclude(error="").count() == 3
     record.request_reflection(playbook, [run], ADMIN)
     learn_all()
     assert (fresh(run).status, run.error, Delta.objects.count()) == ("reflected", "", 1)
+
+
+@pytest.mark.parametrize("role", ["reflector", "curator"])
+def test_a_refused_run_is_not_sent_again_until_its_model_changes(playbook, teacher, learn_all, role):
+    teacher.script(role, Refusal())
+    run = report(playbook)
+    for _ in range(2):
+        learn_all()
+        assert (fresh(run).status, len(teacher.asked(role))) == ("failed", 1)
+        assert "refusal" in run.error
+        record.request_reflection(playbook, [run], ADMIN)
+    catalog.configure(fresh(playbook), ADMIN, models={role: "anthropic:claude-opus-5-5"})
+    learn_all()
+    assert (fresh(run).status, Delta.objects.count()) == ("reflected", 1)
 
 
 def test_revising_a_key_that_does_not_exist_fails_the_run_with_nothing_applied(playbook, teacher, learn_all):

@@ -15,7 +15,7 @@ from agents import llm, prompts
 from agents.models import ModelCall
 from agents.prompts import fence
 from playbooks.models import Playbook
-from tests.fixtures.model import CutOff, Garbage, Refusal, Silence, Status, UseTool, too_long
+from tests.fixtures.model import CutOff, Garbage, Silence, Status, UseTool, too_long
 
 pytestmark = pytest.mark.django_db
 both_providers = pytest.mark.parametrize("provider", ["anthropic", "openai"])
@@ -86,7 +86,6 @@ def test_a_failed_check_is_explained_to_the_model(model, provider):
     ("answer", "cause"),
     [
         (CutOff(), "cut off"),
-        (Refusal(), "refusal"),
         (Garbage(), "invalid"),
         ("blah", "invalid"),
         ("", "empty"),

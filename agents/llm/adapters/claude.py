@@ -7,7 +7,7 @@ import anthropic
 from django.conf import settings
 
 from agents.llm.choice import Model
-from agents.llm.errors import TemporaryFailure, failure_from_status
+from agents.llm.errors import TemporaryFailure, failure_from_status, failure_in_body
 from agents.llm.shapes import Reply, Request, Stop, ToolCall, Turn, Usage
 
 CACHE = {"type": "ephemeral"}
@@ -47,9 +47,12 @@ def send(model: Model, request: Request) -> Reply:
     except anthropic.APIConnectionError as error:
         raise TemporaryFailure(f"{model} could not be reached ({error.__cause__ or error}).") from error
     try:
-        return read_reply(response.http_response.json())
+        message = response.http_response.json()
     except ValueError:
-        return read_reply(None)
+        message = None
+    if failure := failure_in_body(str(model), message, response.headers):
+        raise failure
+    return read_reply(message)
 
 
 def read_reply(message: Any) -> Reply:

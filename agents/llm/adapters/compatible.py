@@ -7,11 +7,13 @@ from typing import Any
 import openai
 from django.conf import settings
 
+from agents.llm.adapters.completions import read_completion
 from agents.llm.choice import Model
-from agents.llm.errors import TemporaryFailure, failure_from_status
-from agents.llm.shapes import Reply, Request, Stop, ToolCall, Turn, Usage
+from agents.llm.errors import TemporaryFailure, failure_from_status, failure_in_body
+from agents.llm.shapes import Reply, Request, Turn
 
-STOPS: dict[str, Stop] = {"length": "cut_off", "content_filter": "refused"}
+# Azure and OpenAI refuse a prompt with status 400 and one of these codes.
+REFUSALS = ("content_filter", "content_policy_violation", "invalid_prompt")
 
 
 @lru_cache(maxsize=4)
@@ -29,6 +31,8 @@ def send(model: Model, request: Request) -> Reply:
             **_parameters(model, request), extra_headers={"X-Filmroom-Role": request.role}
         )
     except openai.APIStatusError as error:
+        if error.code in REFUSALS:
+            return Reply("", "refused", detail=str(error.code))
         raise failure_from_status(
             str(model), error.status_code, error.body, error.response.headers
         ) from error
@@ -37,9 +41,12 @@ def send(model: Model, request: Request) -> Reply:
     except openai.APIConnectionError as error:
         raise TemporaryFailure(f"{model} could not be reached ({error.__cause__ or error}).") from error
     try:
-        return _reply(response.http_response.json())
-    except (ValueError, LookupError, TypeError, AttributeError):
-        return Reply("", "garbled", detail="the server's answer is not a chat completion")
+        completion = response.http_response.json()
+    except ValueError:
+        completion = None
+    if failure := failure_in_body(str(model), completion, response.headers):
+        raise failure
+    return read_completion(completion)
 
 
 def _parameters(model: Model, request: Request) -> dict[str, Any]:
@@ -69,25 +76,3 @@ def _message(turn: Turn) -> dict[str, Any]:
         for c in turn.tool_calls
     ]
     return turn.native or {"role": turn.role, "content": turn.text} | ({"tool_calls": calls} if calls else {})
-
-
-def _reply(completion: dict[str, Any]) -> Reply:
-    choice, used = completion["choices"][0], completion.get("usage") or {}
-    message = choice["message"]
-    cached = (used.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
-    usage = Usage(used.get("prompt_tokens") or 0, used.get("completion_tokens") or 0, cached)
-    text, asked = message.get("content") or "", message.get("tool_calls") or []
-    stop = "refused" if message.get("refusal") else STOPS.get(choice.get("finish_reason"))
-    if stop:
-        return Reply(text, stop, usage, detail=message.get("refusal") or "")
-    try:
-        calls = [
-            ToolCall(
-                call["id"], call["function"]["name"], {**json.loads(call["function"]["arguments"] or "{}")}
-            )
-            for call in asked
-        ]
-    except (ValueError, TypeError):
-        return Reply(text, "garbled", usage, detail="a tool call's arguments are not a JSON object")
-    native = {"role": "assistant", "content": text} | ({"tool_calls": asked} if asked else {})
-    return Reply(text, "tools" if calls else "done", usage, calls, native)

@@ -1,0 +1,1 @@
+"""How a request is put to each provider, and how its answer is read."""
