@@ -62,6 +62,44 @@ class ModelTuning(models.Model):
         return self.model
 
 
+class ModelPause(models.Model):
+    """A model that turns requests away. The row lasts until a call to it succeeds."""
+
+    model = models.TextField(unique=True)
+    cause = models.TextField()
+    cure = models.TextField(blank=True)
+    refusals = models.PositiveIntegerField(default=0)
+    since = models.DateTimeField(default=timezone.now)
+    until = models.DateTimeField()  # No call is made before this.
+
+    def __str__(self) -> str:
+        return " ".join(
+            filter(None, [self.cause, self.cure, "Work that needs it waits, and resumes by itself."])
+        )
+
+
+class ModelPrice(models.Model):
+    """Dollars per million tokens, as an admin gave them for a model that had no known price."""
+
+    model = models.TextField(unique=True)
+    input = models.FloatField()
+    output = models.FloatField()
+
+    def __str__(self) -> str:
+        return f"price of {self.model}"
+
+
+class WorkerReport(models.Model):
+    """A running worker's model settings, with no secret among them, for commands that run elsewhere."""
+
+    name = models.TextField(unique=True)
+    settings = models.JSONField()
+    seen_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class ModelBatch(models.Model):
     """A batch of the screen's requests. The row is written before it is sent, and holds no text."""
 

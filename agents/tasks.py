@@ -63,6 +63,13 @@ def embed_at_start(**_: Any) -> None:
         jobs.enqueue("embed", playbook)
 
 
+@signals.worker_ready.connect
+def try_paused_models(**_: Any) -> None:
+    from agents.llm import pauses
+
+    pauses.hasten()
+
+
 @signals.worker_shutting_down.connect
 def stop_claiming(**_: Any) -> None:
     stopping.set()

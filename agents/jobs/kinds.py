@@ -20,7 +20,7 @@ from playbooks.webhooks import delivery
 class JobKind:
     # It must be safe to run twice. What it returns becomes the job's result.
     handler: Callable[[Job], dict[str, Any] | None]
-    # The job waits while one of these roles has no model, or today's spending cap is reached.
+    # The job waits while one of these roles has no model or a paused one, or today's spending cap is reached.
     roles: tuple[str, ...] = ()
     # Slow jobs share a part of each worker's threads (see LANES), so that quick ones never wait for them.
     lane: Literal["", "learning", "long", "files"] = ""

@@ -62,7 +62,7 @@ def upkeep_job(job: Job) -> dict[str, Any]:
     for name, step in STEPS.items():
         try:
             results[name] = step(Playbook.objects.get(pk=job.playbook_id))
-        except llm.Paused as reason:  # The day's cap ran out midway, and the step finished by rule.
+        except llm.Paused as reason:  # The step finished by rule, and the next upkeep asks again.
             results[name] = str(reason)
         except (llm.ModelError, Refused) as error:
             failures[name] = error

@@ -19,6 +19,7 @@ from django.utils import timezone
 
 from agents import llm
 from agents.jobs.kinds import KINDS, LANES, JobKind
+from agents.llm import pauses
 from agents.locks import not_held, try_lock
 from agents.shutdown import stopping
 from playbooks.errors import Refused
@@ -58,7 +59,7 @@ def drain(
 def see_through(job: Job, tick: Callable[[Job], None] | None = None) -> Job:
     """Wait until a job is done or failed, and run it here if no worker has claimed it.
 
-    Raises `llm.Paused` if it could only wait, for want of a model or because of the daily cap.
+    Raises `llm.Paused` if it could only wait, because its model is missing or paused, or the cap is reached.
     """
     while True:
         drain(only=Q(pk=job.pk))
@@ -102,6 +103,11 @@ def _claimed(wanted: QuerySet[Job]) -> Iterator[Job | None]:
     groups = list(due.values_list("kind", "playbook_id").distinct())
     # Playbooks are taken in random order, so that one's backlog does not hold up the others.
     groups.sort(key=lambda group: (list(KINDS).index(group[0]), random.random()))
+    order = ["pk"]
+    # Jobs take turns at trying a paused model, so one whose own request is refused cannot keep it paused.
+    if groups and pauses.shown():
+        random.shuffle(groups)
+        order = ["run_after", "pk"]
     for name, playbook_id in groups:
         kind = KINDS[name]
         with ExitStack() as lane:
@@ -112,7 +118,7 @@ def _claimed(wanted: QuerySet[Job]) -> Iterator[Job | None]:
                 continue
             if not all(lane.enter_context(try_lock(*lock)) for lock in _lane_locks(name, kind, playbook)):
                 continue
-            for candidate in due.filter(kind=name, playbook=playbook).order_by("pk")[:20]:
+            for candidate in due.filter(kind=name, playbook=playbook).order_by(*order)[:20]:
                 with ExitStack() as own:
                     is_free = all(own.enter_context(try_lock(lock)) for lock in _job_locks(candidate))
                     if is_free and (job := _start(due.filter(pk=candidate.pk))):
@@ -165,7 +171,7 @@ def _run(job: Job) -> None:
         result = KINDS[job.kind].handler(job)
     except llm.Paused as reason:
         job.attempts -= 1
-        _set_back(job, str(reason), pause=5)
+        _set_back(job, str(reason), pause=min(max(reason.seconds, 5), 30))
     except (llm.TemporaryFailure, OperationalError, Unreachable) as error:
         _retry(job, str(error), settings.FILMROOM_JOB_TRIES, getattr(error, "retry_after", None) or 0)
     except (llm.PermanentFailure, Refused) as error:

@@ -25,9 +25,9 @@ PRICE_SHARE = Decimal("0.5")
 class Rejected(PermanentFailure):
     """The server turned the request down, so it certainly did nothing. Other failures leave that open."""
 
-    def __init__(self, message: str, status: int) -> None:
-        super().__init__(message)
-        self.status = status
+    def __init__(self, failure: ModelError, status: int) -> None:
+        super().__init__(str(failure))
+        self.failure, self.status = failure, status
 
     @property
     def is_missing(self) -> bool:
@@ -111,7 +111,7 @@ def _client() -> Iterator["Anthropic"]:
         status = error.status_code
         failure = failure_from_status("Message Batches", status, error.body, error.response.headers)
         if status == 501 or (status < 500 and status not in (408, 409)):
-            raise Rejected(str(failure), status) from error
+            raise Rejected(failure, status) from error
         raise failure from error
     except anthropic.APIConnectionError as error:
         raise TemporaryFailure("Message Batches could not be reached, or did not answer in time.") from error

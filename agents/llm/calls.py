@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from dataclasses import asdict, replace
 from importlib import import_module
 
-from agents.llm import refusals
+from agents.llm import pauses, refusals
 from agents.llm.choice import Model
 from agents.llm.errors import Paused
 from agents.llm.prices import cost_of
@@ -41,7 +41,10 @@ def call(
     send = import_module(ADAPTERS[model.provider]).send
     # Calls wait their turn here, because they would time out in the queue of a busy local server.
     slots = model.profile.parallel_calls
-    with wait_for_lock("local-model", slots) if slots else nullcontext():
+    # A check neither obeys nor starts a pause: it may come from a shell whose key is not the workers'.
+    is_check = playbook is None or request.role == "check"
+    guard = nullcontext() if is_check else pauses.guard(str(model))
+    with wait_for_lock("local-model", slots) if slots else nullcontext(), guard:
         if notice := daily_cap_notice(playbook):
             raise Paused(notice)
         # What an experiment's private copy spends is charged to its playbook.
@@ -57,6 +60,8 @@ def call(
         _close(record, model, reply.usage, started, reply=json.dumps(asdict(reply)) if fingerprint else "")
     if reply.stop == "refused":
         refusals.remember(model, request)
+    if is_check:
+        pauses.end(str(model))
     return reply, record
 
 

@@ -88,11 +88,14 @@ def model_for(playbook: Playbook | None, role: str) -> Model:
     )
 
 
+def learning_roles(playbook: Playbook | None) -> list[str]:
+    return ["reflector", "curator", *(["screen"] if playbook and playbook.screen else [])]
+
+
 def what_is_missing(playbook: Playbook | None = None, *roles: str) -> str:
     """What to set before these roles (by default, those that learn) can work; empty when nothing."""
-    learners = ["reflector", "curator", *(["screen"] if playbook and playbook.screen else [])]
     try:
-        for role in roles or learners:
+        for role in roles or learning_roles(playbook):
             model_for(playbook, role)
     except Paused as reason:
         return str(reason)

@@ -2,11 +2,23 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
 from typing import Any
+
+from django.utils import timezone
+
+
+@dataclass(frozen=True)
+class Block:
+    """Marks a failure that other requests would meet too, and that therefore pauses the model."""
+
+    cure: str = ""  # What a person can do. Empty if waiting is enough.
+    may_be_the_request: bool = False
 
 
 class ModelError(Exception):
-    pass
+    block: Block | None = None
 
 
 class TemporaryFailure(ModelError):
@@ -18,7 +30,11 @@ class TemporaryFailure(ModelError):
 
 
 class Paused(ModelError):
-    """No model is configured, or today's cap is spent. Work waits, and loses none of its tries."""
+    """The model is missing or paused, or today's cap is spent. Work waits, and loses none of its tries."""
+
+    def __init__(self, message: str, seconds: float = 0) -> None:
+        super().__init__(message)
+        self.seconds = seconds  # Until it is worth asking again, if that is known.
 
 
 class PermanentFailure(ModelError):
@@ -50,9 +66,41 @@ OVERFLOW = re.compile(
     r"|`inputs` tokens \+ `max_new_tokens`|reduce the length of the messages",  # Together, Groq.
     re.IGNORECASE,
 )
+# An empty account or a spend limit comes as a 400, 402, 403 or 429, depending on the provider.
+NO_CREDIT = re.compile(
+    r"credit balance|insufficient[ _](quota|credits|balance)|billing[ _](error|hard)|API usage limits"
+    r"|spend(ing)?[ _](limit|cap)|budget has been exceeded|key limit exceeded",
+    re.IGNORECASE,
+)
+BAD_KEY = re.compile(r"API[ _]key[ _](not valid|invalid|expired)", re.IGNORECASE)  # Gemini's is a 400.
 
 
 def failure_from_status(model: str, status: int, body: object, headers: Mapping[str, str]) -> ModelError:
+    """`body` is the answer's JSON, or its text if it is none."""
+    said, wait = f"{status}: {_explanation(body)}", _retry_after(headers)
+    failure: ModelError
+    opening = str(body)[:500]  # Further on, a server may quote the request.
+    is_page = "html" in headers.get("content-type", "") or opening.lstrip().startswith("<")
+    if (is_page and status != 413) or status == 407:
+        failure = TemporaryFailure(f"A proxy's page came in place of {model}'s answer ({said}).", wait)
+        failure.block = Block("Check the proxy and the base URL.", may_be_the_request=True)
+    elif status == 402 or (status < 500 and NO_CREDIT.search(opening)):
+        failure = PermanentFailure(f"The account for {model} is out of credit or at its limit ({said}).")
+        failure.block = Block("Add credit or raise the limit with the provider.")
+    elif status in (401, 403) or BAD_KEY.search(opening):
+        failure = PermanentFailure(f"{model} did not accept the API key ({said}).")
+        failure.block = Block("Correct the key, and restart the workers.", may_be_the_request=status == 403)
+    elif status == 404:
+        failure = PermanentFailure(f"{model} was not found ({said}).")
+        failure.block = Block("Check its name and the base URL.", may_be_the_request=True)
+    else:
+        failure = _failure_of_request(model, status, body, headers)
+        if isinstance(failure, TemporaryFailure) and wait is not None:
+            failure.block = Block()
+    return failure
+
+
+def _failure_of_request(model: str, status: int, body: object, headers: Mapping[str, str]) -> ModelError:
     said = f"{status}: {_explanation(body)}"
     if status == 429:
         return TemporaryFailure(f"{model} is rate limited ({said}).", _retry_after(headers))
@@ -60,10 +108,6 @@ def failure_from_status(model: str, status: int, body: object, headers: Mapping[
         return TemporaryFailure(f"{model} is unavailable ({said}).", _retry_after(headers))
     if status == 413 or OVERFLOW.search(str(body)):
         return ContextOverflow(f"The prompt is too long for {model} ({said}).")
-    if status in (401, 403):
-        return PermanentFailure(f"{model} did not accept the API key ({said}).")
-    if status == 404:
-        return PermanentFailure(f"{model} was not found; check its name and the base URL ({said}).")
     return PermanentFailure(f"{model} rejected the request ({said}).")
 
 
@@ -87,9 +131,23 @@ def _explanation(body: object) -> str:
         body = body[0]
     while isinstance(body, dict) and (inner := body.get("error") or body.get("message")):
         body = inner
+    if isinstance(body, str) and body.lstrip().startswith("<"):
+        title = re.search(r"<title>([^<]+)", body, re.IGNORECASE)
+        body = title[1] if title else re.sub(r"<[^<>]*>", " ", body[:5000]).strip()
     return " ".join(str(body or "no explanation").split())[:300].rstrip(".")
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
     value = headers.get("retry-after", "")
-    return float(value) if re.fullmatch(r"\d+(\.\d+)?", value) else None
+    if re.fullmatch(r"\d+(\.\d+)?", value):
+        return float(value)
+    try:
+        return max((parsedate_to_datetime(value) - timezone.now()).total_seconds(), 0)
+    except (ValueError, TypeError):
+        return None
+
+
+def refuse_page(model: str, status: int, text: str, headers: Mapping[str, str]) -> None:
+    """Some proxies send their sign-in or error page with the status 200."""
+    if text.lstrip().startswith("<"):
+        raise failure_from_status(model, status, text, headers)

@@ -1,13 +1,15 @@
 """What has been spent, and the caps on it."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from decimal import Decimal
 
 from django.conf import settings
 from django.db.models import QuerySet, Sum
 from django.utils import timezone
 
-from agents.llm.choice import what_is_missing
+from agents.llm import pauses
+from agents.llm.choice import learning_roles, what_is_missing
 from agents.llm.errors import CapReached
 from agents.models import ModelBatch, ModelCall
 from playbooks.models import Playbook
@@ -25,10 +27,14 @@ def spent_on(label: str) -> Decimal:
     return _total(ModelCall.objects.filter(label=label))
 
 
+def start_of_day() -> datetime:
+    """Midnight UTC, when caps and allowances start afresh."""
+    return timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
+
+
 def spent_today(playbook: Playbook | None = None) -> Decimal:
     """Dollars since midnight UTC, by one playbook or by all."""
-    midnight = timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
-    calls = ModelCall.objects.filter(created_at__gte=midnight)
+    calls = ModelCall.objects.filter(created_at__gte=start_of_day())
     return _total(calls.filter(playbook=playbook) if playbook else calls)
 
 
@@ -68,7 +74,11 @@ def daily_cap_notice(playbook: Playbook | None) -> str:
 
 def why_waiting(playbook: Playbook | None = None, *roles: str) -> str:
     """Why work for these roles (by default, those that learn) cannot go on now; empty when it can."""
-    return what_is_missing(playbook, *roles) or daily_cap_notice(playbook)
+    return (
+        what_is_missing(playbook, *roles)
+        or pauses.notice(playbook, roles or learning_roles(playbook))
+        or daily_cap_notice(playbook)
+    )
 
 
 def check_hard_cap(label: str, cap: Decimal, next_call: Decimal) -> None:

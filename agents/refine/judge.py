@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from agents import llm
 from agents.llm.schemas import ANY_CASE
+from agents.llm.spending import daily_cap_notice
 from agents.models import Judgement
 from playbooks.models import Kind, Playbook, Wording
 from playbooks.privacy import scrub
@@ -60,7 +61,10 @@ class Judge:
 
     def __init__(self, playbook: Playbook, *, use_model: bool = True) -> None:
         self.playbook = playbook
-        self.is_working = use_model and not llm.why_waiting(playbook, "judge")
+        # A paused model is still asked, so that the pass ends in `Paused` and is made again.
+        self.is_working = use_model and not (
+            llm.what_is_missing(playbook, "judge") or daily_cap_notice(playbook)
+        )
         self.model = llm.model_for(playbook, "judge") if self.is_working else None
         # A small model calls most close texts the same, so its word only brings them before a person.
         self.is_trusted = self.model is not None and not self.model.profile.is_small

@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from agents import llm
 from agents.learning.screening import screen, triage
-from agents.llm import batches
+from agents.llm import batches, pauses
 from agents.llm.conversation import read_structured, strict_schema
 from agents.llm.shapes import Request, Turn, Usage
 from agents.llm.spending import left_today
@@ -110,6 +110,10 @@ def _send_next(playbook: Playbook) -> None:
         with transaction.atomic():
             batch.items.update(batch=None)
             batch.delete()
+        block = refusal.failure.block
+        if block and not block.may_be_the_request:  # Ordinary calls would fare no better, and cost double.
+            pauses.begin(str(model), refusal.failure)
+            return
         if refusal.status == 429:
             raise llm.TemporaryFailure(str(refusal)) from refusal
         log.warning("The runs of %s get ordinary calls. %s", playbook, refusal)
@@ -118,6 +122,7 @@ def _send_next(playbook: Playbook) -> None:
         log.warning("A batch of %s may or may not have been made, and is looked for. %s", playbook, failure)
     else:
         batch.save(update_fields=["remote_id"])
+        pauses.end(str(model))
 
 
 def _fill(batch: ModelBatch, model: llm.Model, items: QuerySet[BatchedRun]) -> dict[str, Request]:

@@ -18,6 +18,7 @@ from django.utils import timezone
 from agents import llm
 from agents.learning.cases import has_feedback
 from agents.learning.screening import screen
+from agents.llm.spending import start_of_day
 from playbooks import jobs
 from playbooks.models import Playbook, Problem, Reflection, Run, Screening
 from playbooks.problems import listing, signals
@@ -142,8 +143,7 @@ def drop_overdue(playbook: Playbook) -> int:
 
 
 def used_today(playbook: Playbook) -> int:
-    midnight = timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
-    return playbook.runs.filter(chosen_at__gte=midnight).count()
+    return playbook.runs.filter(chosen_at__gte=start_of_day()).count()
 
 
 def _has_room(playbook: Playbook, need: Need, is_paced: bool) -> bool:

@@ -7,7 +7,7 @@ import anthropic
 from django.conf import settings
 
 from agents.llm.choice import Model
-from agents.llm.errors import TemporaryFailure, failure_from_status, failure_in_body
+from agents.llm.errors import TemporaryFailure, failure_from_status, failure_in_body, refuse_page
 from agents.llm.shapes import Reply, Request, Stop, ToolCall, Turn, Usage
 
 CACHE = {"type": "ephemeral"}
@@ -46,6 +46,7 @@ def send(model: Model, request: Request) -> Reply:
         raise TemporaryFailure(f"{model} did not answer in time.") from error
     except anthropic.APIConnectionError as error:
         raise TemporaryFailure(f"{model} could not be reached ({error.__cause__ or error}).") from error
+    refuse_page(str(model), response.status_code, response.http_response.text, response.headers)
     try:
         message = response.http_response.json()
     except ValueError:

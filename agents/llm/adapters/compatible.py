@@ -9,7 +9,7 @@ from django.conf import settings
 
 from agents.llm.adapters.completions import read_completion
 from agents.llm.choice import Model
-from agents.llm.errors import TemporaryFailure, failure_from_status, failure_in_body
+from agents.llm.errors import TemporaryFailure, failure_from_status, failure_in_body, refuse_page
 from agents.llm.shapes import Reply, Request, Turn
 
 # Azure and OpenAI refuse a prompt with status 400 and one of these codes.
@@ -40,6 +40,7 @@ def send(model: Model, request: Request) -> Reply:
         raise TemporaryFailure(f"{model} did not answer in time.") from error
     except openai.APIConnectionError as error:
         raise TemporaryFailure(f"{model} could not be reached ({error.__cause__ or error}).") from error
+    refuse_page(str(model), response.status_code, response.http_response.text, response.headers)
     try:
         completion = response.http_response.json()
     except ValueError:

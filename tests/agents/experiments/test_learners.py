@@ -59,7 +59,7 @@ def test_the_curator_sees_training_successes_and_no_test_task(playbook, tasks, m
 @pytest.mark.parametrize("role", ["grouper", "curator"])
 @pytest.mark.slow
 def test_it_resumes_without_asking_anything_twice(playbook, tasks, model, run_jobs, role):
-    failures = [Status(401)]
+    failures = [Status(400)]
     play = {"grouper": by_mistake, "curator": curate}[role]
     model.always(role, lambda asked: failures.pop() if failures and model.asked("grouper") else play(asked))
     stopped = conduct(playbook, tasks, arms=["problems"], reuse=False)

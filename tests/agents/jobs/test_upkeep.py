@@ -185,10 +185,10 @@ def test_the_judge_can_strike_out_a_merge(playbook, keep_up, model):
     assert not playbook.deltas.pending().exists()
 
 
-def test_a_bad_key_fails_the_job_after_rules_have_done_the_work(playbook, keep_up, model):
-    model.always("judge", Status(401))
+def test_a_rejected_request_fails_the_job_after_rules_have_done_the_work(playbook, keep_up, model):
+    model.always("judge", Status(400))
     load(playbook, FULL, SHORT)
-    assert "did not accept the API key" in keep_up("failed").error
+    assert "rejected the request" in keep_up("failed").error
     assert "has every sentence of the others" in playbook.deltas.pending().get().rationale
 
 

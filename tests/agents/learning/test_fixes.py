@@ -232,9 +232,9 @@ def test_lowering_min_support_is_picked_up_by_upkeep(team, playbook):
 
 @pytest.mark.parametrize("role", ["grouper", "curator"])
 def test_a_failure_shows_on_the_run_and_a_retry_mends_it(team, model, playbook, role):
-    model.script(role, Status(401, "bad key"))
+    model.script(role, Status(400, "bad field"))
     run = team.fail()
-    assert (run.status, "bad key" in run.error) == ("failed", True)
+    assert (run.status, "bad field" in run.error) == ("failed", True)
     model.script("reflector", findings({**LESSON, "fault": 1}, faults=[fault()]))
     record.retry(run, ADMIN)
     team.learn()

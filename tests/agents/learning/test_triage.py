@@ -149,8 +149,8 @@ def test_an_import_may_use_the_whole_days_allowance_and_no_more(team, playbook, 
 
 
 def test_a_run_that_failed_at_the_screen_is_retried_there(arrive, team, model):
-    run = arrive(Status(401, "bad key"))
-    assert (run.status, "bad key" in run.error) == ("failed", True)
+    run = arrive(Status(400, "bad field"))
+    assert (run.status, "bad field" in run.error) == ("failed", True)
     record.retry(run, ADMIN)
     team.learn()
     assert (fresh(run).status, model.asked("reflector")) == ("skipped", [])

@@ -1,0 +1,147 @@
+"""A model that turns every request away is paused. The faults come over the wire, through the real SDKs."""
+
+from datetime import timedelta
+from email.utils import format_datetime
+
+import pytest
+from django.utils import timezone
+
+from agents import llm
+from agents.jobs.worker import drain
+from agents.llm import pauses
+from agents.models import ModelPause
+from playbooks import catalog
+from playbooks.models import Job, Run
+from tests.fixtures.model import ProxyPage, Status
+from tests.fixtures.playbooks import ADMIN, fresh, report
+from tests.fixtures.replies import findings
+
+BLOCKS = [
+    ("anthropic", Status(401, "invalid x-api-key"), "did not accept the API key"),
+    ("anthropic", Status(400, "Your credit balance is too low to access the API"), "out of credit"),
+    ("anthropic", Status(400, "You have reached your specified API usage limits"), "at its limit"),
+    ("anthropic", Status(402, "billing"), "out of credit"),
+    ("anthropic", Status(429, "enforced_spend_limit_reached"), "at its limit"),
+    ("anthropic", Status(429, retry_after=20), "rate limited"),
+    ("anthropic", Status(404, "model: claude"), "not found"),
+    ("anthropic", ProxyPage(403), "(403: Blocked by the proxy)"),
+    ("anthropic", ProxyPage(200), "(200: Blocked by the proxy)"),
+    ("openai", Status(400, "API key not valid. Please pass a valid API key"), "did not accept the API key"),
+    ("openai", Status(429, "insufficient_quota"), "out of credit"),
+    ("openai", Status(503, retry_after=20), "unavailable"),
+    ("openai", ProxyPage(502), "(502: Blocked by the proxy)"),
+    ("openai", ProxyPage(200), "(200: Blocked by the proxy)"),
+]
+
+
+def wait_it_out():
+    ModelPause.objects.update(until=timezone.now())
+    Job.objects.filter(run_after__gt=timezone.now()).update(run_after=timezone.now())
+    drain(["reflect"])
+
+
+def statuses():
+    return list(Run.objects.order_by("pk").values_list("status", flat=True))
+
+
+def seconds_left():
+    return (ModelPause.objects.get().until - timezone.now()).total_seconds()
+
+
+def ask(playbook):
+    return llm.Conversation("judge", "", playbook=playbook).reply()
+
+
+@pytest.mark.parametrize(("provider", "block", "cause"), BLOCKS)
+def test_a_block_costs_one_call_a_try_fails_no_run_and_ends_by_itself(
+    playbook, model, settings, provider, block, cause
+):
+    settings.FILMROOM_JOB_TRIES = 2
+    model.use(provider)
+    model.always("reflector", block)
+    for number in range(2):
+        report(playbook, f"Task {number}")
+    drain(["reflect"])
+    assert (len(model.requests), cause in llm.why_waiting(playbook)) == (1, True)
+    for _ in range(4):
+        wait_it_out()
+    assert (len(model.requests), statuses()) == (5, ["queued"] * 2)
+    model.always("reflector", findings())
+    wait_it_out()
+    assert (statuses(), pauses.shown(), llm.why_waiting(playbook)) == (["reflected"] * 2, [], "")
+
+
+def test_the_wait_doubles_up_to_five_minutes_and_a_restart_cuts_it_short(playbook, model):
+    model.always("reflector", Status(401))
+    report(playbook)
+    waits = []
+    for _ in range(7):
+        wait_it_out()
+        pause = ModelPause.objects.get()
+        waits.append(seconds_left())
+    assert waits == pytest.approx([10, 20, 40, 80, 160, 300, 300], abs=4)
+    pauses.hasten()
+    assert (llm.why_waiting(playbook), pauses.shown()) == ("", [pause])
+
+
+@pytest.mark.parametrize(("header", "seconds"), [(900, 900), ("a date", 900), (86_400, 3600)])
+def test_retry_after_is_obeyed_for_up_to_an_hour_even_after_a_restart(playbook, model, header, seconds):
+    if header == "a date":
+        header = format_datetime(timezone.now() + timedelta(seconds=seconds), usegmt=True)
+    model.script("judge", Status(429, retry_after=header))
+    with pytest.raises(llm.Paused):
+        ask(playbook)
+    pauses.hasten()
+    assert seconds_left() == pytest.approx(seconds, abs=30)
+
+
+def test_a_pause_holds_for_every_playbook_and_role_but_no_other_model(playbook, model):
+    other = catalog.ensure_playbook("other", ADMIN)
+    model.script("reflector", Status(401))
+    report(playbook)
+    drain(["reflect"])
+    with pytest.raises(llm.Paused, match="API key"):
+        ask(other)
+    catalog.configure(other, ADMIN, models={"judge": "anthropic:another"})
+    model.script("judge", "Hello.")
+    assert (ask(other).text, len(model.requests), len(pauses.shown())) == ("Hello.", 2, 1)
+
+
+def test_one_call_tries_the_model_while_the_others_wait(playbook):
+    ModelPause.objects.create(model="m", cause="Down.", refusals=1, until=timezone.now())
+    with pauses.guard("m"), pytest.raises(llm.Paused), pauses.guard("m"):
+        pass
+    assert not ModelPause.objects.exists()
+
+
+def test_a_call_from_before_the_pause_does_not_end_it(db):
+    with pauses.guard("m"):
+        pauses.begin("m", llm.PermanentFailure("No credit."))
+    assert ModelPause.objects.exists()
+
+
+def test_traces_that_a_firewall_refuses_fail_alone(playbook, model, settings):
+    settings.FILMROOM_JOB_TRIES = 1
+    model.always("reflector", lambda asked: ProxyPage(403) if "DROP" in asked.user else findings())
+    for task in ("DROP one", "DROP two", "DROP three", "Say hello"):
+        report(playbook, task)
+    for _ in range(5):
+        wait_it_out()
+    assert statuses()[::3] == ["failed", "reflected"]
+    assert "Blocked by the proxy" in Run.objects.order_by("pk")[0].error
+
+
+def test_a_connection_test_starts_no_pause_and_ends_one(playbook, model):
+    spec = llm.spec_for(playbook, "reflector")
+    model.script("check", Status(401), {"ready": True})
+    assert (llm.check_connection(spec, playbook)[0], pauses.shown()) == (False, [])
+    pauses.begin(spec, llm.PermanentFailure("No credit."))
+    assert (llm.check_connection(spec, playbook)[0], pauses.shown()) == (True, [])
+
+
+@pytest.mark.parametrize("role", ["grouper", "curator"])
+def test_the_later_steps_of_learning_wait_too(playbook, team, model, settings, role):
+    settings.FILMROOM_JOB_TRIES = 1
+    model.script(role, *[Status(401)] * 3)
+    run = team.fail()
+    assert (fresh(run).status, len(model.asked(role)), playbook.deltas.count()) == ("reflected", 4, 1)
