@@ -46,7 +46,7 @@ def summarise(playbook: Playbook) -> dict[str, int]:
 
 def store_totals(playbook: Playbook) -> dict[str, int]:
     """This has no checkpoint: finding out whether an old row changed would cost as much as summing it."""
-    kept = (health.BY_HOUR, costs.BY_ROLE, economics.CONTEXTS, savings.BY_TOOL)
+    kept = (health.BY_HOUR, health.USAGE, costs.BY_ROLE, economics.CONTEXTS, savings.BY_TOOL)
     return {totals.name: totals.store(playbook) for totals in kept}
 
 

@@ -40,7 +40,7 @@ VARIANTS = {
     "/P/evidence/effects/": ["", "?page=15", "?verdict=unclear"],
     "/P/evidence/lists/<name>/": ["name=helpful", "name=harmful", "name=unused", "name=uncited"],
     "/P/evidence/entries/<key>/": ["?verdict=helpful", "key=<everywhere>"],
-    "/P/dashboard/": ["", "?days=1", "?days=7", "?days=all"],
+    "/P/": ["", "?days=1", "?days=7", "?days=all"],
     "/P/experiments/<pk>/": ["pk=<experiment>"],
     "/P/experiments/<pk>/results.csv": ["pk=<experiment>"],
     "/P/experiments/<pk>/tasks/<task>/": ["pk=<experiment>"],

@@ -81,7 +81,7 @@ class Visitor:
     def get(self, path: str) -> bytes:
         """A page or an answer of the API, unparsed. The playbook's own address only ever redirects."""
         headers = {"Cookie": f"sessionid={self.site.session}", "Authorization": f"Bearer {self.site.token}"}
-        return self._send(path, None, headers, 302 if path == f"{PAGES}/" else 299)
+        return self._send(path, None, headers, 302 if path == f"{PAGES}/dashboard/" else 299)
 
     def _send(self, path: str, body: str | None, headers: dict[str, str], highest: int = 299) -> bytes:
         self.connection.request("GET" if body is None else "POST", path, body and body.encode(), headers)

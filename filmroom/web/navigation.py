@@ -25,7 +25,7 @@ class Link:
 
 
 TABS = [
-    Page("dashboard", "Overview"),
+    Page("playbook", "Overview"),
     Page("runs", "Runs"),
     Page("problems", "Problems"),
     Page("inbox", "Inbox"),

@@ -14,7 +14,7 @@ from django.utils.html import format_html
 from django.utils.http import urlencode
 from django.utils.timesince import timesince
 
-from filmroom.web import markup, repeats, versions
+from filmroom.web import charts, markup, repeats, versions
 from playbooks import text
 from playbooks.models import Delta, Entry, Playbook, Revision
 from playbooks.review import merges
@@ -25,10 +25,10 @@ from playbooks.traces.unread import marked_lines
 register = template.Library()
 
 TONES = {
-    "ok": ("add", "approved", "reflected", "helpful", "helps", "done", "fixed"),
-    "bad": ("remove", "rejected", "failed", "harmful", "hurts", "returned", "halted"),
+    "ok": ("add", "added", "approved", "reflected", "helpful", "helps", "done", "fixed"),
+    "bad": ("remove", "removed", "rejected", "failed", "harmful", "hurts", "returned", "halted"),
     "warn": ("stale", "field_rule", "open"),
-    "info": ("revise", "merge", "merged", "reflecting", "running", "fixing"),
+    "info": ("revise", "revised", "merge", "merged", "reflecting", "running", "fixing"),
 }
 
 register.filter("shorten", text.excerpt)
@@ -41,6 +41,7 @@ register.filter("without_when", lambda said: re.sub(r"(?i)^when\s+", "", said))
 register.filter("problem_status", lambda status: "fix in review" if status == "fixing" else status)
 register.filter("as_percent", lambda share: f"{round(share * 100, 1):g}%")
 register.filter("as_points", lambda share: f"{share * 100:+.1f}".replace("-", "−"))
+register.filter("money", charts.dollars)
 register.filter("as_query", urlencode)
 register.filter("is_error", looks_like_error)
 register.filter("marked_lines", marked_lines)

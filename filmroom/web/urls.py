@@ -4,7 +4,7 @@ from filmroom.web.home import views as home
 
 # Below /playbooks/<slug>/.
 in_playbook: list[URLPattern | URLResolver] = [
-    path("", home.front, name="playbook"),
+    path("", include("filmroom.web.overview.urls")),
     path("connect/", home.connect, name="connect"),
     path("inbox/", include("filmroom.web.inbox.urls")),
     path("", include("filmroom.web.problems.urls")),

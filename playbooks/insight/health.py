@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db.models import Count, Min, Q
+from django.db.models import Count, F, Min, Q, Sum
 from django.utils import timezone
 
 from playbooks import jobs
@@ -29,6 +29,20 @@ BY_HOUR = Totals(
     Period("hour").start_of("started_at"),
     "started_at",
 )
+# What the agent says that it spent. Each sum comes with the number of runs that gave it.
+USAGE = Totals(
+    "usage",
+    lambda playbook: playbook.runs.all(),
+    {
+        "dollars": Sum("cost"),
+        "priced": Count("cost"),
+        "tokens": Sum(F("input_tokens") + F("output_tokens")),
+        "metered": Count(F("input_tokens") + F("output_tokens")),
+        "time": Sum("seconds"),
+        "timed": Count("seconds"),
+    },
+    time="started_at",
+)
 
 
 @dataclass(frozen=True)
@@ -43,6 +57,11 @@ class Outcomes:
     @property
     def missing(self) -> int:
         return self.runs - self.verified - self.unverified
+
+    @property
+    def failures(self) -> int:
+        """Verified or not."""
+        return self.verified + self.unverified - self.successes - self.claimed
 
 
 @dataclass(frozen=True)

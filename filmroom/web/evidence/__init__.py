@@ -1,1 +1,1 @@
-"""The evidence page, the dashboard, and the evidence on an entry's page."""
+"""The evidence page, and the evidence on an entry's page."""

@@ -1,7 +1,6 @@
 from filmroom.web.forms import Choice, Flag, Form, Text
 from filmroom.web.runs.forms import VerdictForm
 
-RANGES = {"1": "24 hours", "7": "7 days", "30": "30 days", "90": "90 days", "all": "All time"}
 HEADINGS = {"harmful": "Hurt", "helpful": "Helped", "neutral": "Made no difference", "": "Not judged"}
 EFFECT_TONES = {"hurts": "bad", "helps": "good", "unclear": "muted"}
 ORDERS = {
@@ -11,10 +10,6 @@ ORDERS = {
     "used": "Most served",
 }
 MEASURES = {"verdicts": "Verdicts, judged by a model", "success": "Success rate, counted"}
-
-
-class RangeForm(Form):
-    days = Choice(RANGES, default="30")
 
 
 class EffectsForm(Form):

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from filmroom.web.evidence import dashboard, effects, entry, heat, overview, rankings, upkeep
+from filmroom.web.evidence import effects, entry, heat, overview, rankings, upkeep
 
 urlpatterns = [
     path("evidence/", overview.page, name="evidence"),
@@ -11,5 +11,4 @@ urlpatterns = [
     path("evidence/entries/<key>/overrule/", entry.overrule, name="entry-overrule"),
     path("upkeep/", upkeep.start, name="upkeep"),
     path("upkeep/<int:job_id>/", upkeep.progress, name="upkeep-progress"),
-    path("dashboard/", dashboard.page, name="dashboard"),
 ]

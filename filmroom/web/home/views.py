@@ -4,7 +4,7 @@ from typing import Any
 
 from django.db.models import Count, Min, Q
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import render
 
 from agents import llm
 from filmroom import sample
@@ -60,16 +60,6 @@ def create(request: HttpRequest, access: Access) -> HttpResponse:
 @site_page(post=True)
 def load_sample(request: HttpRequest, access: Access) -> HttpResponse:
     return done(request, url("inbox", sample.load_sample(access.site_admin())))
-
-
-@playbook_page()
-def front(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
-    """Go to the inbox if anything waits there, and to the ways of connecting if the playbook is empty."""
-    if playbook.deltas.undecided().exists():
-        return redirect(url("inbox", playbook))
-    if playbook.release or playbook.runs.exists():
-        return redirect(url("entries", playbook))
-    return redirect(url("connect", playbook))
 
 
 @playbook_page(tab="entries")

@@ -46,13 +46,3 @@ def test_a_reviewer_overrules_a_verdict_on_the_entry_page(visit, playbook, entry
     assert_accessible(page)
     page.locator("#verdict-helpful").get_by_role("button", name="Undo").click()
     expect(page.locator("#verdict-harmful")).to_be_visible()
-
-
-def test_the_dashboard_draws_charts_that_open_as_tables(visit, playbook, entry):
-    page = visit(url("dashboard", playbook))
-    chart = page.locator("#success")
-    expect(chart.get_by_role("img")).to_be_visible()
-    chart.get_by_text("Show as a table").click()
-    expect(chart.get_by_role("table")).to_be_visible()
-    expect(chart.get_by_role("columnheader", name="Verified outcomes")).to_be_visible()
-    assert_accessible(page)

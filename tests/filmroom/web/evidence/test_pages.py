@@ -1,17 +1,12 @@
-from datetime import timedelta
-
 import pytest
 from bs4 import BeautifulSoup
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
-from django.utils import timezone
 
 from agents.jobs import measurements
-from agents.models import ModelCall
 from filmroom.web.pages import url
 from playbooks import catalog
-from playbooks.insight import summary, totals
-from playbooks.models import Job, Playbook
+from playbooks.insight import summary
 from playbooks.review import decisions
 from playbooks.runs import evidence
 from tests.fixtures.pages import signed_in
@@ -38,7 +33,7 @@ def keys(section):
     return [link.text for link in section(class_="key")]
 
 
-@pytest.mark.parametrize("name", ["evidence", "evidence-map", "evidence-effects", "dashboard"])
+@pytest.mark.parametrize("name", ["evidence", "evidence-map", "evidence-effects"])
 def test_an_empty_playbook_and_odd_parameters_still_give_a_page(playbook, web, name):
     assert read(web, url(name, playbook, days="-1", order="x", measure="y", verdict="z", page="w", q="\0")).h1
 
@@ -100,46 +95,6 @@ def test_an_entry_shows_the_runs_of_those_merged_into_it(playbook, web):
     assert (fresh(kept).helpful, kept.harmful) == (1, 0)
 
 
-def test_the_dashboard_counts_each_thing_once(playbook, web):
-    for success, source in ((True, "check"), (False, "label"), (True, "model"), (None, "")):
-        report(playbook, success=success, source=source)
-    old = report(playbook, success=True)
-    playbook.runs.filter(pk=old.pk).update(started_at=timezone.now() - timedelta(40))
-    add_entry(playbook, "Check it.")
-    waiting = propose(playbook, "Waiting.")
-    playbook.deltas.filter(pk=waiting.pk).update(created_at=timezone.now() - timedelta(8))
-    Job.objects.create(playbook=playbook, kind="reflect", status="failed", error="The key was refused.")
-    copy, other = Playbook.objects.create(slug="copy", parent=playbook), catalog.create_playbook("x", ADMIN)
-    for payer, cost in ((playbook, 1.5), (copy, 1), (playbook, None), (other, 9)):
-        ModelCall.objects.create(playbook=payer, role="reflector", cost=cost, input_tokens=10)
-    page = read(web, url("dashboard", playbook))
-    assert "Success, of 2 verified 50%" in words(page.dl)
-    assert "Release 1" in words(page.find(id="success").table)
-    assert "Verified 50% 2 runs Unverified 25% 1 run No outcome 25% 1 run" in words(page.find(id="coverage"))
-    assert "3 to 7 days 0 Over a week 1" in words(page.find(id="queue"))
-    assert "Reflector $2.50 3 calls" in words(page.find(id="spend"))
-    assert "No price is known for 1 call" in words(page.find(id="spend"))
-    assert "The key was refused." in words(page.find(id="failures"))
-    assert "of 3 verified 66.7%" in words(read(web, url("dashboard", playbook, days="all")).dl)
-    unverified = read(web, page.find("a", string="Unverified")["href"])
-    assert words(unverified.main).count("Refund order 7") == 1
-
-
-def test_the_dashboard_says_when_it_reads_stored_totals(playbook, web, monkeypatch):
-    monkeypatch.setattr(totals, "LIVE_ROWS", 0)
-    for days, success in ((9, True), (5, False), (5, True)):
-        run = report(playbook, success=success)
-        playbook.runs.filter(pk=run.pk).update(
-            started_at=(then := timezone.now() - timedelta(days)), created_at=then
-        )
-    live = read(web, url("dashboard", playbook))
-    measurements.store_totals(playbook)
-    stored = read(web, url("dashboard", playbook))
-    assert "Success, of 3 verified 66.7%" in words(stored.dl)
-    assert words(stored.find(id="success").table) == words(live.find(id="success").table)
-    assert ["Upkeep summed what came" in words(page) for page in (live, stored)] == [False, True]
-
-
 def test_stored_figures_rank_as_live_ones_do_and_leave_out_removed_entries(playbook, web, monkeypatch):
     bad, good, idle, doomed = (add_entry(playbook, text) for text in ("Guess.", "Check.", "Greet.", "Bow."))
     for entry, verdict in ((good, "helpful"), (good, "helpful"), (bad, "harmful")):
@@ -169,7 +124,7 @@ def test_viewers_only_look_and_outsiders_see_nothing(playbook):
     outsider = signed_in("out", "reviewer", catalog.create_playbook("elsewhere", ADMIN))
     for path in (
         url("evidence", playbook),
-        url("dashboard", playbook),
+        url("playbook", playbook),
         url("entry-evidence", playbook, entry.key),
     ):
         assert read(viewer, path).main.find("form", method="post", action=lambda a: "overrule" in a) is None
@@ -189,7 +144,7 @@ def test_pages_cost_the_same_queries_for_one_row_and_many(playbook, web):
 
     def cost():
         with CaptureQueriesContext(connection) as queries:
-            for path in (url("evidence", playbook), url("dashboard", playbook), url("entry", playbook, key)):
+            for path in (url("evidence", playbook), url("entry", playbook, key)):
                 read(web, path)
         return len(queries)
 

@@ -1,0 +1,1 @@
+"""The page that a playbook opens on, and the housekeeping behind it."""
