@@ -5,6 +5,7 @@ import math
 import os
 from typing import Any
 
+from agents import model_properties
 from filmroom.runtime.errors import SetupError
 
 
@@ -42,6 +43,19 @@ def dollars(name: str) -> float | None:
     except ValueError:
         pass
     raise SetupError(f"{name} must be an amount of dollars, such as 20 or 2.50; it is {value!r}.")
+
+
+def properties(name: str) -> dict[str, dict[str, Any]]:
+    try:
+        table = json.loads(_text(name) or "{}")
+        for spec, values in table.items():
+            model_properties.check(spec, values)
+    except (json.JSONDecodeError, AttributeError):
+        example = '{"openai:qwen": {"size": "large", "parallel_calls": 8}}'
+        raise SetupError(f"{name} must be JSON, such as {example}.") from None
+    except ValueError as error:
+        raise SetupError(f"{name}: {error}") from None
+    return table
 
 
 def prices(name: str) -> dict[str, dict[str, float]]:

@@ -144,9 +144,10 @@ def _lane_locks(name: str, kind: JobKind, playbook: Playbook) -> Iterator[tuple[
     if kind.one_per_playbook:
         yield f"kind:{name}:{playbook.pk}", 1
     if kind.lane == "learning":
-        profiles = [llm.model_for(playbook, role).profile for role in kind.roles]
-        if limits := [profile.parallel_calls for profile in profiles if profile.parallel_calls]:
-            yield "lane:local", min(limits)
+        models = [llm.model_for(playbook, role) for role in kind.roles]
+        if limits := [(m.profile.parallel_calls, m.queue) for m in models if m.profile.parallel_calls]:
+            slots, queue = min(limits)
+            yield f"lane:{queue}", slots
 
 
 def _job_locks(job: Job) -> Iterator[str]:

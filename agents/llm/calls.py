@@ -44,7 +44,7 @@ def call(
     # A check neither obeys nor starts a pause: it may come from a shell whose key is not the workers'.
     is_check = playbook is None or request.role == "check"
     guard = nullcontext() if is_check else pauses.guard(str(model))
-    with wait_for_lock("local-model", slots) if slots else nullcontext(), guard:
+    with wait_for_lock(model.queue, slots) if slots else nullcontext(), guard:
         if notice := daily_cap_notice(playbook):
             raise Paused(notice)
         # What an experiment's private copy spends is charged to its playbook.

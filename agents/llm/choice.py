@@ -1,11 +1,14 @@
 """Which model plays a role, and what is missing when none can."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from django.conf import settings
 
+from agents.llm import tuning
 from agents.llm.errors import Paused
-from agents.llm.profiles import LARGE, SMALL, Profile
+from agents.llm.profiles import LARGE, SMALL, THINKING_TOKENS, Profile
+from agents.model_properties import Properties, may_think
 from playbooks.catalog import PROVIDERS
 from playbooks.errors import Invalid
 from playbooks.models import Playbook
@@ -22,18 +25,26 @@ class Model:
     def __str__(self) -> str:
         return f"{self.provider}:{self.name}"
 
+    @cached_property
+    def properties(self) -> Properties:
+        return replace(tuning.defaults(self.provider, self.name), **tuning.saved(str(self)))
+
     @property
     def profile(self) -> Profile:
-        """A model counts as local if an OpenAI-compatible server other than OpenAI's own serves it."""
-        url = settings.OPENAI_BASE_URL
-        is_local = self.provider == "openai" and bool(url) and not url.startswith("https://api.openai.com/")
-        sizes = {"full": LARGE, "compact": SMALL, "auto": SMALL if is_local else LARGE}
-        profile = sizes[settings.FILMROOM_PROMPTS]
-        if settings.FILMROOM_TRACE_BUDGET:
-            profile = replace(profile, reflector_tokens=settings.FILMROOM_TRACE_BUDGET)
-        if is_local:
-            profile = replace(profile, dialect="local", parallel_calls=settings.FILMROOM_LOCAL_CALLS)
-        return profile
+        chosen = self.properties
+        profile = SMALL if chosen.size == "small" else LARGE
+        return replace(
+            profile,
+            dialect=chosen.dialect,
+            parallel_calls=chosen.parallel_calls or None,
+            reflector_tokens=settings.FILMROOM_TRACE_BUDGET or profile.reflector_tokens,
+            thinking_tokens=THINKING_TOKENS if may_think(self.name, chosen) else 0,
+        )
+
+    @property
+    def queue(self) -> str:
+        """Where calls wait when only so many may run at once. Local models share their server's."""
+        return "local-model" if self.properties.dialect == "local" else f"model:{self}"
 
     @property
     def compact(self) -> bool:

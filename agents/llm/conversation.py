@@ -44,7 +44,7 @@ class Conversation:
         self.system = tuple(
             text for text in ([system] if isinstance(system, str) else system) if text.strip()
         )
-        self.max_tokens = max_tokens or self.model.profile.reply_tokens
+        self.max_tokens = max_tokens or self.model.profile.room_for()
         self.turns: list[Turn] = []
         self.is_varied = is_varied
 

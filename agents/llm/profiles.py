@@ -1,7 +1,7 @@
 """All that Filmroom does differently from one model to another. Each model has a profile."""
 
 from dataclasses import astuple, dataclass
-from typing import Any, Literal
+from typing import Any
 
 from agents import prompts
 from agents.llm.schemas import Schema
@@ -27,8 +27,6 @@ class CuratorLimits:
 
 @dataclass(frozen=True)
 class Profile:
-    """Three things that are independent of each other: the model's size, its dialect and its parallelism."""
-
     # Size. A small model gets the compact prompts and narrow schemas. As the Curator it writes no text,
     # and as a judge its "same" is not trusted.
     is_small: bool
@@ -54,11 +52,16 @@ class Profile:
     assumed_for_runs: dict[str, Usage]
     assumed_for_tasks: dict[str, Usage]
 
-    # Dialect. Local servers take `max_tokens` and a temperature, which OpenAI's reasoning models reject.
-    dialect: Literal["hosted", "local"] = "hosted"
+    # These follow from the model's properties, whatever its size.
+    dialect: str = "claude"
+    parallel_calls: int | None = None  # None means that there is no limit.
+    thinking_tokens: int = 0
 
-    # Parallelism: how many calls its server can work on at once. None means that there is no limit.
-    parallel_calls: int | None = None
+    def room_for(self, answer_tokens: int | None = None) -> int:
+        """The limit for a reply: its answer, and any thinking. A large model's usual limit includes both."""
+        if answer_tokens is None and not self.is_small:
+            return self.reply_tokens
+        return (answer_tokens or self.reply_tokens) + self.thinking_tokens
 
     def render(self, name: str, /, **values: Any) -> tuple[str, str]:
         """The system prompt and the user's turn, from the prompt file for this size of model."""

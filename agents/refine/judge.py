@@ -128,7 +128,8 @@ class Judge:
         text, *others = _texts(wordings)
         system, user = profile.render("judge", text=text, others=others)
         if not self.is_trusted:
-            short = llm.ask("judge", system, user, ShortAnswer, playbook=self.playbook, max_tokens=30)
+            room = profile.room_for(30)
+            short = llm.ask("judge", system, user, ShortAnswer, playbook=self.playbook, max_tokens=room)
             return [Answer(candidate=1, verdict=short.verdict)]
 
         def covers_each(reply: Answers) -> None:

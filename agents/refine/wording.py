@@ -57,7 +57,7 @@ def ask_for_merge(playbook: Playbook, texts: Sequence[str]) -> str:
 
     profile = llm.model_for(playbook, "curator").profile
     system, user = profile.render("merge", texts=list(dict.fromkeys(texts)))
-    room = min(sum(map(count_tokens, texts)), 4000) + min(profile.reply_tokens, 1000)
+    room = profile.room_for(min(sum(map(count_tokens, texts)), 4000) + min(profile.reply_tokens, 1000))
     wording = llm.ask(
         "curator", system, user, MergedText, playbook=playbook, check=keeps_the_details, max_tokens=room
     )

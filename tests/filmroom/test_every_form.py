@@ -274,6 +274,9 @@ STALE = {
         P + "gate/fields/deltas/{delta_id}/paths/", {"paths": "$.theirs"}, {"paths": "$.mine"}
     ),
     "settings/save/": Stale(P + "settings/", {"sections": "{sections}"}, {"sections": "{sections}\nMine"}),
+    "settings/models/save/": Stale(
+        P + "settings/models/", {"effort": "low"}, {"effort": "high"}, ":has([value*=sonnet])"
+    ),
     "settings/webhook/save/": Stale(P + "settings/webhook/", {"quiet_minutes": "5"}, {"quiet_minutes": "6"}),
     "settings/webhook/remove/": Stale(P + "settings/webhook/", move_webhook),
 }

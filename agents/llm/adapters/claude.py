@@ -82,7 +82,8 @@ def parameters(model: Model, request: Request) -> dict[str, Any]:
         ]
         # Only with tools is the history likely to be read again, which repays the dearer cache write.
         body["cache_control"] = CACHE
-    output: dict[str, Any] = {"effort": settings.FILMROOM_EFFORT} if settings.FILMROOM_EFFORT else {}
+    effort = model.properties.effort
+    output: dict[str, Any] = {} if effort == "default" else {"effort": effort}
     if request.schema:
         output["format"] = {"type": "json_schema", "schema": anthropic.transform_schema(request.schema)}
     if output:

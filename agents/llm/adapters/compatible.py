@@ -8,6 +8,7 @@ import openai
 from django.conf import settings
 
 from agents.llm.adapters.completions import read_completion
+from agents.llm.adapters.strict import for_strict_mode
 from agents.llm.choice import Model
 from agents.llm.errors import TemporaryFailure, failure_from_status, failure_in_body, refuse_page
 from agents.llm.shapes import Reply, Request, Turn
@@ -53,16 +54,18 @@ def send(model: Model, request: Request) -> Reply:
 def _parameters(model: Model, request: Request) -> dict[str, Any]:
     system = [{"role": "system", "content": "\n\n".join(request.system)}] if request.system else []
     parameters: dict[str, Any] = {"model": model.name, "messages": [*system, *map(_message, request.turns)]}
-    if model.profile.dialect == "local":
+    dialect, effort = model.properties.dialect, model.properties.effort
+    # OpenAI's current models reject `max_tokens`, and many other servers ignore its successor.
+    parameters["max_completion_tokens" if dialect == "openai" else "max_tokens"] = request.max_tokens
+    if dialect == "local":
         # The first try is greedy, so that results repeat. A retry is not, or it would repeat the mistake.
-        parameters |= {
-            "max_tokens": request.max_tokens,
-            "temperature": 0.5 if request.attempt or request.is_varied else 0,
-        }
-    else:
-        parameters["max_completion_tokens"] = request.max_tokens
+        parameters["temperature"] = 0.5 if request.attempt or request.is_varied else 0
+    if effort != "default":
+        parameters["reasoning_effort"] = effort
     if request.schema:
         schema = {"name": request.schema.get("title", "reply"), "schema": request.schema}
+        if dialect != "local":  # A local server makes a grammar of the whole schema, bounds included.
+            schema |= {"schema": for_strict_mode(request.schema), "strict": True}
         parameters["response_format"] = {"type": "json_schema", "json_schema": schema}
     if request.tools:
         parameters["tools"] = [{"type": "function", "function": vars(tool)} for tool in request.tools]

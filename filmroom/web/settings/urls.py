@@ -1,11 +1,13 @@
 from django.urls import path
 
-from filmroom.web.settings import views, webhook
+from filmroom.web.settings import properties, views, webhook
 
 urlpatterns = [
     path("settings/", views.general, name="settings"),
     path("settings/save/", views.save, name="settings_save"),
     path("settings/test/<role>/", views.test_model, name="test_model"),
+    path("settings/models/", properties.page, name="model_properties"),
+    path("settings/models/save/", properties.save, name="model_properties_save"),
     path("settings/delete/", views.delete, name="delete_playbook"),
     path("settings/tokens/", views.token_list, name="tokens"),
     path("settings/tokens/new/", views.create_token, name="create_token"),

@@ -20,6 +20,7 @@ from playbooks.serving import exposure
 # URL name, label.
 PAGES = [
     ("settings", "General"),
+    ("model_properties", "Models"),
     ("people", "People"),
     ("tokens", "API tokens"),
     ("webhook", "Webhook"),

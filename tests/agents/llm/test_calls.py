@@ -187,7 +187,7 @@ def test_size_is_set_apart_from_dialect_and_parallelism(model, settings):
     settings.FILMROOM_PROMPTS = "full"
     assert profile_of("openai:small") == (False, "local", 3)
     settings.FILMROOM_PROMPTS = "compact"
-    assert profile_of("anthropic:large") == (True, "hosted", None)
+    assert profile_of("anthropic:large") == (True, "claude", None)
 
 
 def test_a_prompt_is_rendered_as_the_manual_shows(model):
