@@ -70,14 +70,29 @@ def render(entries: Iterable[Served], *, keys: bool = True) -> str:
     """With no entries there is no text: nothing applies, so the agent pays for nothing."""
     parts = []
     above: str | None = NO_SECTION
-    # Entries under no heading lead, since any later place is under one.
-    for entry in sorted(entries, key=lambda entry: entry.heading != NO_SECTION):
+    for entry in _in_order(entries):
         if entry.heading != above:
             parts.append(render_heading(entry.heading))
         parts.append(render_entry(entry.key if keys else None, entry))
         above = None if entry.has_headings else entry.heading
     preamble = PREAMBLE if keys else PREAMBLE_WITHOUT_KEYS
     return preamble + "".join(parts) if parts else ""
+
+
+def find_starts(text: str, entries: Iterable[Served]) -> list[int]:
+    """Where each entry begins in a text with no keys. A dash does not tell, since entries hold lists."""
+    starts, end = [], 0
+    for entry in _in_order(entries):
+        rendered = render_entry(None, entry)
+        if (start := text.find(rendered, end)) >= 0:
+            starts.append(start)
+            end = start + len(rendered)
+    return starts
+
+
+def _in_order(entries: Iterable[Served]) -> list[Served]:
+    """Entries under no heading lead, since any later place is under one."""
+    return sorted(entries, key=lambda entry: entry.heading != NO_SECTION)
 
 
 def added_tokens(entry: Served, opened: Container[tuple[bool, str]]) -> int:

@@ -1,24 +1,17 @@
 """Handing an agent an entry by key, and counting that against the gate."""
 
-import re
-
 from agents.gate.models import Fetch
 from playbooks.actors import Actor
 from playbooks.errors import NotFound
-from playbooks.limits import clean
 from playbooks.models import Entry, Kind, Playbook, Revision
-from playbooks.rendering import HANDLE
 from playbooks.runs.rows import get_context
-from playbooks.serving import stages
+from playbooks.serving import handles, stages
 from playbooks.serving.stages import NEWEST, Target
 
 
 def live_entry(playbook: Playbook, key: str, target: Target = NEWEST) -> Entry:
     """An entry as the release words it, by its key or by the handle that a text with no keys gave it."""
-    handle = re.fullmatch(rf"{re.escape(HANDLE)}(\d{{1,18}})", key, re.ASCII)
-    named = playbook.entries.filter(key=clean(key)) or playbook.entries.filter(
-        pk__in=handle.groups() if handle else []
-    )
+    named = playbook.entries.filter(key=handles.key_for(playbook, key))
     for entry in stages.entries_in(playbook, target, [entry.pk for entry in named]).values():
         return entry
     where = "" if target.release is None else f" in release {target.release}"

@@ -216,10 +216,8 @@ class Filmroom:
 
     def document(self, key: str, *, context_id: str | None = None) -> str:
         """A live entry's text. The gate learns that the context lacked it."""
-        run = self._run()
-        query = {"context_id": context_id or (run.context.id if run else None), **self._reading()}
         path = f"/entries/{quote(key.strip('[] '), safe='')}"
-        entry = self._transport.ask("GET", path, query, expect="content")
+        entry = self._transport.ask("GET", path, self._reading(context_id), expect="content")
         mark = f"[{entry['key']}] " if entry.get("citations", True) else ""
         return mark + "\n".join(filter(None, [entry["summary"], entry["content"]]))
 
@@ -229,9 +227,11 @@ class Filmroom:
             "payload"
         ]
 
-    def search(self, query: str, *, limit: int = 10) -> list[dict[str, Any]]:
-        asked = {"q": query, "limit": limit, **self._reading()}
-        return list(self._transport.ask("GET", "/entries", asked, expect="items")["items"])
+    def search(self, query: str, *, limit: int = 10, context_id: str | None = None) -> list[dict[str, Any]]:
+        """With `citations` off, each `key` is a handle, which `document` and `propose` accept."""
+        asked = {"q": query, "limit": limit, **self._reading(context_id)}
+        found = self._transport.ask("GET", "/entries", asked, expect="items")["items"]
+        return [{**entry, "key": entry.get("handle", entry["key"])} for entry in found]
 
     def propose(self, content: str, *, replaces: str | None = None, **fields: Any) -> dict[str, Any]:
         """Put a lesson in the reviewers' inbox. `fields` are a delta's: `section`, `summary`, `runs`..."""
@@ -256,9 +256,11 @@ class Filmroom:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _reading(self) -> dict[str, Any]:
-        """Asked for no stage, the server would show a reviewer's token the newest entries."""
-        return self._target or {"stage": "production"}
+    def _reading(self, context_id: str | None) -> dict[str, Any]:
+        """The task's context decides. With no stage, a reviewer's token would be shown the newest entries."""
+        run = self._run()
+        context_id = context_id or (run.context.id if run else None)
+        return {"context_id": context_id, **(self._target or {"stage": "production"})}
 
     def _run(self) -> Run | None:
         run = _current.get()

@@ -31,17 +31,18 @@ def default_target() -> dict[str, Any]:
 
 class Contexts:
     def __init__(self, folder: Path, transport: Transport, target: dict[str, Any]) -> None:
-        # Each has its own file, so that production never falls back on what staging was given.
-        suffix = "".join(f"-{value}" for value in target.values() if value != "production")
-        self._file, self._transport, self._target = folder / f"context{suffix}.json", transport, target
-        self._last: Context | None = None
+        self._folder, self._transport, self._target = folder, transport, target
+        self._last: dict[Path, Context] = {}
 
     def fetch(self, body: dict[str, Any], target: dict[str, Any]) -> Context:
         target = target or self._target
+        # Each target has its own file, so that production never falls back on what staging was given.
+        suffix = "".join(f"-{value}" for value in target.values() if value != "production")
+        file = self._folder / f"context{suffix}.json"
         try:
             answer = self._transport.ask("POST", "/context", body | target, expect="context_id")
         except FilmroomError as error:
-            return self._fall_back(str(error))
+            return self._fall_back(file, str(error))
         context = Context(
             text=answer["text"],
             id=answer["context_id"],
@@ -50,32 +51,34 @@ class Contexts:
             tokens=answer["tokens"],
             mode=answer.get("mode", ""),
             stage=answer.get("stage"),
+            starts=tuple(answer.get("starts", ())),
         )
         # A text that follows earlier ones is no use by itself. A canary's would reach everyone in an outage.
-        if not body["earlier"] and not answer.get("canary") and target == self._target:
+        if not body["earlier"] and not answer.get("canary"):
             # Without its id: a second run under it would count one draw of withheld entries twice.
-            self._remember(replace(context, id=None))
+            self._remember(file, replace(context, id=None))
         return context
 
-    def _remember(self, context: Context) -> None:
-        if context != self._last:
-            self._last = context
+    def _remember(self, file: Path, context: Context) -> None:
+        if context != self._last.get(file):
+            self._last[file] = context
             try:
-                places.write(self._file, encode(asdict(context)))
+                places.write(file, encode(asdict(context)))
             except OSError as error:
                 log.info("The last good context is kept in memory only: %s", error)
 
-    def _fall_back(self, reason: str) -> Context:
-        last = self._last or self._saved()
+    def _fall_back(self, file: Path, reason: str) -> Context:
+        last = self._last.get(file) or _read(file)
         if last is None:
             log.warning("Filmroom: going on without a playbook. %s", reason)
             return Context(fallback=reason)
         log.warning("Filmroom: using the last good context, from release %s. %s", last.release, reason)
         return replace(last, fallback=reason)
 
-    def _saved(self) -> Context | None:
-        try:
-            saved = json.loads(self._file.read_bytes())
-            return Context(**{**saved, "keys": tuple(saved["keys"])})
-        except (OSError, ValueError, TypeError, KeyError):
-            return None
+
+def _read(file: Path) -> Context | None:
+    try:
+        saved = json.loads(file.read_bytes())
+        return Context(**{**saved, "keys": tuple(saved["keys"]), "starts": tuple(saved.get("starts", ()))})
+    except (OSError, ValueError, TypeError, KeyError):
+        return None

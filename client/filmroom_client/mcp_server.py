@@ -1,17 +1,19 @@
 """An MCP server for one playbook. Whatever the token's role, it has no tool that decides anything."""
 
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import Any
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import ToolAnnotations
+from mcp.types import Tool, ToolAnnotations
 
 from filmroom_client.blocking import Filmroom, Verdict
 from filmroom_client.errors import FilmroomError
 from filmroom_client.places import digest
+from filmroom_client.threads import off_loop
 from filmroom_client.values import as_text
 
 INSTRUCTIONS = (
@@ -32,8 +34,32 @@ def _told_to_the_model() -> Iterator[None]:
         raise ToolError(str(error)) from error
 
 
+class Server(MCPServer):
+    def __init__(self, room: Filmroom) -> None:
+        super().__init__("filmroom", instructions=INSTRUCTIONS, log_level="WARNING")
+        self._room, self._cites = room, False
+
+    def cites(self) -> bool:
+        """The playbook's `citations`, as last heard. Until it is known, nothing is asked for."""
+        with suppress(FilmroomError):
+            self._cites = self._room.describe().get("citations", True)
+        return self._cites
+
+    async def list_tools(self) -> list[Tool]:
+        tools = await super().list_tools()
+        return tools if await off_loop(self.cites) else [_without_citing(tool) for tool in tools]
+
+
+def _without_citing(tool: Tool) -> Tool:
+    fields = {name: field for name, field in tool.input_schema["properties"].items() if name != "cited"}
+    description = re.sub(r"(?m)^ *cited: .*\n", "", tool.description or "")
+    return tool.model_copy(
+        update={"description": description, "input_schema": {**tool.input_schema, "properties": fields}}
+    )
+
+
 def build(room: Filmroom) -> MCPServer:
-    server = MCPServer("filmroom", instructions=INSTRUCTIONS, log_level="WARNING")
+    server = Server(room)
     reported: set[str] = set()
 
     @server.tool(annotations=READS, structured_output=False)
@@ -52,14 +78,15 @@ def build(room: Filmroom) -> MCPServer:
         )
 
     @server.tool(annotations=READS, structured_output=False)
-    def search_playbook(query: str, limit: int = 10) -> str:
-        """Find approved lessons and documents by their words or meaning, best first."""
+    def search_playbook(query: str, limit: int = 10, context_id: str | None = None) -> str:
+        """Find lessons and documents by words or meaning, best first. Pass get_context's context_id."""
         with _told_to_the_model():
-            return "\n\n".join(map(_excerpt, room.search(query, limit=limit))) or "Nothing matches."
+            found = room.search(query, limit=limit, context_id=context_id)
+        return "\n\n".join(map(_excerpt, found)) or "Nothing matches."
 
     @server.tool(annotations=READS, structured_output=False)
     def fetch_document(key: str, context_id: str | None = None) -> str:
-        """Read a whole document or lesson by its key, such as doc-00007. Pass get_context's context_id."""
+        """Read a whole document or lesson by the name it was listed under. Pass get_context's context_id."""
         with _told_to_the_model():
             return room.document(key, context_id=context_id)
 
@@ -83,7 +110,7 @@ def build(room: Filmroom) -> MCPServer:
         lesson: one or two sentences that say when to do what, and why, with nothing peculiar to this task.
         applies_when: one line describing the tasks that it is for.
         evidence: what happened that shows it, for the reviewer.
-        replaces: the key of a lesson that this one corrects.
+        replaces: the lesson that this one corrects, as search_playbook names it.
         run_id: from report_outcome, to link the lesson to that run.
         """
         with _told_to_the_model():
@@ -97,7 +124,8 @@ def build(room: Filmroom) -> MCPServer:
             )
         if delta["status"] == "pending":
             return f"Proposed as delta {delta['id']}. It waits for a person's review."
-        return f"This repeats delta {delta['id']}, which is {delta['status']}. {delta['reason']}".strip()
+        reason = delta["reason"] if server.cites() else ""  # A reviewer's reason often names keys.
+        return f"This repeats delta {delta['id']}, which is {delta['status']}. {reason}".strip()
 
     @server.tool(annotations=ADDS, structured_output=False)
     def report_outcome(
@@ -159,4 +187,6 @@ def build(room: Filmroom) -> MCPServer:
 def _excerpt(entry: dict[str, Any]) -> str:
     text = "\n".join(filter(None, [entry["summary"], entry["content"]]))
     rest = "... (fetch_document has the rest)" if len(text) > EXCERPT_CHARS else ""
-    return f"[{entry['key']}] {text[:EXCERPT_CHARS]}{rest}"
+    # A rule may mean the opposite without its heading.
+    heading = "" if entry["kind"] == "document" else f"\n(This stands under the heading: {entry['section']})"
+    return f"[{entry['key']}] {text[:EXCERPT_CHARS]}{rest}{heading}"

@@ -16,7 +16,7 @@ class Tools:
         self._document, self._payload = document, payload
 
     def fetch_document(self, key: str) -> str:
-        """Read a playbook document or entry that was named but not shown, by its key, such as doc-00007."""
+        """Read a playbook document or entry that was named but not shown. Give that name as the key."""
         return _answer(f"document {key}", lambda: self._document(key))
 
     def fetch_payload(self, ref: str) -> str:

@@ -25,6 +25,7 @@ class Context:
     mode: str = ""
     fallback: str | None = None
     stage: Stage | None = None
+    starts: tuple[int, ...] = ()  # Where each entry begins in a text that shows no keys.
 
     def __str__(self) -> str:
         return self.text

@@ -7,7 +7,7 @@ from ninja import Field, Query, Router, Schema
 from agents.gate import contexts, fetches
 from filmroom.api.base import P, Source, enter
 from playbooks.models import Stage
-from playbooks.rendering import render_fetched
+from playbooks.rendering import find_starts, render_fetched
 from playbooks.serving import candidates, stages
 
 router = Router(tags=["Agents"])
@@ -43,6 +43,7 @@ class ContextOut(Schema):
     text: str
     tokens: int
     entries: list[ServedEntry]
+    starts: list[int] = Field(description="With `citations` off, the character at which each entry begins.")
     mode: Literal["full", "nearest", "preload"]
     why: str = Field(description="Why this mode.")
     scorer: str = Field(description="The one that answered.")
@@ -83,6 +84,7 @@ def get_context(request: HttpRequest, slug: str, body: ContextIn) -> HttpRespons
         "text": given.text,
         "tokens": given.record.tokens,
         "entries": [{"key": entry.key} for entry in given.served],
+        "starts": [] if playbook.citations else find_starts(given.text, given.shown),
         "mode": given.record.mode,
         "why": given.explanation.why,
         "scorer": given.explanation.scorer or "local",

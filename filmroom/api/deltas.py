@@ -11,6 +11,7 @@ from playbooks.review import decisions, merges, proposals
 from playbooks.review.drafts import Draft
 from playbooks.review.undo import undo as undo_decisions
 from playbooks.runs import record
+from playbooks.serving import handles
 
 router = Router(tags=["Review"])
 
@@ -106,7 +107,16 @@ def propose(request: HttpRequest, slug: str, body: DeltaIn) -> dict[str, Any]:
     """Propose a change, with the ids of any `runs` behind it. An exact repeat returns the earlier delta."""
     playbook, actor = enter(request, slug, "report")
     behind = {record.get_run(playbook, run_id): () for run_id in body.runs or []}
-    return _present(proposals.propose(playbook, body.draft(body.op, body.targets), actor, Origin.API, behind))
+    named = {handles.key_for(playbook, name): name for name in body.targets or []}
+    try:
+        return _present(
+            proposals.propose(playbook, body.draft(body.op, list(named)), actor, Origin.API, behind)
+        )
+    except Invalid as error:  # A model may read this, so it names each entry as the request did.
+        told = str(error)
+        for key, name in named.items():
+            told = told.replace(key, name)
+        raise Invalid(told) from None
 
 
 @router.get(P + "/deltas", response=Deltas)

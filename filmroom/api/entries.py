@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Any, Literal
 
 from django.http import HttpRequest
@@ -6,8 +7,8 @@ from ninja import Field, Query, Router, Schema
 from agents.gate import fetches
 from filmroom.api.base import P, Source, Window, enter
 from playbooks.actors import Actor
-from playbooks.models import COUNTERS, Entry, Stage
-from playbooks.serving import search, stages
+from playbooks.models import COUNTERS, Entry, Playbook, Stage
+from playbooks.serving import handles, search, stages
 
 router = Router(tags=["Entries"])
 
@@ -26,6 +27,7 @@ class Effect(Schema):
 
 class EntryOut(Schema):
     key: str
+    handle: str = Field(description="What to call it before a model: its key, unless `citations` is off.")
     section: str
     kind: str
     summary: str
@@ -50,22 +52,23 @@ class EntryDetail(EntryOut):
 
 class EntryFilter(Window, Source):
     q: str = ""
+    context_id: str = ""
 
 
 @router.get(P + "/entries", response=Entries)
 def list_entries(request: HttpRequest, slug: str, query: Query[EntryFilter]) -> dict[str, Any]:
     """Live entries, oldest first. With `q`: those that have its words, then those near it in meaning."""
     playbook, actor = enter(request, slug, "read")
-    target = stages.resolve(playbook, _stage(query, actor), query.release)
+    target = stages.resolve_for_task(playbook, query.context_id, _stage(query, actor), query.release)
     if query.q.strip():
         ids = search.search_entries(playbook, query.q, target)
     elif target.release is None:
-        return query.of(playbook.entries.live().worded().order_by("pk"), _present)
+        return query.of(playbook.entries.live().worded().order_by("pk"), partial(_present, playbook))
     else:
         ids = sorted(stages.snapshot_of(playbook, target).places)
     page = query.of(ids, int)
     found = stages.entries_in(playbook, target, page["items"])
-    return {**page, "items": [_present(found[pk]) for pk in page["items"] if pk in found]}
+    return {**page, "items": [_present(playbook, found[pk]) for pk in page["items"] if pk in found]}
 
 
 @router.get(P + "/entries/{key}", response=EntryDetail)
@@ -76,7 +79,7 @@ def get_entry(
     playbook, actor = enter(request, slug, "read")
     target = stages.resolve_for_task(playbook, context_id, _stage(source, actor), source.release)
     entry = fetches.read(playbook, key, actor, context_id, target)
-    return {**_present(entry), "citations": playbook.citations}
+    return {**_present(playbook, entry), "citations": playbook.citations}
 
 
 def _stage(source: Source, actor: Actor) -> str | None:
@@ -86,9 +89,10 @@ def _stage(source: Source, actor: Actor) -> str | None:
     return Stage.STAGING
 
 
-def _present(entry: Entry) -> dict[str, Any]:
+def _present(playbook: Playbook, entry: Entry) -> dict[str, Any]:
     return {
         "key": entry.key,
+        "handle": handles.name_of(playbook, entry),
         **entry.current.wording(),
         "tokens": entry.current.tokens,
         **{name: getattr(entry, name) for name in COUNTERS},

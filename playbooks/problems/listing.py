@@ -4,12 +4,26 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Any
 
-from django.db.models import Case, Count, Exists, F, OuterRef, Q, QuerySet, Subquery, Value, When
+from django.db.models import (
+    BooleanField,
+    Case,
+    Count,
+    Exists,
+    ExpressionWrapper,
+    F,
+    OuterRef,
+    Q,
+    QuerySet,
+    Subquery,
+    Value,
+    When,
+)
 from django.db.models.functions import Greatest, TruncDate
+from django.db.models.lookups import IsNull
 from django.utils import timezone
 
 from playbooks.errors import NotFound
-from playbooks.models import Canary, Delta, Finding, Playbook, Problem, Sighting, Status, Support
+from playbooks.models import Canary, Change, Delta, Finding, Playbook, Problem, Sighting, Status, Support
 from playbooks.models.deltas import DeltaQuerySet
 
 TREND_DAYS = 14
@@ -21,7 +35,8 @@ def with_status(problems: QuerySet[Problem]) -> QuerySet[Any]:
     They are never stored, so no decision, undo or promotion can leave them behind.
     """
     fixes = Support.objects.filter(problem=OuterRef("pk"))
-    approvals = fixes.filter(holder__status=Status.APPROVED).order_by("-holder__decision_id")
+    approvals = fixes.filter(~Exists(_rolled_back(OuterRef("holder"))), holder__status=Status.APPROVED)
+    approvals = approvals.order_by("-holder__decision_id")
     last_fix = Greatest(
         Subquery(approvals.values("holder__decision__created_at")[:1]),
         Case(When(marked=Problem.Status.FIXED, then="marked_at")),
@@ -59,6 +74,26 @@ def with_status(problems: QuerySet[Problem]) -> QuerySet[Any]:
             )
         )
     )
+
+
+def _rolled_back(delta: OuterRef) -> QuerySet[Change]:
+    """The delta's changes that a rollback has reversed, and that no later one has brought back.
+
+    While production has a change, only the rollbacks that production has too can reverse it.
+    """
+    promoted = F("release__playbook__promoted")
+    counts = (
+        Q(release__playbook__staged=False)
+        | Q(release__number__lte=promoted)
+        | Q(release__playbook__promoted__lt=OuterRef("release__number"))
+    )
+    # A change without a delta puts an entry back as it once was. Revisions are numbered in order.
+    later = Change.objects.filter(counts, entry=OuterRef("entry"), delta=None, pk__gt=OuterRef("pk"))
+    is_earlier = Q(after__lte=OuterRef("before")) | Q(
+        IsNull(OuterRef("after"), False), after=None, merged_into=None
+    )
+    last = later.order_by("-pk").values(is_earlier=ExpressionWrapper(is_earlier, BooleanField()))[:1]
+    return Change.objects.filter(Subquery(last), delta=delta)
 
 
 def status_of(problem: Problem) -> str:

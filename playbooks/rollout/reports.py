@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import Count, Q
+from django.db.models import Case, CharField, Count, Q, Value, When
 
-from playbooks.models import VERIFIED, Change, Playbook, Problem, Sighting, Support
+from playbooks.models import VERIFIED, Change, Entry, Playbook, Problem, Sighting, Support
 from playbooks.problems import listing
 from playbooks.problems.rates import Rate
+from playbooks.review import releases
 
 LISTED_PROBLEMS = 5
 
@@ -26,7 +27,7 @@ class Reason:
 class Outcomes:
     """The runs that one stage served a release to."""
 
-    stage: str
+    stage: str  # A `Stage`, or "canary".
     runs: int
     verified: Rate | None
     screened: Rate | None
@@ -51,11 +52,32 @@ def find_reasons(playbook: Playbook, old: int, new: int, entries: Sequence[int])
     return dict(reasons)
 
 
+def find_new_order(playbook: Playbook, old: int, new: int) -> list[str]:
+    """The sections of release `new`, if agents would read them in another order than in `old`."""
+    orders = dict(playbook.releases.filter(number__in=[old, new]).values_list("number", "sections"))
+    before, after = orders.get(old, []), orders.get(new, [])
+    is_same = [name for name in before if name in after] == [name for name in after if name in before]
+    return [] if is_same else after
+
+
+def compare_with_production(playbook: Playbook, entry: Entry) -> Change | None:
+    """What promoting the newest release would do to an entry, if anything."""
+    if playbook.production == playbook.release:
+        return None
+    changes = releases.changes_between(playbook, playbook.production, playbook.release, only=[entry.pk])
+    return next((change for change in changes if change.before != change.after), None)
+
+
 def count_outcomes(playbook: Playbook, number: int) -> list[Outcomes]:
     verified, screened = Q(source__in=VERIFIED), Q(screening__failure_chance__isnull=False)
     rows = (
         playbook.runs.filter(release=number)
-        .values_list("stage")
+        .annotate(
+            place=Case(
+                When(canary__release=number, then=Value("canary")), default="stage", output_field=CharField()
+            )
+        )
+        .values_list("place")
         .annotate(
             runs=Count("pk"),
             successes=Count("pk", filter=verified & Q(success=True)),
@@ -63,7 +85,7 @@ def count_outcomes(playbook: Playbook, number: int) -> list[Outcomes]:
             passes=Count("pk", filter=Q(screening__failure_chance__lt=0.5)),
             screened=Count("pk", filter=screened),
         )
-        .order_by("stage")
+        .order_by("place")
     )
     return [
         Outcomes(stage, runs, Rate(won, known) if known else None, Rate(passed, seen) if seen else None)

@@ -30,6 +30,7 @@ class Prepared:
     served: list[Served]
     withheld: list[Served]
     explanation: Explanation
+    shown: Sequence[Served] = ()  # Those in `text`, which leaves out what earlier contexts had.
 
 
 def may_withhold(entry: Served) -> bool:
@@ -137,7 +138,7 @@ def prepare(request: SelectionRequest, selection: Selection, chance: random.Rand
         mode=selection.mode,
         detail=detail,
     )
-    return Prepared(record, text, served, withheld, selection.explanation)
+    return Prepared(record, text, served, withheld, selection.explanation, unseen)
 
 
 def serve(request: SelectionRequest, selection: Selection) -> Prepared:

@@ -173,9 +173,8 @@ def _fitting_context(room: Filmroom, prompt: str, conversation: str, earlier: li
     if _length(context.text) <= MAX_CHARS:
         return context
     # Pinned entries ignore the budget. Half a rule can say the opposite, so the cut falls between entries.
-    starts = [
-        found.start() for found in re.finditer(r"^\[(\S+)\] ", context.text, re.M) if found[1] in context.keys
-    ]
+    marks = re.finditer(r"^\[(\S+)\] ", context.text, re.M)
+    starts = context.starts or [found.start() for found in marks if found[1] in context.keys]
     end = max((at for at in starts if _length(context.text[:at] + CUT) <= MAX_CHARS), default=0)
     # Without its id, since the server would count entries as served that the model never saw.
     return replace(context, text=context.text[:end] + CUT, id=None)

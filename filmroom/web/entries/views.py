@@ -16,6 +16,7 @@ from filmroom.web.pages import paged, playbook_page
 from playbooks.actors import Actor
 from playbooks.models import COUNTERS, Change, Playbook, Support
 from playbooks.review import counters, reversals
+from playbooks.rollout import reports
 from playbooks.runs import evidence
 from playbooks.serving import search
 
@@ -60,6 +61,7 @@ def entry(request: HttpRequest, playbook: Playbook, actor: Actor, key: str) -> H
         "entry": entry,
         "wording": entry.revision or entry.revisions.latest("pk"),
         "page": page,
+        "unpromoted": reports.compare_with_production(playbook, entry),
         "reversible": reversals.find_reversible(page),
         "pending": playbook.deltas.undecided().light().filter(targets__contains=[key]).order_by("pk"),
         "absorbed": playbook.entries.filter(pk__in=family[1:]).order_by("pk"),

@@ -36,6 +36,7 @@ def overview(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResp
         "state": promotions.describe_state(playbook),
         "number": new,
         "page": page,
+        "new_order": reports.find_new_order(playbook, old, new),
         "halted": halted.order_by("pk").last(),
         "previous": earlier.values_list("release", flat=True).first(),
         "outcomes": reports.count_outcomes(playbook, new),

@@ -32,6 +32,7 @@ def release(request: HttpRequest, playbook: Playbook, actor: Actor, number: int)
         "reversible": reversals.find_reversible(page),
         "formats": exports.FORMATS,
         "outcomes": reports.count_outcomes(playbook, number),
+        "canary": playbook.canaries.filter(release=number).order_by("pk").last(),
         "problems": reports.count_problems(playbook, number),
     }
     return render(request, "releases/release.html", context)

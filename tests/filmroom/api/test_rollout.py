@@ -1,6 +1,8 @@
 import pytest
 
+from agents.jobs import upkeep
 from agents.learning.given_entries import MARK, entries_given, without_entries
+from agents.learning.reflector import reflect
 from playbooks import catalog
 from playbooks.models import Evidence, Run
 from playbooks.review import decisions
@@ -8,7 +10,8 @@ from playbooks.review.drafts import Draft
 from playbooks.serving import snapshots
 from tests.fixtures.api import Api
 from tests.fixtures.playbooks import ADMIN, add_entry, fresh, report
-from tests.fixtures.rollouts import NEW, OLD, traffic
+from tests.fixtures.replies import findings
+from tests.fixtures.rollouts import NEW, OLD, serve, traffic
 
 TASK = {"task": "Refund order 7"}
 
@@ -156,3 +159,26 @@ def test_without_citations_no_key_is_served_and_entries_are_still_counted(playbo
     assert (run.cited, Evidence.objects.filter(served=True).count()) == (None, 2)
     shown = without_entries(messages, entries_given(run, messages))
     assert shown[0]["content"].startswith(f"Be kind.\n{MARK}## Documents not loaded")
+
+
+def test_without_citations_the_reflectors_verdicts_still_count(playbook, model):
+    entry = add_entry(playbook, OLD)
+    catalog.configure(playbook, ADMIN, citations=False)
+    model.script("reflector", findings(verdicts={entry.key: "harmful"}))
+    reflect(report(fresh(playbook), success=False, serve=True))
+    assert entry.key in model.requests[0].user
+    assert (fresh(entry).served, entry.cited, entry.harmful) == (1, 0, 1)
+
+
+def test_without_citations_an_effect_is_still_measured(playbook):
+    entry = add_entry(playbook, NEW)
+    catalog.configure(playbook, ADMIN, citations=False, withhold_rate=0.5)
+    for given in (serve(playbook) for _ in range(30)):
+        report(playbook, success=bool(given.withheld), context_id=str(given.pk), reflect=False)
+    upkeep.STEPS["effects"](playbook)
+    assert fresh(entry).effect_verdict == "hurts"
+
+
+def test_an_import_can_pin(api):
+    api.post("import?name=policy.md&approve=true&pin=true", "- Greet by name.")
+    assert [entry["pinned"] for entry in api.get("entries")["items"]] == [True]

@@ -238,3 +238,9 @@ def test_files_of_one_name_are_told_apart_by_their_place_in_the_repository(run, 
     assert "1 to revise" in run("import support --approve", write("two/shop/api/CLAUDE.md", "tox")).stdout
     moved = write("moved.md", "nox")
     assert "1 to revise" in run("import support --source shop/api/CLAUDE.md", moved).stdout
+
+
+def test_an_import_can_pin(run, playbook, tmp_path):
+    (tmp_path / "policy.md").write_text("- Greet by name.")
+    run("import support policy.md --approve --pin")
+    assert playbook.entries.get().current.pinned

@@ -8,13 +8,13 @@ from playbooks import catalog, formats
 from playbooks.errors import Conflict
 from playbooks.models import Canary, Screening, Support
 from playbooks.problems import listing, sightings
-from playbooks.review import decisions
+from playbooks.review import decisions, releases
 from playbooks.rollout import canaries, promotions
 from playbooks.rollout.comparison import Sample, compare
 from playbooks.transfer import archives, restore
 from playbooks.webhooks import news
 from playbooks.webhooks.models import Webhook
-from tests.fixtures.playbooks import ADMIN, fresh, propose, report
+from tests.fixtures.playbooks import ADMIN, add_entry, fresh, propose, report
 from tests.fixtures.rollouts import serve, traffic
 
 
@@ -141,3 +141,26 @@ def test_a_share_that_grows_while_tasks_get_harder_is_not_taken_for_harm():
     verified = compare(sample, sample, {})[0]
     assert verified.canary_rate < verified.production_rate - 0.15
     assert verified.verdict == "unclear"
+
+
+@pytest.mark.parametrize("op", ["add", "revise", "remove"])
+def test_rolling_a_fix_back_reopens_its_problem_and_rolling_forward_fixes_it_again(playbook, op):
+    key = add_entry(playbook, "Refund at once.").key
+    problem, run = playbook.problems.create(title="It refunds twice"), report(playbook, reflect=False)
+    sightings.record(run, "reflector", {problem: [1]})
+    fix = propose(playbook, "Refund once.", op=op, targets=[key] * (op != "add"), runs=[run])
+    Support.objects.update(problem=problem)
+    decisions.approve(playbook, [fix.pk], ADMIN)
+    add_entry(playbook, "Say goodbye.")
+    for number, status in ((2, "fixed"), (1, "open"), (3, "fixed")):
+        releases.rollback(playbook, number, ADMIN)
+        assert listing.status_of(problem) == status
+
+
+def test_a_rollback_in_staging_reopens_a_problem_once_production_lacks_the_fix(staged, problem):
+    promotions.promote(staged, 3, ADMIN)
+    releases.rollback(staged, 2, ADMIN)
+    assert listing.status_of(problem) == "fixed"
+    for number, status in ((4, "open"), (3, "fixed"), (2, "open")):
+        promotions.promote(staged, number, ADMIN)
+        assert listing.status_of(problem) == status

@@ -1,8 +1,11 @@
 from playwright.sync_api import expect
 
+from playbooks import catalog
 from playbooks.models import Support
 from playbooks.problems import sightings
 from playbooks.review import decisions
+from playbooks.review.drafts import Draft
+from playbooks.rollout import canaries, promotions
 from tests.fixtures.pages import assert_accessible, signed_in
 from tests.fixtures.playbooks import ADMIN, add_entry, fresh, propose, report
 from tests.fixtures.rollouts import NEW, OLD, serve, traffic
@@ -72,3 +75,63 @@ def test_a_delta_goes_through_staging_a_halted_canary_and_a_promoted_one(visit, 
     press("Take production back to release 1")
     expect(page.locator("#stages")).to_contain_text("Release 1")
     assert serve(playbook).release == 1
+
+
+def test_a_release_tells_its_canary_apart_from_production_and_keeps_the_halt(staged, web):
+    promotions.promote(staged, 2, ADMIN, 0.5)
+    traffic(staged, 30, lambda release: release == 1)
+    canaries.check(staged)
+    promotions.promote(staged, 1, ADMIN)
+    page = web.get(P + "releases/2/").text
+    assert "As a canary" in page and "Its canary did harm" in page and "In production" not in page
+    assert "In production" in web.get(P + "releases/1/").text
+
+
+def test_an_entry_says_what_production_still_serves(staged, web):
+    old, new = staged.entries.order_by("pk")
+    assert "waits to be promoted" not in web.get(f"{P}entries/{old.key}/").text
+    assert "Only staging has" in web.get(f"{P}entries/{new.key}/").text
+    decisions.change_now(staged, Draft("remove", [old.key]), ADMIN)
+    page = web.get(f"{P}entries/{old.key}/").text
+    assert "Production still serves" in page and "Agents no longer get" not in page
+
+
+def test_a_new_order_of_sections_is_among_what_would_change(staged, web):
+    add_entry(staged, "Say goodbye.", section="Manners")
+    promotions.promote(staged, 3, ADMIN)
+    assert "change their order" not in web.get(P + "rollout/?release=1").text
+    catalog.set_sections(staged, fresh(staged).sections[::-1], ADMIN)
+    assert "change their order to: Manners" in web.get(P + "rollout/").text
+
+
+def test_a_second_admin_cannot_promote_over_what_the_first_just_did(staged, web):
+    saw = web.get(P + "rollout/").context["state"]
+    promotions.promote(staged, 2, ADMIN, 0.5)
+    assert web.post(P + "rollout/promote/", {"release": 2, "saw": saw}).status_code == 409
+    assert fresh(staged).production == 1
+
+
+def test_a_policy_is_imported_pinned_and_copied_to_another_playbook(visit, playbook):
+    sales = catalog.create_playbook("sales", ADMIN, name="Sales floor")
+    add_entry(playbook, OLD)
+    page = visit(P + "import/")
+    file = {"name": "policy.md", "mimeType": "text/markdown", "buffer": b"# Never\n- Cancel a flown trip."}
+    page.locator("input[name=file]").set_input_files(file)
+    page.get_by_label("Pin these entries as policy").check()
+    expect(page.get_by_text("· pinned")).to_be_visible()
+    page.get_by_role("button", name="Propose 1 delta").click()
+    page.wait_for_url("**/inbox/**")
+    decisions.approve(playbook, [playbook.deltas.pending().get().pk], ADMIN)
+
+    page.goto(P + "settings/")
+    page.get_by_label("Withhold, in percent").fill("30")
+    expect(page.locator("#exposure")).to_contain_text("up to 30% of tasks")
+
+    page.goto(P + "entries/")
+    page.get_by_label("Select all").check()
+    page.get_by_role("button", name="Copy to another playbook").click()
+    expect(page.locator("#dialog")).to_contain_text("Copy 2 entries")
+    assert_accessible(page)
+    page.get_by_role("button", name="Propose there").click()
+    expect(page.get_by_text("Proposed 2 entries in Sales floor.")).to_be_visible()
+    assert sorted(sales.deltas.pending().values_list("pinned", flat=True)) == [False, True]
