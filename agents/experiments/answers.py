@@ -95,6 +95,10 @@ class ExperimentState:
         finally:
             pool.shutdown(cancel_futures=True)
 
+    def request(self, task: Task) -> str:
+        """The task without the sentences that its whole set shares."""
+        return self.frames[task.task_set_id].inside(task.input)
+
     def answer_all(self, arm: Arm, tasks: Sequence[Task], phase: str, step: int = 0) -> list[Attempt]:
         stored = arm.attempts.filter(phase=phase, step=step).defer("messages")
         known = {attempt.task_id: attempt for attempt in stored}
@@ -110,7 +114,7 @@ class ExperimentState:
             return attempt
         self.check()
         copy = copy_of(arm)
-        context = generator.context_for(copy, self.frames[task.task_set_id].inside(task.input), self.model)
+        context = generator.context_for(copy, self.request(task), self.model)
         attempt = Attempt(
             **place,
             release=copy.release,
@@ -132,18 +136,29 @@ class ExperimentState:
         attempt.save()
         return attempt
 
-    def _ask(self, attempt: Attempt, copy: Playbook, context: Prepared, hints: str) -> None:
+    def answer_aside(self, arm: Arm, task: Task, context: Prepared, step: str) -> Attempt:
+        """A graded answer that is not stored and counts in no score. `step` names its calls."""
+        self.check()
+        attempt = Attempt(arm=arm, task=task, served=[entry.key for entry in context.served])
+        with llm.scope(step=step):
+            self._grade(attempt, copy_of(arm), context, "")
+        return attempt
+
+    def _grade(self, attempt: Attempt, copy: Playbook, context: Prepared, hints: str) -> None:
         task = attempt.task
         try:
-            with calls_for(attempt, "learn" if attempt.round else attempt.phase):
-                work = self._work(attempt, copy, context, hints)
-                outcome = graders.grade(task, work, copy, self.options.labels)
+            work = self._work(attempt, copy, context, hints)
+            outcome = graders.grade(task, work, copy, self.options.labels)
         except UNUSABLE as error:
             attempt.error, attempt.fingerprint = scrub(copy, str(error)), ""
         else:
             found = scrub(copy, vars(work) | vars(outcome))
             for name in GRADED:
                 setattr(attempt, name, found[name])
+
+    def _ask(self, attempt: Attempt, copy: Playbook, context: Prepared, hints: str) -> None:
+        with calls_for(attempt, "learn" if attempt.round else attempt.phase):
+            self._grade(attempt, copy, context, hints)
         calls = ModelCall.objects.filter(
             label=self.experiment.label, step=step_of(attempt, attempt.phase), role="generator"
         )

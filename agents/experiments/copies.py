@@ -1,7 +1,8 @@
 """Private copies of a playbook, on which deltas apply without review."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from django.db import connection, transaction
 
@@ -54,6 +55,24 @@ def _copy_vectors(sources: list[int], copies: list[int]) -> None:
             f" JOIN {table} source ON source.id = pair.old_id WHERE {table}.id = pair.new_id",
             [sources, copies],
         )
+
+
+def apply_duplicates(copy: Playbook, deltas: Sequence[Delta]) -> None:
+    """Publish another playbook's deltas in its copy, where their targets have the same keys."""
+    for delta in deltas:
+        stated = {name: getattr(delta, name) for name in ("op", "targets", "digest", "fingerprint", "origin")}
+        copy.deltas.create(**stated, **delta.wording(), **delta.vectors())
+    apply_pending(copy)
+
+
+@contextmanager
+def with_deltas(source: Playbook, deltas: Sequence[Delta]) -> Iterator[Playbook]:
+    """The newest release as these deltas would leave it. The block is rolled back, so call no model in it."""
+    with transaction.atomic():
+        copy = make_copy(source, source.release, source.models)
+        apply_duplicates(copy, deltas)
+        yield copy
+        transaction.set_rollback(True)
 
 
 def apply_pending(copy: Playbook) -> None:

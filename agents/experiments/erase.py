@@ -1,10 +1,10 @@
 """Erasing what task sets, experiments and the playground copied from a run."""
 
 from agents.experiments import playground
-from agents.experiments.models import Attempt, Experiment, Task
+from agents.experiments.models import Attempt, Check, Experiment, Task
 from agents.models import ModelCall
 from playbooks.errors import Conflict
-from playbooks.models import Context, Run
+from playbooks.models import Context, Delta, Run
 from playbooks.runs.erase import erase_text
 
 
@@ -30,4 +30,6 @@ def forget(run: Run) -> None:
         for copied in Run.objects.filter(playbook=attempt.arm.copy, public_id=attempt.run_id):
             copied.playbook.lock()
             erase_text(copied)
+    # The reason for dropping a delta quotes a task that it broke.
+    Delta.objects.filter(pk__in=Check.objects.filter(task__in=tasks).values("delta")).update(reason="")
     Task.objects.filter(pk__in=tasks).delete()

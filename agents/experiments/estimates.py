@@ -55,7 +55,11 @@ def estimate(experiment: Experiment, kinds: list[str], sample: list[int] | None 
         if studies:
             count("reflector", (taught + retries) * reflects, task_tokens + min(size, most))
             count("curator", taught, size * (kind == Arm.Kind.REWRITE))
-            if kind == Arm.Kind.PROBLEMS:  # The Curator's model groups each batch.
+            if kind != Arm.Kind.REWRITE:  # Each failure is assumed to give one delta to check.
+                checked = taught * FAILING * options.check_successes
+                count("generator", checked * turns, task_tokens + min(size, most))
+                count("judge", checked, task_tokens)
+            if options.learns_by_problems(kind):  # The Curator's model groups each batch.
                 count("curator", taught / (options.batch_size or 1), 0)
 
     costs = []

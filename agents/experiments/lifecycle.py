@@ -102,6 +102,12 @@ def _check(playbook: Playbook, mode: str, options: Options) -> None:
         raise Invalid("Only eval compares with another release.")
     if mode == Mode.EVAL and set(options.arms) - {Arm.Kind.NONE}:
         raise Invalid("Eval learns nothing, so its only comparison arm is none.")
+    if mode == Mode.EVAL and (options.by_problems or options.check_successes):
+        raise Invalid("Eval learns nothing, so it has no problems to group and no deltas to check.")
+    if options.check_successes and not options.labels:
+        raise Invalid("The check needs labels, to tell which tasks succeeded.")
+    if options.by_problems and Arm.Kind.PROBLEMS in options.arms:
+        options.arms.remove("problems")  # It would repeat the main arm.
     if Arm.Kind.EXAMPLES in options.arms and not options.labels:
         raise Invalid("Raw examples show their answers, so that arm needs labels.")
     if options.warm_from:
@@ -143,7 +149,8 @@ def arms_of(experiment: Experiment) -> dict[str, str]:
 
     baseline = options.against if experiment.mode == Mode.EVAL else options.release
     result = {Mode.EVAL.value: named(options.release), Mode.TRIAL.value: "With the deltas"}
-    arms = {"baseline": named(baseline), "result": result.get(experiment.mode, "ACE")}
+    learner = "ACE by problems" if options.by_problems else "ACE"
+    arms = {"baseline": named(baseline), "result": result.get(experiment.mode, learner)}
     return arms | {kind: str(Arm.Kind(kind).label) for kind in options.arms if kind != "none" or baseline}
 
 
@@ -195,7 +202,7 @@ def resume(
         name: value for name, value in (("cap", cap), ("max_calls", max_calls)) if value not in (None, "")
     }
     options = parse_options(experiment.options | caps)
-    if experiment.status == Status.CAPPED and options.model_dump() == experiment.options:
+    if experiment.status == Status.CAPPED and options == Options(**experiment.options):
         raise Invalid(f"{experiment.error} Raise the cap to go on.")
     _refuse_cap_without_price(experiment, options)
     if experiment.status == Status.FAILED:

@@ -215,3 +215,25 @@ class Attempt(models.Model):
     def run_id(self) -> str:
         """Its run in the private copy, if it was learned from."""
         return f"attempt-{self.pk}"
+
+
+class Check(models.Model):
+    """A task that had succeeded, answered again with a delta that an arm has just learned."""
+
+    class Result(models.TextChoices):
+        STILL_RIGHT = "still_right"
+        BROKEN = "broken"
+        WRONG_ANYWAY = "wrong_anyway"  # It now fails without the delta too.
+
+    arm = models.ForeignKey(Arm, models.CASCADE, related_name="checks")
+    delta = models.ForeignKey(Delta, models.CASCADE, related_name="+")
+    task = models.ForeignKey(Task, models.CASCADE, related_name="+")
+    result = models.CharField(max_length=12, choices=Result, default=Result.STILL_RIGHT)
+    answer = models.TextField(blank=True)
+    answer_without = models.TextField(blank=True)  # Asked for only if the answer is wrong.
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["delta", "task"], name="one_check_per_task")]
+
+    def __str__(self) -> str:
+        return f"check {self.pk}"

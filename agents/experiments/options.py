@@ -20,6 +20,14 @@ class Options(BaseModel):
     batch_size: int | None = Field(
         default=None, ge=1, le=16, description="Tasks attempted at once while learning."
     )
+    by_problems: bool = Field(
+        default=False, description="Learn as a live playbook does: one fix for each cause, not for each task."
+    )
+    min_support: int = Field(default=2, ge=1, le=1000, description="Tasks that a problem needs for a fix.")
+    check_successes: int = Field(
+        default=0, ge=0, le=50, description="Drop a delta that breaks any of this many nearest successes."
+    )
+    parallel_curators: bool = Field(default=False, description="Ask a batch's Curators at once, not in turn.")
     val_every: int | None = Field(
         default=None, ge=1, description="Tasks between scores on val; default, an epoch."
     )
@@ -46,6 +54,9 @@ class Options(BaseModel):
     reuse: bool = Field(default=True, description="Reuse stored answers to the very same prompt.")
     cap: float | None = Field(default=None, ge=0, le=10**6, description="The most to spend, in US dollars.")
     max_calls: int | None = Field(default=None, ge=1, le=10**9, description="The most model calls to make.")
+
+    def learns_by_problems(self, arm: str) -> bool:
+        return arm == "problems" or (arm == "result" and self.by_problems)
 
 
 def parse_options(values: dict[str, Any]) -> Options:

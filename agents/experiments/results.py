@@ -1,7 +1,7 @@
 """What an experiment found: accuracies, paired differences, curves and costs."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import fmean
@@ -9,7 +9,7 @@ from typing import Any
 
 from django.db.models import Count, F, Func, Q, Sum, TextField, Value
 
-from agents.experiments.models import Arm, Attempt, Experiment, Mode
+from agents.experiments.models import Arm, Attempt, Check, Experiment, Mode
 from agents.models import ModelCall
 from playbooks.insight.statistics import Z, wilson
 from playbooks.text.tables import write_csv
@@ -141,6 +141,7 @@ def _arm(
         "entries": arm.entries,
         "tokens": arm.tokens,
         "kept_step": arm.kept_step,
+        "check": check_of(arm) if taught and experiment.options.get("check_successes") else None,
         "learning": {
             **_total([call for call in calls if call["purpose"] != "test"]),
             "calls_per_task": learning_calls / len(taught) if taught else None,
@@ -154,6 +155,19 @@ def _arm(
         ],
         "val": _val(experiment, rows),
     }
+
+
+def check_of(arm: Arm) -> dict[str, Any]:
+    """How many deltas were tried on earlier successes, and each that was dropped, with what it broke."""
+    broken = arm.checks.filter(result=Check.Result.BROKEN).select_related("delta").order_by("delta", "task")
+    tried = Counter(arm.checks.values_list("delta", flat=True))
+    dropped: dict[int, dict[str, Any]] = {}
+    for check in broken:
+        delta = check.delta
+        wording = {"op": delta.op, "targets": delta.targets, "content": delta.content}
+        found = dropped.setdefault(delta.pk, {**wording, "tried": tried[delta.pk], "broken": []})
+        found["broken"].append({"task": check.task_id, "without": check.answer_without, "with": check.answer})
+    return {"deltas": len(tried), "dropped": list(dropped.values())}
 
 
 def _mean(rows: list[Any], name: str) -> float | None:

@@ -11,7 +11,7 @@ from django.utils import timezone
 from agents import llm
 from agents.experiments import copies, trials
 from agents.experiments.answers import ExperimentState, Stopped, copy_of
-from agents.experiments.learners import MIN_SUPPORT, Batch, learn_from
+from agents.experiments.learning.learners import Batch, learn_from
 from agents.experiments.models import Arm, Attempt, Experiment, Mode, Task
 from agents.models import ModelCall
 from agents.refine import propose_merges
@@ -101,8 +101,8 @@ def _make_copies(state: ExperimentState, arms: Sequence[Arm]) -> None:
             source = copy_of(Arm.objects.get(experiment=options.warm_from, kind=Arm.Kind.RESULT))
             number = source.release
         arm.copy = copies.make_copy(source, number, experiment.role_models)
-        if arm.kind == Arm.Kind.PROBLEMS:
-            Playbook.objects.filter(pk=arm.copy.pk).update(min_support=MIN_SUPPORT)
+        if options.learns_by_problems(arm.kind):
+            Playbook.objects.filter(pk=arm.copy.pk).update(min_support=options.min_support)
         if experiment.mode == Mode.TRIAL and arm.kind == Arm.Kind.RESULT:
             trials.apply_deltas(experiment, arm.copy)
         _measure(arm)

@@ -8,7 +8,7 @@ from pgvector.django import CosineDistance
 
 from agents.experiments import lifecycle
 from agents.experiments.answers import frame_of
-from agents.experiments.copies import apply_pending
+from agents.experiments.copies import apply_duplicates
 from agents.experiments.models import Endpoint, Experiment, Mode, Task, TaskSet
 from agents.experiments.options import Options
 from agents.experiments.tasks import task_sets
@@ -77,7 +77,7 @@ def choose_tasks(trial: Experiment) -> None:
     most = _related_count(deltas)
     nearness: dict[int, float] = {}
     rankings = []
-    for text in (text for delta in deltas for text in _subjects(delta)):
+    for text in (text for delta in deltas for text in subjects_of(delta)):
         near = pool.annotate(distance=CosineDistance("embedding", embeddings.embed(text)))
         rows = list(near.order_by("distance", "pk").values_list("pk", "digest", "distance"))
         nearness |= {pk: min(distance, nearness.get(pk, 2)) for pk, _, distance in rows}
@@ -95,7 +95,7 @@ def choose_tasks(trial: Experiment) -> None:
     trial.save(update_fields=["task_ids", "estimate"])
 
 
-def _subjects(delta: Delta) -> list[str]:
+def subjects_of(delta: Delta) -> list[str]:
     if delta.op != Op.REMOVE:
         return [f"{delta.summary}\n{delta.content}"]
     going = delta.playbook.entries.live().filter(key__in=delta.targets[:RELATED])
@@ -112,13 +112,11 @@ def _embed(pool: QuerySet[Task]) -> None:
 
 
 def apply_deltas(trial: Experiment, copy: Playbook) -> None:
-    """Publish duplicates of the deltas in a private copy, where their targets have the same keys."""
-    for delta in trial.deltas.order_by("pk"):
+    deltas = list(trial.deltas.order_by("pk"))
+    for delta in deltas:
         if trial.versions[str(delta.pk)] != delta.version:
             raise Conflict(f"Delta {delta.pk} was edited before its trial began. Start another.")
-        stated = {name: getattr(delta, name) for name in ("op", "targets", "digest", "fingerprint", "origin")}
-        copy.deltas.create(**stated, **delta.wording(), **delta.vectors())
-    apply_pending(copy)
+    apply_duplicates(copy, deltas)
 
 
 def is_current(trial: Experiment, playbook: Playbook) -> bool:

@@ -1,6 +1,7 @@
 """The Curator turns a problem's lessons into a delta. It proposes; plain code checks and records."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from django.db import transaction
 
@@ -10,9 +11,24 @@ from agents.learning.cases import Case
 from agents.learning.curation import Curation, Operation, Placement
 from agents.learning.neighbours import Neighbours
 from playbooks.errors import Conflict, Invalid
-from playbooks.models import Delta, Finding, Problem, Reflection, Run
+from playbooks.models import Delta, Finding, Op, Problem, Reflection, Run
 from playbooks.privacy import scrub
 from playbooks.problems import findings, sightings
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What the Curator would do about a case. Nothing of it is recorded yet."""
+
+    case: Case
+    curation: Curation | None = None
+    operations: Sequence[Operation] = ()
+
+    @property
+    def changed_keys(self) -> set[str]:
+        return {
+            key for operation in self.operations if operation.op in Op.values for key in operation.targets
+        }
 
 
 def curate(reflection: Reflection) -> list[Delta]:
@@ -21,23 +37,30 @@ def curate(reflection: Reflection) -> list[Delta]:
 
 
 def curate_case(case: Case) -> list[Delta]:
-    """Returns the deltas that its runs support, new or not. With nothing to decide, no model is asked."""
+    """Returns the deltas that its runs support, new or not."""
+    return carry_out(plan_for(case))
+
+
+def plan_for(case: Case) -> Plan:
+    """With nothing to decide, no model is asked."""
     profile = llm.model_for(case.playbook, "curator").profile
     curation_class = Placement if profile.is_small else Curation
     if not curation_class.has_work(case):
-        return _record(case, None, [])
+        return Plan(case)
     limits = profile.curator_limits
     while True:
         curation = curation_class(case, Neighbours(case, limits), profile)
         try:
-            plan = curation.ask()
-            break
+            return Plan(case, curation, curation.ask().operations)
         except llm.ContextOverflow:
             limits = limits.halved()
             if not limits.entries:
                 raise
+
+
+def carry_out(plan: Plan) -> list[Delta]:
     try:
-        return _record(case, curation, plan.operations)
+        return _record(plan.case, plan.curation, plan.operations)
     except (Conflict, Invalid) as error:
         raise llm.TemporaryFailure(f"The playbook changed while the Curator was working. {error}") from error
 

@@ -17,6 +17,12 @@ MOST_FINDINGS = 200  # Of the settled ones, only the newest are candidates for t
 
 def fix_problem(problem: Problem) -> list[Delta]:
     """Settle a problem's new findings. Returns the deltas that they support."""
+    found = case_or_support(problem)
+    return curator.curate_case(found) if isinstance(found, cases.Case) else found
+
+
+def case_or_support(problem: Problem) -> cases.Case | list[Delta]:
+    """The case, if the Curator is due. Otherwise it settles the findings, and returns their deltas."""
     playbook = problem.playbook
     profile = llm.model_for(playbook, "curator").profile
     with transaction.atomic():
@@ -45,8 +51,7 @@ def fix_problem(problem: Problem) -> list[Delta]:
                 return []
             return credit.support_fix(problem, fix, list(unsettled))
         read = [*unsettled, *theirs.filter(state=Finding.State.DONE).reverse()[:MOST_FINDINGS]]
-    case = cases.of_problem(problem, read, profile.curator_runs, profile.curator_successes)
-    return curator.curate_case(case)
+    return cases.of_problem(problem, read, profile.curator_runs, profile.curator_successes)
 
 
 def request_due(playbook: Playbook) -> int:

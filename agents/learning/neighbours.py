@@ -70,9 +70,8 @@ class Neighbours:
             return nearest | {f"{letter}{number}": fix for number, fix in enumerate(own, len(nearest) + 1)}
 
         judged = Evidence.objects.filter(run__in=case.runs, verdict__in=[Verdict.HELPFUL, Verdict.HARMFUL])
-        rows = judged.order_by("-verdict").values_list(
-            "entry__key", "verdict", "reason"
-        )  # Harm has the last word.
+        # Harm has the last word.
+        rows = judged.order_by("-verdict", "run_id").values_list("entry__key", "verdict", "reason")
         self.verdicts = {key: (verdict, reason) for key, verdict, reason in rows}
         self.harmful = [key for key, (verdict, _) in self.verdicts.items() if verdict == Verdict.HARMFUL]
         live = playbook.entries.live().worded().order_by("pk")

@@ -23,7 +23,7 @@ from playbooks import catalog
 from playbooks.actors import OPERATOR
 from playbooks.errors import Conflict, Invalid
 from playbooks.models import Job
-from playbooks.text import plural
+from playbooks.text import excerpt, plural
 
 ARMS = get_args(Comparison)
 CAPS = ("cap", "max_calls")
@@ -73,6 +73,12 @@ def list_(slug: str | None) -> None:
 @click.option("--arm", "arms", multiple=True, type=click.Choice([*ARMS, "all"]), help="Add a comparison arm.")
 @click.option("--rounds", type=int, help="Reflect-and-retry rounds on a failure. Default: 2; compact, 0.")
 @click.option("--batch-size", type=int, help="Tasks attempted at once. Default: 4; online or local, 1.")
+@click.option("--by-problems", is_flag=True, help="Learn as a live playbook does: one fix for each cause.")
+@click.option("--min-support", type=int, help="Tasks that a problem needs for a fix. Default: 2.")
+@click.option(
+    "--check-successes", type=int, metavar="N", help="Drop a delta that breaks any of N near successes."
+)
+@click.option("--parallel-curators", is_flag=True, help="Ask a batch's Curators at once, not in turn.")
 @click.option("--val-every", type=int, help="Tasks between scores on val. Default: an epoch.")
 @click.option("--refine", is_flag=True, help="Merge duplicate entries after each epoch.")
 @click.option("--limit", type=int, help="Use only the first tasks of each split.")
@@ -198,7 +204,12 @@ def _report(summary: dict[str, Any]) -> Iterator[str]:
         if arm["unanswered"] or arm["learning_errors"]:
             line += f"; {arm['unanswered']} unanswered, {arm['learning_errors']} not learned from"
         yield line
+        for dropped in arm["check"]["dropped"] if arm["check"] else []:
+            said = excerpt(dropped["content"], 100) or ", ".join(dropped["targets"])
+            broke = f"broke {len(dropped['broken'])} of {plural(dropped['tried'], 'task')}"
+            yield f"  Dropped, as it {broke}: {dropped['op']} {said}"
     learning, request = summary["result"]["learning"], summary["result"]["per_request"]
     if learning["calls"]:
         yield f"Learning: {plural(learning['calls'], 'call')}, {_dollars(learning['cost'])}."
     yield f"Each request: {request['context_tokens']:,.0f} playbook tokens, {_dollars(request['cost'])}."
+    yield f"In all: {plural(summary['spent']['calls'], 'call')}, {_dollars(summary['spent']['cost'])}."

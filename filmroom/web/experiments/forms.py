@@ -16,6 +16,8 @@ ONLY_FOR = {
     "epochs": [Mode.OFFLINE],
     "val_every": [Mode.OFFLINE],
     "refine": [Mode.OFFLINE],
+    "by_problems": [Mode.OFFLINE, Mode.ONLINE],
+    "check_successes": [Mode.OFFLINE, Mode.ONLINE],
     "warm_from": [Mode.ONLINE],
     "against": [Mode.EVAL],
     "split": [Mode.ONLINE, Mode.EVAL],

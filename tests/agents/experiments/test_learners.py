@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from agents.experiments import lifecycle, results
+from agents.experiments import lifecycle, promotion, results
 from tests.fixtures.experiments import TOPIC, add_tasks, conduct, curate, reflect, tickets
 from tests.fixtures.model import Status
 from tests.fixtures.playbooks import ADMIN, fresh
@@ -78,3 +78,11 @@ def test_an_unusable_grouping_is_noted_on_its_task_and_the_rest_goes_on(playbook
     experiment = conduct(playbook, tasks, arms=["problems"])
     noted = experiment.arms.get(kind="problems").attempts.exclude(learning_error="")
     assert (experiment.status, noted.count()) == ("done", 1)
+
+
+@pytest.mark.parametrize(("min_support", "fixes"), [(1, 3), (2, 1)])
+@pytest.mark.slow
+def test_the_main_arm_can_learn_by_problems(playbook, tasks, min_support, fixes):
+    experiment = conduct(playbook, tasks, by_problems=True, min_support=min_support)
+    assert len(promotion.learned(experiment)) == fixes
+    assert experiment.arms.get(kind="result").copy.problems.count() == 3

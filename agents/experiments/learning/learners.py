@@ -9,15 +9,15 @@ from pydantic import BaseModel
 from agents import llm
 from agents.experiments.answers import UNUSABLE, ExperimentState, calls_for, copy_of
 from agents.experiments.copies import EXPERIMENT, apply_pending
+from agents.experiments.learning.curators import Subject, curate_all
 from agents.experiments.models import Arm, Attempt, Task
-from agents.learning import fixes, grouper
-from agents.learning.curator import curate
+from agents.learning import cases, fixes, grouper
 from agents.learning.neighbours import in_own_words
 from agents.learning.reflector import reflect
 from agents.learning.transcripts import cut_to_tokens
 from agents.llm.schemas import Said
 from playbooks.limits import MAX_ENTRY_CHARS
-from playbooks.models import Finding, Op, Origin, Reflection, Run
+from playbooks.models import Finding, Op, Origin, Playbook, Problem, Reflection, Run
 from playbooks.privacy import scrub
 from playbooks.problems import findings
 from playbooks.review import proposals
@@ -28,7 +28,6 @@ from playbooks.traces import Outcome, Trace
 from playbooks.traces.messages import Message
 
 Batch = Sequence[tuple[int, Task]]  # Each task comes with its step, which is its place in the order.
-MIN_SUPPORT = 2  # In the arm that learns by problems.
 
 
 def learn_from(state: ExperimentState, arm: Arm, batch: Batch, phase: str) -> None:
@@ -43,15 +42,16 @@ def learn_from(state: ExperimentState, arm: Arm, batch: Batch, phase: str) -> No
         _add_examples(state, arm, [attempt.task for attempt in attempts])
     elif arm.kind == Arm.Kind.REWRITE:
         _rewrite(state, arm, usable)
-    elif arm.kind == Arm.Kind.PROBLEMS:
-        reflections = state.map(partial(_reflect, state), usable)
-        _learn_by_problems(arm, usable, reflections)
     else:
-        study = _reflect if arm.kind == Arm.Kind.RESULT else _skip_reflector
-        # Curators take turns, so that each sees what the one before added.
-        for attempt, reflection in zip(usable, state.map(partial(study, state), usable), strict=True):
-            if reflection:
-                _curate(attempt, reflection)
+        for attempt in usable:  # Runs are numbered in the tasks' order, whichever thread is quickest.
+            _run_of(state, attempt)
+        study = _skip_reflector if arm.kind == Arm.Kind.NO_REFLECTOR else _reflect
+        reflections = state.map(partial(study, state), usable)
+        studied = {each: attempt for attempt, each in zip(usable, reflections, strict=True) if each}
+        if state.options.learns_by_problems(arm.kind):
+            _learn_by_problems(state, arm, studied)
+        else:
+            curate_all(state, arm, [_task_subject(attempt, each) for each, attempt in studied.items()])
     with transaction.atomic():
         copy = copy_of(arm)
         apply_pending(copy)
@@ -125,23 +125,22 @@ def _skip_reflector(state: ExperimentState, attempt: Attempt) -> Reflection | No
     return Reflection.objects.get_or_create(run=run, defaults=fields)[0]
 
 
-def _curate(attempt: Attempt, reflection: Reflection) -> None:
-    copy = reflection.run.playbook = copy_of(attempt.arm)
-    apply_pending(copy)  # This includes deltas that were left pending by a crash.
-    try:
-        if reflection.run.status != Run.Status.REFLECTED:
-            with calls_for(attempt, "learn"):
-                curate(reflection)
-    except UNUSABLE as error:
-        attempt.learning_error = scrub(copy, str(error))
+def _task_subject(attempt: Attempt, reflection: Reflection) -> Subject:
+    def read_case() -> cases.Case | None:
+        reflection.run.playbook = copy_of(attempt.arm)
+        return None if reflection.run.status == Run.Status.REFLECTED else cases.of_reflection(reflection)
+
+    def give_up(error: Exception) -> None:
+        attempt.learning_error = scrub(reflection.run.playbook, str(error))
+
+    return Subject(attempt, read_case, give_up)
 
 
-def _learn_by_problems(
-    arm: Arm, attempts: Sequence[Attempt], reflections: Sequence[Reflection | None]
-) -> None:
+def _learn_by_problems(state: ExperimentState, arm: Arm, studied: dict[Reflection, Attempt]) -> None:
     """As a live playbook learns: group the batch's findings, then curate each problem that they joined."""
     copy = copy_of(arm)
-    taught = {each.run_id: attempt for attempt, each in zip(attempts, reflections, strict=True) if each}
+    taught = {reflection.run_id: attempt for reflection, attempt in studied.items()}
+    _renumber_findings(copy, list(studied))
     # Only unfinished runs are grouped. That leaves out a task's earlier rounds, so a task counts once.
     copy.runs.filter(pk__in=taught, status=Run.Status.SKIPPED).update(status=Run.Status.REFLECTING)
     awaited = findings.awaited(copy).filter(reflection__run__in=taught)
@@ -161,24 +160,43 @@ def _learn_by_problems(
                 grouper.group_batch(copy)
         except UNUSABLE as error:
             give_up(unplaced, error)
-    for problem in copy.problems.filter(pk__in=awaited.values("problem")).order_by("pk"):
-        apply_pending(copy_of(arm))  # Each Curator sees what the one before added.
+
+    def subject(problem: Problem) -> Subject:
         theirs = list(awaited.filter(problem=problem))
-        try:
-            with calls_for(taught[theirs[0].run.pk], "learn"):
-                fixes.fix_problem(problem)
-        except UNUSABLE as error:
-            give_up(theirs, error)
+
+        def read_case() -> cases.Case | None:
+            problem.playbook = copy_of(arm)
+            found = fixes.case_or_support(problem)
+            return found if isinstance(found, cases.Case) else None
+
+        return Subject(taught[theirs[0].run.pk], read_case, partial(give_up, theirs))
+
+    problems = copy.problems.filter(pk__in=awaited.values("problem")).order_by("pk")
+    curate_all(state, arm, [subject(problem) for problem in problems])
     with transaction.atomic():
         copy.lock()
-        findings.finish(filter(None, reflections))
+        findings.finish(studied)
+
+
+@transaction.atomic
+def _renumber_findings(copy: Playbook, reflections: Sequence[Reflection]) -> None:
+    """Prompts list findings by id. That is to be the tasks' order, not the order in which replies came."""
+    copy.lock()
+    stored = Finding.objects.filter(reflection__in=reflections)
+    if stored.exclude(problem=None, state=Finding.State.NEW).exists():
+        return  # The batch is being resumed, and its grouping has begun.
+    ordered = sorted(stored.order_by("pk"), key=lambda finding: reflections.index(finding.reflection))
+    stored.delete()
+    for finding in ordered:
+        finding.pk = None
+    Finding.objects.bulk_create(ordered)
 
 
 def _add_examples(state: ExperimentState, arm: Arm, tasks: Sequence[Task]) -> None:
     """Solved tasks become entries, so that they are chosen and served exactly as lessons are."""
     copy = copy_of(arm)
     for task in tasks:
-        request = state.frames[task.task_set_id].inside(task.input)
+        request = state.request(task)
         text = scrub(copy, f"Task: {request}\nRight answer: {task.target}")[-MAX_ENTRY_CHARS:]
         if not copy.entries.live().filter(revision__content=text).exists():
             proposals.propose(
@@ -216,7 +234,7 @@ def _rewrite(state: ExperimentState, arm: Arm, attempts: Sequence[Attempt]) -> N
 
 def _account(state: ExperimentState, attempt: Attempt) -> str:
     outcome = outcome_for(state, attempt)
-    request = state.frames[attempt.task.task_set_id].inside(attempt.task.input)
+    request = state.request(attempt.task)
     account = f"Task: {request}\nThe agent answered: {attempt.answer}\n"
     if outcome:
         account += f"That was {'right' if outcome.success else 'wrong'}. "

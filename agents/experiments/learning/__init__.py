@@ -1,0 +1,1 @@
+"""How an experiment learns from its tasks."""
