@@ -54,7 +54,11 @@ def test_a_delta_that_breaks_a_success_is_dropped_and_shown(playbook, tasks, mod
     assert [(task["without"], task["with"]) for task in dropped["broken"]] == [("general", "K4")]
     rejected = experiment.arms.get(kind="result").copy.deltas.get(status="rejected")
     assert "“general” became “K4”" in rejected.reason
-    page = signed_in().get(f"/playbooks/{playbook.slug}/experiments/{experiment.pk}/").content.decode()
+    page = (
+        signed_in("vic", "viewer")
+        .get(f"/playbooks/{playbook.slug}/experiments/{experiment.pk}/")
+        .content.decode()
+    )
     assert HARMFUL in page
     assert "broke 1 of 1 task" in page
 
