@@ -8,6 +8,7 @@ from agents.gate.fields.text import words
 from agents.gate.fields.text.notes import REF_IN_NOTE
 from playbooks import audit, jobs
 from playbooks.actors import Actor
+from playbooks.insight import placements
 from playbooks.intake import telemetry
 from playbooks.models import Run, Transcript
 from playbooks.runs import conversations
@@ -27,13 +28,17 @@ def erase_run(run: Run, actor: Actor) -> Run:
     for part in conversations.parts_of(run):
         telemetry.forget(part)
     conversations.lock(playbook, run.conversation or run.public_id)
-    playbook.lock()
+    playbook.lock_review()
     run.refresh_from_db()
     if run.erased_at:
         return run
     for part in conversations.parts_of(run):
         experiments.forget(part)
         _erase_from_filter(part)
+        placements.forget(part)  # Ahead of `erase_text`, since the summary that it deletes may be large.
+    playbook.lock_runs()
+    run.refresh_from_db()  # An outcome may have arrived meanwhile.
+    for part in conversations.parts_of(run):
         part.model_calls.update(reply="", error="")
         erase_text(part)
     audit.record(playbook, actor, "erase", f"Erased run {run}")

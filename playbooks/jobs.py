@@ -30,16 +30,26 @@ def enqueue(
     return job
 
 
+def enqueue_new(kind: str, playbook: Playbook, args_by_key: dict[str, dict[str, Any]]) -> None:
+    """Record many jobs, none of which can be waiting already."""
+    made = Job.objects.bulk_create(
+        Job(playbook=playbook, kind=kind, key=key, args=args, run_after=timezone.now())
+        for key, args in args_by_key.items()
+    )
+    if made:  # A worker that is woken wakes more.
+        transaction.on_commit(lambda: job_queued.send(Job, job=made[0]), robust=True)
+
+
 def delayed(playbook: Playbook) -> QuerySet[Job]:
     """Jobs that wait for a conversation to go quiet. One that pauses after a setback has its cause set."""
     waiting = playbook.jobs.filter(status=Job.Status.QUEUED, error="")
     return waiting.filter(run_after__gt=timezone.now())
 
 
-def withdraw(kind: str, playbook: Playbook, key: str) -> None:
+def withdraw(kind: str, playbook: Playbook, *keys: str) -> None:
     """Delete the jobs that are still waiting. One that a worker is just starting is left to it."""
     with transaction.atomic():
-        waiting = playbook.jobs.filter(kind=kind, key=key, status=Job.Status.QUEUED)
+        waiting = playbook.jobs.filter(kind=kind, key__in=keys, status=Job.Status.QUEUED)
         Job.objects.filter(pk__in=[job.pk for job in waiting.select_for_update(skip_locked=True)]).delete()
 
 

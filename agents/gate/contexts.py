@@ -48,7 +48,11 @@ def serve(
 def warm() -> None:
     """Load large playbooks into a new process, so that no agent waits seconds for its first context."""
     large = Playbook.objects.filter(parent=None, entry_count__gte=LARGE).order_by("-entry_count")
-    for playbook in large[: snapshots.KEPT]:
+    room = snapshots.room()
+    for playbook in large:
+        if (size := snapshots.estimate_bytes(playbook.entry_count, playbook.tokens)) > room:
+            continue
+        room -= size
         training = profile_of(playbook, config.settings_of(playbook)).training
         production = stages.snapshot_of(playbook, stages.resolve(playbook))
         scorer_cache.local_scorer(production, training).score_all("", inline=0)

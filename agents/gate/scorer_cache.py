@@ -66,5 +66,7 @@ def _load(snapshot: Snapshot, dimensions: int) -> tuple[Past, Weights] | None:
     if training.embedded_with != snapshot.model:  # Its vectors mean nothing to this model.
         jobs.enqueue("train_gate", snapshot.playbook)
         return None
+    snapshots.cache_of(snapshot.playbook).other_bytes = 2 * len(training.arrays)  # Loaded, and lined up.
+    snapshots.trim()
     memory = Memory.load(bytes(training.arrays))
     return Past(memory.entry_ids, memory.examples, dimensions), memory.weights

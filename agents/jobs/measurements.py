@@ -12,7 +12,7 @@ from playbooks.insight import effects, health, placements, summary
 from playbooks.models import COUNTERS, VERIFIED, Playbook
 from playbooks.review import counters
 
-RECOUNTED_AT_ONCE = 1000  # Entries. Reviewers and incoming runs get the playbook's lock in between.
+RECOUNTED_AT_ONCE = 200  # Entries. Reviewers and incoming runs get the playbook's lock in between.
 
 
 def recount(playbook: Playbook) -> int:

@@ -11,6 +11,7 @@ from django.db.models import F, Q
 
 from playbooks.insight.statistics import Draws, Effect, estimate_effects
 from playbooks.models import VERIFIED, Entry, Evidence, Playbook
+from playbooks.models.bulk import update_rows
 
 
 def measure(playbook: Playbook) -> dict[str, int]:
@@ -57,19 +58,13 @@ def _draws(playbook: Playbook) -> tuple[Any, Any]:
 
 @transaction.atomic
 def _store(playbook: Playbook, effects: dict[int, Effect], digests: dict[int, str]) -> None:
-    playbook.lock()
-    changed = []
+    playbook.lock_review()
+    changed = {}
     for entry in playbook.entries.live().annotate(digest=F("revision__digest")):
         # An entry that was reworded while this was being worked out starts again.
         effect = effects.get(entry.pk) if digests.get(entry.pk) == entry.digest else None
-        measured = (effect.figures(), effect.verdict) if effect else ({}, "unmeasured")
-        if measured != (entry.effect, entry.effect_verdict):
-            entry.effect, entry.effect_verdict = measured
-            changed.append(entry)
-    Entry.objects.bulk_create(
-        changed,
-        update_conflicts=True,
-        unique_fields=["id"],
-        update_fields=["effect", "effect_verdict"],
-        batch_size=2000,
-    )
+        figures, verdict = (effect.figures(), effect.verdict) if effect else ({}, "unmeasured")
+        if (figures, verdict) != (entry.effect, entry.effect_verdict):
+            changed[entry.pk] = {"effect": figures, "effect_verdict": verdict}
+    playbook.lock_runs()
+    update_rows(Entry, changed)

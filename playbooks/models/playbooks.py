@@ -1,7 +1,9 @@
 import uuid
 
 from django.core.validators import MaxValueValidator, MinValueValidator
-from django.db import models
+from django.db import connection, models
+
+from playbooks.models import locks
 
 
 class Playbook(models.Model):
@@ -71,8 +73,19 @@ class Playbook(models.Model):
         return not self.screen and self.reflect_on == self.ReflectOn.ALL and self.reflections_per_day is None
 
     def lock(self) -> None:
-        """Wait for other writers, then reload. One lock guards releases, deltas and counters alike.
+        """Wait for all other writers, then reload. `locks` explains the two locks that this takes.
 
-        It is a weak row lock, so inserts that merely refer to the playbook never wait for it.
+        The row lock is a weak one, so inserts that merely refer to the playbook never wait for it.
         """
+        locks.lock_review(self.pk)
         self.refresh_from_db(from_queryset=Playbook.objects.select_for_update(no_key=True))
+
+    def lock_review(self) -> None:
+        """As `lock`, for work that grows with the data: runs still arrive, until `lock_runs`."""
+        locks.lock_review(self.pk)
+        self.refresh_from_db()
+
+    def lock_runs(self) -> None:
+        """After `lock_review`, before changing a row that an arriving run may change. Nothing is reloaded."""
+        connection.check_constraints()  # Left to the commit, they would be checked under the lock.
+        Playbook.objects.select_for_update(no_key=True).only("pk").get(pk=self.pk)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from django.db.models import Case, Count, Exists, F, OuterRef, Q, QuerySet, When
 
 from playbooks.models import COUNTERS, Entry, Evidence, Playbook
+from playbooks.models.bulk import update_rows
 
 VERDICTS_BY_WEIGHT = ["", "neutral", "helpful", "harmful"]
 
@@ -56,14 +57,14 @@ def recount(playbook: Playbook, entry_ids: Collection[int]) -> None:
     families = {pk: family for pk, family in _families(merged).items() if pk in wanted}
     entries = Entry.objects.in_bulk(wanted.union(*families.values()))
     alone = _tally_by_entry(Evidence.objects.filter(entry__in=wanted - families.keys()))
-    wrong = []
+    wrong = {}
     for pk in wanted:
         counts = _tally_family(families[pk]) if pk in families else alone.get(pk, Counter())
         for member in families.get(pk, [pk]):
             counts.update(entries[member].opening)
         if any(getattr(entries[pk], name) != counts[name] for name in COUNTERS):
-            wrong.append(Entry(pk=pk, **{name: counts[name] for name in COUNTERS}))
-    Entry.objects.bulk_update(wrong, COUNTERS, batch_size=500)
+            wrong[pk] = {name: counts[name] for name in COUNTERS}
+    update_rows(Entry, wrong)
 
 
 def balances(playbook: Playbook) -> dict[int, Counter[str]]:

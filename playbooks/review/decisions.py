@@ -12,7 +12,8 @@ from playbooks.actors import Actor
 from playbooks.errors import Conflict, Forbidden
 from playbooks.limits import clean
 from playbooks.models import Change, Delta, Event, Op, Origin, Playbook, Release, Run, Status
-from playbooks.review import conflicts, proposals, releases, staleness
+from playbooks.models.bulk import update_rows
+from playbooks.review import conflicts, proposals, releases, staleness, support
 from playbooks.review.changes import describe, plan, store
 from playbooks.review.drafts import Draft
 from playbooks.text import excerpt, plural
@@ -26,17 +27,25 @@ def approve(
 ) -> Release:
     """Publish these deltas as one release, all or nothing."""
     actor.require("review")
-    playbook.lock()
+    playbook.lock_review()
+    return approve_locked(playbook, ids, actor, versions, confirm=confirm)
+
+
+def approve_locked(
+    playbook: Playbook, ids: Sequence[int], actor: Actor, versions: Versions = None, *, confirm: bool = False
+) -> Release:
+    """For a caller that holds the review lock. Its unsaved sections and next key go into the release."""
     deltas = _approvable(playbook, ids, actor, versions)
     changes = plan(playbook, deltas)
     store(changes)
     summary = describe(deltas, changes)
     # The deltas are decided first, or publishing would find them stale against their own changes.
     event = decide(playbook, deltas, Status.APPROVED, actor, "approve", summary)
-    added = [Delta(pk=c.delta_id, entry=c.entry) for c in changes if c.delta and not c.delta.targets]
+    update_rows(
+        Delta, {c.delta.pk: {"entry_id": c.entry.pk} for c in changes if c.delta and not c.delta.targets}
+    )
     event.release = releases.publish(playbook, changes, actor, summary, confirm=confirm)
     event.save(update_fields=["release"])
-    Delta.objects.bulk_update(added, ["entry"], batch_size=500)
     return event.release
 
 
@@ -112,8 +121,9 @@ def decide(
     summary: str,
     **fields: object,
 ) -> Event:
-    """Write a decision and its audit row together. The caller holds the playbook's lock."""
+    """Write a decision and its audit row together. The caller holds the review lock."""
     event = audit.record(playbook, actor, action, summary)
+    support.lock_if_supported(playbook, [delta.pk for delta in deltas])
     playbook.deltas.filter(pk__in=[delta.pk for delta in deltas]).update(
         status=status, decision=event, **fields
     )
@@ -130,7 +140,7 @@ def name(deltas: Sequence[Delta]) -> str:
 
 def _undecided(playbook: Playbook, ids: Sequence[int], actor: Actor, versions: Versions) -> list[Delta]:
     actor.require("review")
-    playbook.lock()
+    playbook.lock_review()
     return _as_seen(playbook, ids, versions)
 
 

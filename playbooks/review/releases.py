@@ -12,6 +12,7 @@ from playbooks import audit, jobs
 from playbooks.actors import Actor
 from playbooks.errors import Conflict, NeedsConfirmation, NotFound
 from playbooks.models import Change, Entry, Playbook, Release, Revision
+from playbooks.models.bulk import update_rows
 from playbooks.review import counters, staleness
 from playbooks.text import plural
 
@@ -116,7 +117,7 @@ def assess(playbook: Playbook, changes: Sequence[Change]) -> Impact:
 def publish(
     playbook: Playbook, changes: Sequence[Change], actor: Actor, summary: str, *, confirm: bool = False
 ) -> Release:
-    """Make the next release. The caller holds the playbook's lock; the cost depends only on `changes`."""
+    """Make the next release. The caller holds the review lock; the cost depends only on `changes`."""
     impact = assess(playbook, changes)
     if impact.warnings and not confirm:
         raise NeedsConfirmation(
@@ -128,7 +129,6 @@ def publish(
     playbook.sections = list(dict.fromkeys([*playbook.sections, *sections]))
     playbook.release += 1
     playbook.tokens, playbook.entry_count = impact.tokens_after, impact.entries_after
-    playbook.save(update_fields=["sections", "release", "tokens", "entry_count", "next_key"])
     release = Release.objects.create(
         playbook=playbook,
         number=playbook.release,
@@ -141,7 +141,11 @@ def publish(
     for change in changes:
         change.release = release
     Change.objects.bulk_create(changes, batch_size=2000)
-    _update_entries(playbook, changes)
+    _swap_effects([c for c in changes if not (c.after and c.before and c.after.digest == c.before.digest)])
+    _update_entries(playbook, [change for change in changes if _creates_entry(change)])
+    playbook.lock_runs()  # Only now: no run can have seen what was written above.
+    _update_entries(playbook, [change for change in changes if not _creates_entry(change)])
+    playbook.save(update_fields=["sections", "release", "tokens", "entry_count", "next_key"])
     staleness.refresh(playbook, [change.entry.key for change in changes if _may_be_targeted(change)])
     jobs.refine_soon(playbook)
     return release
@@ -153,7 +157,7 @@ def rollback(
 ) -> Release:
     """Restore an earlier release as a new one. `saw` is the release that was live when it was previewed."""
     actor.require("review")
-    playbook.lock()
+    playbook.lock_review()
     if saw not in (None, playbook.release):
         raise Conflict(f"Release {playbook.release} was published after this preview. Open it again.")
     order = get_release(playbook, number).sections if number else []
@@ -173,10 +177,13 @@ def _span(playbook: Playbook, one: int, other: int) -> QuerySet[Change]:
     return Change.objects.filter(release__playbook=playbook, release__number__range=numbers)
 
 
+def _creates_entry(change: Change) -> bool:
+    return change.before is None and change.delta is not None and not change.delta.entry_id
+
+
 def _may_be_targeted(change: Change) -> bool:
     """Whether a delta could name this entry, which none can if the release creates it."""
-    is_new = change.delta is not None and not change.delta.entry_id
-    return bool(change.before or (change.after and not is_new))
+    return bool(change.before or (change.after and not _creates_entry(change)))
 
 
 def _tokens(revision: Revision | None) -> int:
@@ -184,7 +191,6 @@ def _tokens(revision: Revision | None) -> int:
 
 
 def _update_entries(playbook: Playbook, changes: Sequence[Change]) -> None:
-    _swap_effects([c for c in changes if not (c.after and c.before and c.after.digest == c.before.digest)])
     recount: set[int | None] = set()
     for change in changes:
         entry, after = change.entry, change.after
@@ -194,24 +200,19 @@ def _update_entries(playbook: Playbook, changes: Sequence[Change]) -> None:
             entry.opening = after.opening
             recount.add(entry.pk)
         entry.revision, entry.merged_into_id = after, change.merged_into_id
-    Entry.objects.bulk_create(
-        [change.entry for change in changes],
-        update_conflicts=True,  # An upsert is many times quicker than bulk_update's CASE for each row.
-        unique_fields=["id"],
-        update_fields=["revision", "merged_into", "opening", "effect", "effect_verdict"],
-        batch_size=2000,
-    )
+    columns = ("revision_id", "merged_into_id", "opening", "effect", "effect_verdict")
+    update_rows(Entry, {c.entry.pk: {name: getattr(c.entry, name) for name in columns} for c in changes})
     counters.recount(playbook, [pk for pk in recount if pk])
 
 
 def _swap_effects(reworded: Sequence[Change]) -> None:
     """An effect belongs to a wording, so it leaves with that wording and comes back with it."""
-    leaving = [
-        Revision(pk=change.before.pk, last_effect=[change.entry.effect, change.entry.effect_verdict])
+    leaving = {
+        change.before.pk: {"last_effect": [change.entry.effect, change.entry.effect_verdict]}
         for change in reworded
         if change.before and change.entry.effect
-    ]
-    Revision.objects.bulk_update(leaving, ["last_effect"], batch_size=500)
+    }
+    update_rows(Revision, leaving)
     kept = Revision.objects.filter(entry__in=[change.entry.pk for change in reworded if change.after])
     rows = kept.filter(last_effect__isnull=False).order_by("pk").values_list("entry", "digest", "last_effect")
     earlier = {(entry_id, digest): effect for entry_id, digest, effect in rows}

@@ -9,6 +9,7 @@ def refresh(playbook: Playbook, keys: Collection[str]) -> None:
     """Mark deltas stale when their entries moved on, and pending again when an undo moved them back."""
     if not keys:
         return
+    playbook.lock_runs()  # An arriving outcome changes the support of any delta.
     deltas = list(
         playbook.deltas.undecided()
         .filter(targets__overlap=list(keys))

@@ -7,7 +7,7 @@ from django.db.models import Count, Q
 
 from playbooks import audit
 from playbooks.actors import UPKEEP
-from playbooks.models import VERIFIED, Delta, Origin, Run, Status, Support
+from playbooks.models import VERIFIED, Delta, Origin, Playbook, Run, Status, Support
 from playbooks.review import staleness
 from playbooks.text import plural
 
@@ -62,6 +62,12 @@ def reassign(deltas: Iterable[Delta]) -> None:
         touched |= {survivor.pk, *rows.values_list("holder_id", flat=True)}
         rows.update(holder=survivor)
     recount(touched)
+
+
+def lock_if_supported(playbook: Playbook, delta_ids: Collection[int]) -> None:
+    """Before changing deltas under the review lock alone: an arriving outcome recounts those with runs."""
+    if delta_ids and Support.objects.filter(holder__in=delta_ids).exists():
+        playbook.lock_runs()
 
 
 def recount(delta_ids: Collection[int]) -> None:

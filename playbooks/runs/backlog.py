@@ -20,7 +20,6 @@ SAMPLE = 20
 BULK = 100  # From this many runs on, the screen may read them in batches.
 MOST_EARLIER = 20_000  # Runs, for one request to screen earlier ones.
 UNSCREENED = Q(screening=None) | Q(screening__model="")
-QUEUED_AT_ONCE = 100  # Reviewers and incoming runs get the playbook's lock in between.
 
 
 def options(playbook: Playbook, run_ids: Collection[int], sample: int = SAMPLE) -> dict[str, list[int]]:
@@ -52,11 +51,12 @@ def queue(playbook: Playbook, run_ids: list[int], actor: Actor, choice: str = ""
     }
     notes = [name for name, applies in noted.items() if applies]
     queued = 0
-    for start in range(0, len(run_ids), QUEUED_AT_ONCE):
+    is_fair = choice in ("all", "sample")
+    for start in range(0, len(run_ids), record.QUEUED_AT_ONCE):
+        batch = waiting.filter(pk__in=run_ids[start : start + record.QUEUED_AT_ONCE])
         with transaction.atomic():
             playbook.lock()
-            for run in waiting.filter(pk__in=run_ids[start : start + QUEUED_AT_ONCE]):
-                queued += record.requeue(run, way="import", is_fair=choice in ("all", "sample"), notes=notes)
+            queued += record.requeue_all(playbook, batch, way="import", is_fair=is_fair, notes=notes)
     return queued
 
 

@@ -7,13 +7,14 @@ from datetime import datetime
 from typing import Any, Literal
 
 from django.db import IntegrityError, transaction
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from playbooks import audit, jobs
 from playbooks.actors import Actor
 from playbooks.errors import Conflict, Forbidden, NotFound
 from playbooks.limits import clean
-from playbooks.models import VERIFIED, Playbook, Run, Transcript
+from playbooks.models import VERIFIED, Playbook, Run, Transcript, locks
 from playbooks.problems import signals
 from playbooks.problems.findings import UNFINISHED
 from playbooks.review import support
@@ -25,6 +26,7 @@ from playbooks.traces import Outcome, Trace
 Way = Literal["arrival", "import", "reflect"]
 # A turn's outcome replaces only one whose source is trusted no more than its own.
 _TRUST = {"": 0, "model": 0, "check": 1, "label": 1, "human": 2}
+QUEUED_AT_ONCE = 50  # Reviewers and incoming runs get the playbook's lock in between.
 
 
 def get_run(playbook: Playbook, public_id: str) -> Run:
@@ -34,6 +36,7 @@ def get_run(playbook: Playbook, public_id: str) -> Run:
     return run
 
 
+@locks.arrival()
 def record_run(
     playbook: Playbook, trace: Trace, actor: Actor, *, reflect: bool | None = None
 ) -> tuple[Run, bool]:
@@ -84,6 +87,7 @@ def _record_turn(playbook: Playbook, trace: Trace, actor: Actor, reflect: bool) 
     return run, added.is_new
 
 
+@locks.arrival()
 @transaction.atomic
 def set_outcome(run: Run, outcome: Outcome, actor: Actor, *, reflect: bool | None = None) -> Run:
     """Give a late outcome or correct one. A new reflection follows, unless this run is not reflected on."""
@@ -113,13 +117,29 @@ def set_outcome(run: Run, outcome: Outcome, actor: Actor, *, reflect: bool | Non
     return run
 
 
-@transaction.atomic
 def request_reflection(playbook: Playbook, runs: Iterable[Run], actor: Actor) -> int:
     """Retry failed runs, or reflect on skipped, reflected or waiting ones. Returns how many were queued."""
     actor.require("review")
+    queued = 0
+    ids = list(dict.fromkeys(run.pk for run in runs))
+    for start in range(0, len(ids), QUEUED_AT_ONCE):
+        queued += _ask_again(playbook, ids[start : start + QUEUED_AT_ONCE])
+    return queued
+
+
+@transaction.atomic
+def _ask_again(playbook: Playbook, run_ids: list[int]) -> int:
     playbook.lock()
-    asked = playbook.runs.filter(pk__in=[run.pk for run in runs])
-    return sum(_stop_waiting(run) if run.status in UNFINISHED else _ask_again(run) for run in asked)
+    asked = playbook.runs.filter(pk__in=run_ids)
+    # A run that failed at the screen goes back there, or "Retry all" could buy thousands of reflections.
+    arrivals = [
+        run.pk
+        for run in asked.only("playbook", "status", "chosen_at", "conversation")
+        if waits_until(run) or (run.status == Run.Status.FAILED and not run.chosen_at)
+    ]
+    chosen = asked.exclude(pk__in=arrivals).exclude(status__in=UNFINISHED)
+    chosen.update(chosen_at=timezone.now())
+    return requeue_all(playbook, chosen, way="reflect") + requeue_all(playbook, asked.filter(pk__in=arrivals))
 
 
 @transaction.atomic
@@ -163,26 +183,42 @@ def requeue(
     return True
 
 
+def requeue_all(
+    playbook: Playbook,
+    runs: QuerySet[Run],
+    *,
+    way: Way = "arrival",
+    is_fair: bool = False,
+    notes: Iterable[str] = (),
+) -> int:
+    """As `requeue`, in a few statements, for up to QUEUED_AT_ONCE runs. The caller holds the lock."""
+    versions = dict(runs.filter(transcript__isnull=False).order_by("pk").values_list("pk", "version"))
+    sampled = {"is_sampled": True} if is_fair and playbook.reflects_on_all else {}
+    queued = Run.objects.filter(pk__in=versions)
+    queued.update(status=Run.Status.QUEUED, error="", version=F("version") + 1, **sampled)
+    kind = _first_job(playbook, way)
+    jobs.withdraw(kind, playbook, *map(str, queued.exclude(conversation="").values_list("pk", flat=True)))
+    jobs.enqueue_new(
+        kind, playbook, {str(pk): _job_args(pk, n + 1, way, notes) for pk, n in versions.items()}
+    )
+    return len(versions)
+
+
 def _stop_waiting(run: Run) -> bool:
     return waits_until(run) is not None and requeue(run)
 
 
-def _ask_again(run: Run) -> bool:
-    """A run that failed at the screen goes back there, or "Retry all" could buy thousands of reflections."""
-    if run.status == Run.Status.FAILED and not run.chosen_at:
-        return requeue(run)
-    Run.objects.filter(pk=run.pk).update(chosen_at=timezone.now())
-    return requeue(run, way="reflect")
+def _first_job(playbook: Playbook, way: Way) -> str:
+    return "reflect" if way == "reflect" or playbook.reflects_on_all else "triage"
 
 
-def _first_job(playbook: Playbook) -> str:
-    return "reflect" if playbook.reflects_on_all else "triage"
+def _job_args(run_id: int, version: int, way: Way, notes: Iterable[str]) -> dict[str, Any]:
+    flags = ["import", *notes] if way == "import" else notes
+    return {"run": run_id, "version": version, **dict.fromkeys(flags, True)}
 
 
 def _enqueue(run: Run, delay: int = 0, way: Way = "arrival", notes: Iterable[str] = ()) -> None:
-    kind = "reflect" if way == "reflect" else _first_job(run.playbook)
-    args = {"run": run.pk, "version": run.version, **({"import": True} if way == "import" else {})}
-    args |= dict.fromkeys(notes, True)
+    kind, args = _first_job(run.playbook, way), _job_args(run.pk, run.version, way, notes)
     if run.conversation:  # Every turn puts the work off, and would otherwise leave a job with nothing to do.
         jobs.withdraw(kind, run.playbook, str(run.pk))
     jobs.enqueue(kind, run.playbook, str(run.pk), args, delay=delay)

@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from playbooks.models import Context, Playbook, Run, Transcript
 
-AT_ONCE = 1000  # Rows. Reviewers and incoming runs get the playbook's lock in between.
+AT_ONCE = 200  # Rows. Reviewers and incoming runs get the playbook's lock in between.
 LONGEST_DAYS = 36_500  # Far larger settings would overflow a date.
 UNREAD = "Its transcript expired before it was reflected on."
 

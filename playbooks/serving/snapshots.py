@@ -5,8 +5,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from cachetools import LRUCache, cached
+from cachetools import LRUCache
+from django.conf import settings
 
+from playbooks.limits import MEGABYTE
 from playbooks.models import Kind, Playbook, Revision
 from playbooks.rendering import Served, render
 from playbooks.review import releases
@@ -14,9 +16,10 @@ from playbooks.serving.matrices import Matrices
 from playbooks.text import count_tokens, embeddings, keywords, search_form
 from playbooks.text.embeddings import Vector
 
-KEPT = 16  # Playbooks, in each process.
-KEPT_RELEASES = 4  # Of each, besides the newest: production's, a canary's, and two asked for by number.
+KEPT_RELEASES = 4  # Of each playbook, besides the newest: production's, a canary's, and two by number.
 INLINE_EMBEDDINGS = 400  # A few seconds' work. Beyond it, keywords serve until the worker catches up.
+# A snapshot in full use holds its text several times over, and two vectors and some objects for each entry.
+BYTES_A_TOKEN, BYTES_AN_ENTRY, BYTES_A_PLAYBOOK = 24, 4200, 20_000
 
 _SERVED = ("entry_id", "pk", "entry__key", "section", "kind", "summary", "content", "pinned", "tokens")
 
@@ -29,6 +32,13 @@ class SnapshotCache:
         self.building = threading.Lock()
         self.numbered: LRUCache[tuple[int, str], Snapshot] = LRUCache(KEPT_RELEASES)
         self.looking_up = threading.Lock()  # Apart from `building`, so that production waits for no build.
+        self.other_bytes = 0  # What other modules keep for as long as this lives.
+
+    @property
+    def bytes(self) -> int:
+        with self.looking_up:
+            held = {self.newest, *self.numbered.values()}
+        return BYTES_A_PLAYBOOK + self.other_bytes + sum(each.bytes for each in held if each)
 
 
 class Snapshot:
@@ -57,6 +67,7 @@ class Snapshot:
         self._matrices: Matrices | None = earlier._matrices if earlier else None  # `matrices` updates it.
         self._terms: dict[int, keywords.Terms] = earlier._terms if earlier else {}
         self._index: keywords.Index | None = None
+        self.bytes = estimate_bytes(len(self.entries), release.tokens if release else 0)
         self._filling, self._indexing = threading.Lock(), threading.Lock()
 
     @cached_property
@@ -106,8 +117,9 @@ class Snapshot:
         with self._filling:
             if self._matrices is None or self._matrices.entries is not self.entries:
                 self._matrices = Matrices(self.entries, self._matrices)
-            self._matrices.fill(self.playbook, inline)
-            return self._matrices.content, self._matrices.summary
+            found = self._matrices
+        found.fill(self.playbook, inline)
+        return found.content, found.summary
 
     def closeness(self, vector: Vector, inline: int = INLINE_EMBEDDINGS) -> Vector:
         """Each entry's cosine with a vector, by its content or its summary, whichever is nearer."""
@@ -129,6 +141,10 @@ class Snapshot:
         return self._index.cosines(terms)
 
 
+_caches: dict[object, SnapshotCache] = {}  # The playbook that was used last comes last.
+_caches_lock = threading.Lock()
+
+
 def current(playbook: Playbook) -> Snapshot:
     """The release that `playbook` names as its newest, or one published since. Releases never change."""
     cache = cache_of(playbook)
@@ -145,6 +161,7 @@ def current(playbook: Playbook) -> Snapshot:
             snapshot = None
         if snapshot is None or snapshot.number < playbook.release:
             snapshot = cache.newest = Snapshot(playbook, playbook.release, snapshot)
+            trim()
         return snapshot
 
 
@@ -163,13 +180,36 @@ def at(playbook: Playbook, number: int) -> Snapshot:
             found = Snapshot(playbook, number, found)
         with cache.looking_up:
             cache.numbered[number, model] = found
+    trim()
     return found
 
 
-@cached(LRUCache(KEPT), key=lambda playbook: (playbook.pk, playbook.cache_id), lock=threading.Lock())
 def cache_of(playbook: Playbook) -> SnapshotCache:
-    return SnapshotCache()
+    key = playbook.pk, playbook.cache_id
+    with _caches_lock:
+        cache = _caches[key] = _caches.pop(key, None) or SnapshotCache()
+    return cache
+
+
+def estimate_bytes(entries: int, tokens: int) -> int:
+    return entries * BYTES_AN_ENTRY + tokens * BYTES_A_TOKEN
+
+
+def room() -> int:
+    return int(settings.FILMROOM_SNAPSHOT_MB) * MEGABYTE
+
+
+def trim() -> None:
+    """Forget the playbooks used longest ago until the rest fit. The one used last stays, however large."""
+    with _caches_lock:
+        sizes = {key: cache.bytes for key, cache in _caches.items()}
+        excess = sum(sizes.values()) - room()
+        for key in list(sizes)[:-1]:
+            if excess > 0:
+                excess -= sizes[key]
+                del _caches[key]
 
 
 def forget() -> None:
-    cache_of.cache_clear()
+    with _caches_lock:
+        _caches.clear()

@@ -1,9 +1,11 @@
 """Writing a playbook with its history as an archive. `playbooks.formats.archive` has the layout."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import Q, QuerySet
 
 from playbooks import catalog
@@ -15,8 +17,7 @@ Row = dict[str, Any]
 
 
 def write_archive(playbook: Playbook) -> bytes:
-    with transaction.atomic():
-        playbook.lock()  # So that all tables are read at one moment.
+    with _at_one_moment(playbook):
         entries = _rows(playbook.entries.all(), archive.Entry, *COUNTERS)
         revisions = _rows(Revision.objects.filter(entry__playbook=playbook), archive.Revision)
         releases = _rows(playbook.releases.all(), archive.Release)
@@ -71,6 +72,19 @@ def write_archive(playbook: Playbook) -> bytes:
         "deltas": deltas,
     }
     return archive.Archive.model_validate(document).model_dump_json(indent=1).encode() + b"\n"
+
+
+@contextmanager
+def _at_one_moment(playbook: Playbook) -> Iterator[None]:
+    is_nested = connection.in_atomic_block  # Only a transaction's first statement can choose its isolation.
+    with transaction.atomic():
+        if is_nested:
+            playbook.lock()
+        else:
+            with connection.cursor() as cursor:
+                cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            playbook.refresh_from_db()
+        yield
 
 
 def _rows(table: QuerySet[Any], layout: Any, *more: str) -> list[Row]:

@@ -12,7 +12,7 @@ from playbooks.errors import Conflict
 from playbooks.formats import Outline
 from playbooks.limits import clean
 from playbooks.models import Batch, Delta, Origin, Playbook, Release, Status
-from playbooks.review import decisions
+from playbooks.review import decisions, support
 from playbooks.text import plural
 from playbooks.transfer import restore
 from playbooks.transfer.plans import ImportPlan, Options, plan_import
@@ -90,7 +90,9 @@ def import_outline(
     release = None
     disputed = {delta.pk for delta in plan.disputed}
     if approve and (ids := [pk for pk in plan.delta_ids if pk not in disputed]):
-        release = decisions.approve(playbook, ids, actor, confirm=confirm)
+        release = decisions.approve_locked(playbook, ids, actor, confirm=confirm)
+    playbook.lock_runs()
+    playbook.save(update_fields=["sections", "next_key"])
     return Imported(plan, batch, release, note=note)
 
 
@@ -101,11 +103,11 @@ def _plan_and_lock(playbook: Playbook, outline: Outline, name: str, options: Opt
         basis = _basis(playbook)
         plan = plan_import(playbook, outline, name, options)
         with transaction.atomic():
-            playbook.lock()
+            playbook.lock_review()
             if _basis(playbook) == basis:
                 return plan
             transaction.set_rollback(True)  # Going back to the savepoint lets go of the lock.
-    playbook.lock()  # Otherwise a playbook that never stops changing could not be imported into.
+    playbook.lock_review()  # Otherwise a playbook that never stops changing could not be imported into.
     return plan_import(playbook, outline, name, options)
 
 
@@ -121,10 +123,9 @@ def _basis(playbook: Playbook) -> tuple[object, ...]:
 
 
 def _save(playbook: Playbook, plan: ImportPlan, name: str, actor: Actor) -> Batch | None:
-    """Returns the batch, if there is anything in it to review."""
+    """Returns the batch, if there is anything in it to review. The caller saves the playbook."""
     playbook.sections = plan.sections
     restore.reserve_keys(playbook, [delta.key for delta in plan.deltas])
-    playbook.save(update_fields=["sections", "next_key"])
     playbook.batches.filter(pk__in=plan.renamed).update(source=plan.source)
     if not plan.deltas and not plan.matches:
         return None
@@ -134,6 +135,7 @@ def _save(playbook: Playbook, plan: ImportPlan, name: str, actor: Actor) -> Batc
     for delta in plan.deltas:
         delta.origin, delta.author, delta.batch = Origin.IMPORT, actor.name, batch
     Delta.objects.bulk_create(plan.deltas, batch_size=1000)
+    support.lock_if_supported(playbook, [delta.pk for delta in plan.superseded])
     replaced = playbook.deltas.filter(pk__in=[delta.pk for delta in plan.superseded])
     replaced.update(status=Status.DELETED, reason="A later import of its file words this rule otherwise.")
     audit.record(playbook, actor, "import", f"Imported {plural(len(plan.deltas), 'delta')} from {name}")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from django.db import connection, models, transaction
+from django.db import transaction
 
 from playbooks import audit, catalog, jobs
 from playbooks.actors import Actor
@@ -25,8 +25,9 @@ from playbooks.models import (
     Status,
     Wording,
 )
+from playbooks.models.bulk import update_rows
 from playbooks.rendering import entry_tokens
-from playbooks.review import counters, drafts, staleness
+from playbooks.review import counters, drafts, staleness, support
 from playbooks.review.drafts import Draft
 from playbooks.rollout import promotions
 from playbooks.text import digest, plural
@@ -53,12 +54,12 @@ def reserve_keys(playbook: Playbook, keys: Iterable[str]) -> None:
 @transaction.atomic
 def restore(playbook: Playbook, archive: Archive, source: str, actor: Actor) -> None:
     """The archive's releases are published as they are, so this is an approval of all of it."""
-    playbook.lock()
+    playbook.lock_review()
     if refusal := obstacle(playbook, actor):
         raise refusal
-    _restore_settings(playbook, archive, actor)
     # Importing it without approval first must not leave every entry proposed a second time.
     earlier = playbook.deltas.undecided().filter(origin=Origin.IMPORT, batch__name=source)
+    support.lock_if_supported(playbook, list(earlier.values_list("pk", flat=True)))
     earlier.update(status=Status.DELETED, reason="The archive was restored whole.")
 
     entries = {
@@ -71,16 +72,22 @@ def restore(playbook: Playbook, archive: Archive, source: str, actor: Actor) -> 
     _insert(releases)
     deltas = _deltas(playbook, archive, entries, revisions, releases)
     pairs = zip(archive.revisions, revisions, strict=True)
-    _set(Revision, "delta_id", {new.pk: deltas[row.delta - 1].pk for row, new in pairs if row.delta})
+    update_rows(Revision, {new.pk: {"delta_id": deltas[row.delta - 1].pk} for row, new in pairs if row.delta})
     for change, delta_id in changes:
         change.delta = _at(deltas, delta_id)
     Change.objects.bulk_create([change for change, _ in changes], batch_size=2000)
-    _set(Entry, "revision_id", {e.pk: e.revision.pk for e in entries.values() if e.revision})
-    _set(Entry, "merged_into_id", {e.pk: e.merged_into.pk for e in entries.values() if e.merged_into})
+    update_rows(Entry, {e.pk: {"revision_id": e.revision.pk} for e in entries.values() if e.revision})
+    update_rows(
+        Entry, {e.pk: {"merged_into_id": e.merged_into.pk} for e in entries.values() if e.merged_into}
+    )
+    counters.recount(playbook, [entry.pk for entry in entries.values()])
+    size = playbook.release, playbook.tokens, playbook.entry_count
+    playbook.lock_runs()
+    _restore_settings(playbook, archive, actor)  # This reloads the playbook.
+    playbook.release, playbook.tokens, playbook.entry_count = size
     playbook.save(update_fields=["sections", "next_key", "release", "tokens", "entry_count"])
     if playbook.staged and archive.production:
         promotions.move_production(playbook, archive.production, actor)
-    counters.recount(playbook, [entry.pk for entry in entries.values()])
     staleness.refresh(playbook, {key for delta in deltas if delta.is_undecided for key in delta.targets})
     summary = f"Restored {plural(len(releases), 'release')} and {plural(len(deltas), 'delta')} from {source}"
     audit.record(playbook, actor, "restore", summary)
@@ -185,14 +192,4 @@ def _insert(rows: Sequence[Any]) -> None:
     if rows:
         model, dates = type(rows[0]), [row.created_at for row in rows]
         model.objects.bulk_create(rows, batch_size=1000)
-        _set(model, "created_at", dict(zip((row.pk for row in rows), dates, strict=True)), "timestamptz")
-
-
-def _set(model: type[models.Model], column: str, values: dict[int, Any], type_: str = "bigint") -> None:
-    """Set one column of many rows. This is many times quicker than `bulk_update`, which builds a CASE."""
-    with connection.cursor() as cursor:
-        cursor.execute(
-            f"UPDATE {model._meta.db_table} AS target SET {column} = given.value "
-            f"FROM unnest(%s::bigint[], %s::{type_}[]) AS given(id, value) WHERE target.id = given.id",
-            [list(values), list(values.values())],
-        )
+        update_rows(model, {row.pk: {"created_at": date} for row, date in zip(rows, dates, strict=True)})
