@@ -10,6 +10,8 @@ x-filmroom: &filmroom
     DATABASE_URL: postgresql://filmroom:${POSTGRES_PASSWORD:?set it in .env}@postgres:5432/filmroom
     REDIS_URL: redis://valkey:6379/0
     FILMROOM_SECRET_KEY: ${FILMROOM_SECRET_KEY:?set it in .env}
+    # Other containers reach the site as http://web:8000.
+    FILMROOM_ALLOWED_HOSTS: web,${FILMROOM_ALLOWED_HOSTS:-}
   volumes:
     - home:/data
   depends_on:

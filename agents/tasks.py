@@ -3,12 +3,14 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
 from celery import shared_task, signals
-from django.db import close_old_connections
+from django.db import Error, close_old_connections, connection
 
 from agents.buffers import free_buffers
+from agents.jobs import reports
 from agents.shutdown import stopping
 from playbooks import jobs
 from playbooks.models import Playbook
@@ -64,10 +66,30 @@ def embed_at_start(**_: Any) -> None:
 
 
 @signals.worker_ready.connect
-def try_paused_models(**_: Any) -> None:
-    from agents.llm import pauses
+def look_at_models(**_: Any) -> None:
+    from agents.llm import pauses, spending
 
+    threading.Thread(target=_report, name="report-settings", daemon=True).start()
     pauses.hasten()
+    if notice := spending.uncapped_notice():
+        log.warning(notice)
+
+
+def _report() -> None:
+    """In a thread of its own, so that it depends neither on the broker nor on a free thread."""
+    while not stopping.is_set():
+        _try_to(reports.publish)
+        stopping.wait(reports.EVERY)
+    _try_to(reports.withdraw)
+
+
+def _try_to(write: Callable[[], None]) -> None:
+    try:
+        write()
+    except Error as error:
+        log.info("This worker's settings were not reported: %s", error)
+    finally:
+        connection.close()
 
 
 @signals.worker_shutting_down.connect

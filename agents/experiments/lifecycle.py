@@ -86,7 +86,7 @@ def _refuse_cap_without_price(experiment: Experiment, options: Options) -> None:
         names = ", ".join(sorted(set(experiment.role_models.values())))
         raise Invalid(
             f"A cap in dollars needs a price for every model ({names}). "
-            "Give one in FILMROOM_PRICES, or cap the number of calls."
+            "Give one in Settings or FILMROOM_PRICES, or cap the number of calls."
         )
 
 

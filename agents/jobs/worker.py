@@ -183,6 +183,8 @@ def _run(job: Job) -> None:
     else:
         running = Job.objects.filter(pk=job.pk, status=Job.Status.RUNNING)
         running.update(status=Job.Status.DONE, result=result or {}, error="", finished_at=timezone.now())
+        same = Job.objects.filter(playbook=job.playbook_id, kind=job.kind, key=job.key)
+        same.filter(status=Job.Status.FAILED).delete()  # The work that they left undone is done now.
 
 
 def _retry(job: Job, cause: str, tries: int, at_least: float = 0) -> None:

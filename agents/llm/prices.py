@@ -2,16 +2,32 @@
 
 from dataclasses import asdict
 from decimal import Decimal
+from typing import Any
 
 from django.conf import settings
 
 from agents.llm.choice import Model
 from agents.llm.shapes import Usage
+from agents.models import ModelPrice
+
+
+def _given(model: Model) -> dict[str, float] | None:
+    """From the environment, or else from the Settings page."""
+    price = settings.FILMROOM_PRICES.get(str(model)) or settings.FILMROOM_PRICES.get(model.name)
+    return price or stored_price(str(model))
+
+
+def stored_price(spec: str) -> dict[str, Any] | None:
+    return next((dict(row) for row in ModelPrice.objects.filter(model=spec).values("input", "output")), None)
+
+
+def has_price(model: Model) -> bool:
+    return cost_of(model, Usage(1, 1)) is not None
 
 
 def cost_of(model: Model, usage: Usage) -> Decimal | None:
     """None for a model with no known price, which is not the same as free."""
-    if price := settings.FILMROOM_PRICES.get(str(model)) or settings.FILMROOM_PRICES.get(model.name):
+    if price := _given(model):
         fresh = usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens
         parts = [
             (fresh, price["input"]),

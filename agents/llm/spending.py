@@ -5,13 +5,18 @@ from datetime import datetime
 from decimal import Decimal
 
 from django.conf import settings
-from django.db.models import QuerySet, Sum
+from django.db import transaction
+from django.db.models import F, QuerySet, Sum
 from django.utils import timezone
 
 from agents.llm import pauses
-from agents.llm.choice import learning_roles, what_is_missing
+from agents.llm.choice import Model, learning_roles, parse_model, spec_for, what_is_missing
 from agents.llm.errors import CapReached
-from agents.models import ModelBatch, ModelCall
+from agents.llm.prices import has_price
+from agents.models import ModelBatch, ModelCall, ModelPrice
+from playbooks import audit
+from playbooks.actors import Actor
+from playbooks.catalog import MODEL_ROLES
 from playbooks.models import Playbook
 
 
@@ -70,6 +75,43 @@ def daily_cap_notice(playbook: Playbook | None) -> str:
                 "set aside for a batch. Work that needs a model waits for its real cost, or for a higher cap."
             )
     return ""
+
+
+def models_in_use(playbook: Playbook | None) -> list[Model]:
+    roles = [role for role in MODEL_ROLES if role != "screen" or (playbook and playbook.screen)]
+    specs = {spec_for(playbook, role) for role in roles if not what_is_missing(playbook, role)}
+    return sorted({parse_model(spec) for spec in specs}, key=str)
+
+
+def uncapped(playbook: Playbook | None) -> list[str]:
+    """The models that a daily cap is meant to hold back, and cannot, because they have no price."""
+    if settings.FILMROOM_DAILY_CAP is None and (playbook is None or playbook.daily_cap is None):
+        return []
+    return [str(model) for model in models_in_use(playbook) if not has_price(model)]
+
+
+def uncapped_notice() -> str:
+    """For the whole installation; empty if every cap works."""
+    playbooks = [None, *Playbook.objects.filter(parent=None)]
+    if not (names := sorted({name for playbook in playbooks for name in uncapped(playbook)})):
+        return ""
+    return (
+        f"The daily spending cap does nothing for {', '.join(names)}, whose price is unknown. "
+        "Give a price in a playbook's Settings, or in FILMROOM_PRICES."
+    )
+
+
+@transaction.atomic
+def set_price(spec: str, input_price: float, output_price: float, actor: Actor) -> None:
+    """In dollars per million tokens. Today's calls that had no price get this one, so caps count them."""
+    actor.require("manage")
+    model = str(parse_model(spec))
+    ModelPrice.objects.update_or_create(model=model, defaults={"input": input_price, "output": output_price})
+    ended = ModelCall.objects.filter(model=model, created_at__gte=start_of_day(), seconds__isnull=False)
+    per_input, per_output = (Decimal(str(price)) / 1_000_000 for price in (input_price, output_price))
+    ended.filter(cost=None).update(cost=F("input_tokens") * per_input + F("output_tokens") * per_output)
+    summary = f"Priced {model} at ${input_price:g} in and ${output_price:g} out, per million tokens"
+    audit.record(None, actor, "settings", summary)
 
 
 def why_waiting(playbook: Playbook | None = None, *roles: str) -> str:

@@ -10,7 +10,9 @@ from typing import Any
 import click
 
 from agents import llm
+from agents.jobs import reports
 from agents.learning import estimates
+from agents.llm import pauses, spending
 from filmroom.cli import with_database
 from filmroom.cli.progress import progress_bar
 from playbooks import audit, catalog
@@ -107,7 +109,8 @@ def _load(
     if total.fresh:
         audit.record(open_playbook(), OPERATOR, "ingest", f"Read {plural(len(files), 'file')}: {total}")
     if total.runs:
-        _reflect(open_playbook(), total, next(iter(choices), None), sample or backlog.SAMPLE)
+        with reports.workers_settings():
+            _reflect(open_playbook(), total, next(iter(choices), None), sample or backlog.SAMPLE)
     for failure in failures[:-1]:
         click.echo(failure, err=True)
     if failures:
@@ -176,9 +179,22 @@ def _reflect(playbook: Playbook, total: Tally, choice: str | None, sample: int) 
         queued = backlog.queue(playbook, options[choice or "all"], OPERATOR, choice or "all")
         purpose = "for reflection" if playbook.reflects_on_all else "to be reflected on if they are chosen"
         click.echo(f"Queued {plural(queued, 'run')} {'for the screen' if playbook.screen else purpose}.")
-        roles = ["screen"] if playbook.screen else []
-        if queued and (reason := llm.why_waiting(playbook, *roles, "reflector", "curator")):
-            click.echo(f"They wait. {reason}", err=True)
+        if queued:
+            click.echo(_outlook(playbook), err=True)
+
+
+def _outlook(playbook: Playbook) -> str:
+    reason = llm.why_waiting(playbook)
+    if not reports.running():
+        own = (
+            f"With this shell's settings: {reason}" if reason else "The estimate uses this shell's settings."
+        )
+        return f"They wait, since no worker is running. {own}"
+    if reason := reason or " ".join(map(str, pauses.shown([playbook]))):
+        return f"They wait. The worker says: {reason}"
+    unpriced = ", ".join(spending.uncapped(playbook))
+    warning = f" The daily cap does nothing for {unpriced}, whose price is unknown." if unpriced else ""
+    return f"A worker is running, and starts on them now.{warning}"
 
 
 def _on_a_terminal() -> bool:

@@ -28,6 +28,7 @@ def prepare(demo: bool) -> None:
 
     A process of its own, so that the supervisor does not carry Django and the model for ever.
     """
+    from agents.llm.spending import uncapped_notice
     from filmroom.accounts.invitations import first_admin_path
     from filmroom.runtime.database import migrated
 
@@ -38,6 +39,8 @@ def prepare(demo: bool) -> None:
 
             say("Loading the sample playbook")
             load_sample()
+        if notice := uncapped_notice():
+            say(f"Warning: {notice}")
         print(first_admin_path() or "")
 
 

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import redis
@@ -11,6 +12,8 @@ from django.db import Error, connection
 from django.db.migrations.loader import MigrationLoader
 
 from agents import llm
+from agents.jobs import reports
+from agents.llm import pauses, spending
 from filmroom.accounts.people import admins
 from filmroom.runtime import places
 from filmroom.runtime.database import pending_migrations
@@ -93,9 +96,11 @@ def _schema() -> Iterator[Finding]:
         yield Finding(
             "warning", "Schema", f"{len(pending)} migrations are pending.", "Run `filmroom migrate`."
         )
+        yield _language_model("this shell's")
     else:
         yield Finding("ok", "Schema", "Up to date")
         yield from _contents()
+        yield from _workers_models()
 
 
 def _contents() -> Iterator[Finding]:
@@ -114,7 +119,20 @@ def _contents() -> Iterator[Finding]:
         yield Finding("ok", "Jobs", f"{jobs.count()} queued")
 
 
+def _is_cluster() -> bool:
+    pool = redis.ConnectionPool.from_url(settings.REDIS_URL, socket_timeout=3, socket_connect_timeout=3)
+    pool.connection_kwargs["db"] = 0  # A cluster has no other.
+    # Managed servers may forbid the question.
+    with redis.Redis.from_pool(pool) as broker, suppress(redis.ResponseError):
+        return bool(broker.info("cluster").get("cluster_enabled"))
+    return False
+
+
 def _broker() -> Iterator[Finding]:
+    if _is_cluster():
+        cure = "Point REDIS_URL at a server with cluster mode off. It holds nothing that needs keeping."
+        yield Finding("fault", "Valkey", "It is a Redis Cluster, which is not supported.", cure)
+        return
     with redis.Redis.from_url(settings.REDIS_URL, socket_timeout=3, socket_connect_timeout=3) as broker:
         broker.ping()
         yield Finding("ok", "Valkey", f"Answers, {_kind(VALKEY)}")
@@ -136,10 +154,30 @@ def _models() -> Iterator[Finding]:
         yield Finding("fault", "Embeddings", f"{embeddings.model_name()}: {_one_line(error)}", cure)
     else:
         yield Finding("ok", "Embeddings", f"{embeddings.model_name()}, {size} dimensions")
+
+
+def _language_model(whose: str) -> Finding:
     if missing := llm.what_is_missing():
-        yield Finding("warning", "Model", "Runs are stored, but nothing is learned from them.", missing)
-    else:
-        yield Finding("ok", "Model", f"{llm.model_for(None, 'reflector')} (configured; not called)")
+        return Finding("warning", "Model", f"Nothing is learned from runs, with {whose} settings.", missing)
+    return Finding("ok", "Model", f"{llm.model_for(None, 'reflector')} ({whose} settings; not called)")
+
+
+def _workers_models() -> Iterator[Finding]:
+    own, workers = reports.own_settings(), reports.running()
+    with reports.workers_settings() as worker:
+        found = [_language_model("the worker's" if worker else "this shell's")]
+        notices = [spending.uncapped_notice(), spending.daily_cap_notice(None)]
+    yield from found
+    yield from (Finding("warning", "Spending", notice) for notice in notices if notice)
+    for pause in pauses.shown():
+        cure = f"{pause.cure} It is tried again by itself at {pause.until:%H:%M:%S} UTC.".strip()
+        yield Finding("warning", "Model", f"Paused: {pause.cause}", cure)
+    for first, other in pairwise(workers):
+        if names := reports.differences(first.settings, other.settings):
+            text = f"{first} and {other} differ in {', '.join(names)}."
+            yield Finding("warning", "Workers", text, "Give every worker the same environment.")
+    if worker and (names := reports.differences(worker.settings, own)):
+        yield Finding("ok", "Settings", f"This shell differs from the worker in {', '.join(names)}.")
 
 
 def _through(server: Server, *checks: Callable[[], Iterator[Finding]]) -> Iterator[Finding]:

@@ -13,6 +13,7 @@ from playbooks.insight.periods import Period
 from playbooks.insight.totals import Totals
 from playbooks.models import VERIFIED, Job, Playbook, Release, Run
 
+FOR_RUNS = ("triage", "backfill", "screen", "reflect", "group")  # Kinds of job.
 AGES = (("Under a day", 0, 1), ("1 to 3 days", 1, 3), ("3 to 7 days", 3, 7), ("Over a week", 7, 100_000))
 RELEASES = 200
 _COUNTS = {
@@ -110,10 +111,13 @@ def inbox_age(playbook: Playbook) -> dict[str, Any]:
 def work(playbook: Playbook, since: datetime) -> dict[str, Any]:
     waiting = playbook.jobs.filter(status__in=[Job.Status.QUEUED, Job.Status.RUNNING])
     waiting = waiting.exclude(pk__in=jobs.delayed(playbook))  # Conversations that still go on.
+    failed_runs = playbook.runs.filter(status=Run.Status.FAILED)
     failed = playbook.jobs.filter(status=Job.Status.FAILED, created_at__gte=since)
+    # A job that fails its runs gives them its cause. Once no run shows that, they were retried or erased.
+    failed = failed.filter(~Q(kind__in=FOR_RUNS) | Q(error__in=failed_runs.values("error")))
     return {
         **waiting.aggregate(waiting=Count("pk"), oldest=Min("created_at")),
         "failed": failed.count(),
         "causes": list(failed.values("kind", "error").annotate(count=Count("pk")).order_by("-count")[:5]),
-        "failed_runs": playbook.runs.filter(status=Run.Status.FAILED).count(),
+        "failed_runs": failed_runs.count(),
     }

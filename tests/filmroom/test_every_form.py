@@ -83,6 +83,11 @@ def staged(world):
     return {}
 
 
+def unpriced(world):
+    catalog.configure(world.playbook, ADMIN, models={"judge": "openai:mine"})
+    return {}
+
+
 def grouped(world):
     world.playbook.deltas.filter(pk__in=world.values["ids"]).update(group=world.values["delta_id"])
     return {}
@@ -276,6 +281,9 @@ STALE = {
     "settings/save/": Stale(P + "settings/", {"sections": "{sections}"}, {"sections": "{sections}\nMine"}),
     "settings/models/save/": Stale(
         P + "settings/models/", {"effort": "low"}, {"effort": "high"}, ":has([value*=sonnet])"
+    ),
+    "settings/price/": Stale(
+        P + "settings/", {"input": "3", "output": "3"}, {"input": "4", "output": "4"}, needs=unpriced
     ),
     "settings/webhook/save/": Stale(P + "settings/webhook/", {"quiet_minutes": "5"}, {"quiet_minutes": "6"}),
     "settings/webhook/remove/": Stale(P + "settings/webhook/", move_webhook),

@@ -104,3 +104,9 @@ class ExposureForm(Form):
         """The one being typed, or else the saved one. While withholding is off, 10% is the example."""
         typed = self.cleaned_data["withhold_rate"] / 100 if self.is_valid() else 0
         return typed or playbook.withhold_rate or 0.1
+
+
+class PriceForm(Form):
+    model = forms.CharField(max_length=200)
+    input = forms.FloatField(min_value=0, max_value=10_000)
+    output = forms.FloatField(min_value=0, max_value=10_000)

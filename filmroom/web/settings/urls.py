@@ -5,6 +5,7 @@ from filmroom.web.settings import properties, views, webhook
 urlpatterns = [
     path("settings/", views.general, name="settings"),
     path("settings/save/", views.save, name="settings_save"),
+    path("settings/price/", views.save_price, name="save_price"),
     path("settings/test/<role>/", views.test_model, name="test_model"),
     path("settings/models/", properties.page, name="model_properties"),
     path("settings/models/save/", properties.save, name="model_properties_save"),

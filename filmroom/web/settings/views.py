@@ -10,6 +10,7 @@ from agents import llm
 from agents.learning.screening import triage
 from filmroom.accounts import tokens
 from filmroom.web.pages import access_of, done, playbook_page, url
+from filmroom.web.settings import prices
 from filmroom.web.settings.forms import DeleteForm, ExposureForm, ModelsForm, PlaybookTokenForm, SettingsForm
 from playbooks import catalog
 from playbooks.actors import ROLES, Actor
@@ -33,13 +34,15 @@ def general(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpRespo
     return _show_general(request, playbook, saved=False)
 
 
-def _show_general(request: HttpRequest, playbook: Playbook, *, saved: bool) -> HttpResponse:
+def _show_general(request: HttpRequest, playbook: Playbook, *, saved: bool, priced: str = "") -> HttpResponse:
     rate = ExposureForm(request.GET).rate(playbook)
     context = {
         "exposure": exposure.estimate(playbook, rate),
         "exposure_percent": f"{rate * 100:g}",
         "pages": PAGES,
         "saved": saved,
+        "priced": priced,
+        **prices.shown(playbook),
         "shown": SettingsForm.shown(playbook),
         "selections": Playbook.Selection.values,
         "withhold_percent": f"{playbook.withhold_rate * 100:g}",
@@ -66,6 +69,11 @@ def save(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse
             catalog.set_sections(playbook, settings.pop("sections").splitlines(), actor)
         catalog.configure(playbook, actor, **settings)
     return _show_general(request, playbook, saved=True)
+
+
+@playbook_page("manage", post=True)
+def save_price(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
+    return _show_general(request, playbook, saved=False, priced=prices.save(request))
 
 
 @playbook_page("manage", post=True)

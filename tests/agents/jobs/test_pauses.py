@@ -7,14 +7,17 @@ import pytest
 from django.utils import timezone
 
 from agents import llm
+from agents.experiments.models import Attempt
 from agents.jobs.worker import drain
 from agents.llm import pauses
 from agents.models import ModelPause
-from playbooks import catalog
+from playbooks import catalog, jobs
 from playbooks.models import Job, Run
+from tests.fixtures.experiments import begin
 from tests.fixtures.model import ProxyPage, Status
-from tests.fixtures.playbooks import ADMIN, fresh, report
-from tests.fixtures.replies import findings
+from tests.fixtures.playbooks import ADMIN, fresh, propose, report
+from tests.fixtures.refining import always
+from tests.fixtures.replies import findings, impression
 
 BLOCKS = [
     ("anthropic", Status(401, "invalid x-api-key"), "did not accept the API key"),
@@ -145,3 +148,38 @@ def test_the_later_steps_of_learning_wait_too(playbook, team, model, settings, r
     model.script(role, *[Status(401)] * 3)
     run = team.fail()
     assert (fresh(run).status, len(model.asked(role)), playbook.deltas.count()) == ("reflected", 4, 1)
+
+
+@pytest.mark.parametrize("role", ["generator", "reflector"])
+def test_an_experiment_waits_and_goes_on(playbook, desk, model, run_jobs, settings, role):
+    settings.FILMROOM_JOB_TRIES = 1
+    model.script(role, *[Status(402)] * 8)
+    experiment = begin(playbook, desk, batch_size=1)
+    drain(["experiment"])
+    assert (fresh(experiment).status, "out of credit" in fresh(experiment).error) == ("queued", True)
+    run_jobs("experiment")
+    assert (fresh(experiment).status, Attempt.objects.exclude(error="", learning_error="").count()) == (
+        "done",
+        0,
+    )
+
+
+def test_the_screen_waits(playbook, team, model):
+    team.set(screen=True)
+    model.script("screen", Status(401), Status(401), impression())
+    model.always("reflector", findings())
+    run = report(fresh(playbook))
+    team.learn()
+    assert (fresh(run).status, len(model.asked("screen"))) == ("reflected", 3)
+
+
+def test_repeats_that_came_during_a_pause_are_judged_after_it(playbook, model, run_jobs):
+    pauses.begin(llm.spec_for(playbook, "judge"), llm.PermanentFailure("No credit."))
+    model.always("judge", always("same"))
+    for text in ("Look up the order before issuing a refund.", "Before refunding, look up the order."):
+        propose(playbook, text, runs=[report(playbook, reflect=False)])
+    refine, upkeep = jobs.enqueue("refine", playbook), jobs.enqueue("upkeep", playbook)
+    drain(["refine", "upkeep"])
+    assert (fresh(refine).status, fresh(upkeep).status, model.requests) == ("queued", "done", [])
+    run_jobs("refine")
+    assert playbook.deltas.pending().count() == 1

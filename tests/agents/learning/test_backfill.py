@@ -11,7 +11,7 @@ from agents import erase, llm
 from agents.jobs.worker import drain
 from agents.learning import estimates
 from agents.learning.screening import backfill, triage
-from agents.models import BatchedRun, ModelBatch, ModelCall
+from agents.models import BatchedRun, ModelBatch, ModelCall, ModelPause
 from playbooks.models import Job, Run
 from playbooks.problems import rates
 from playbooks.runs import backlog
@@ -251,3 +251,16 @@ def test_the_estimate_follows_the_screen_the_batches_and_the_allowance(playbook,
     team.set(screen=False, reflections_per_day=None)
     Run.objects.filter(pk=ids[0]).update(success=False, source="check")
     assert estimates.estimate(playbook, ids).dollars == pytest.approx(1.4)
+
+
+@pytest.mark.parametrize("status", [401, 402])
+def test_a_bad_key_or_an_empty_account_keeps_the_runs_for_a_batch(playbook, model, status):
+    model.batches.faults.append(Status(status))
+    runs = imported(playbook)
+    step(2)
+    assert (sizes(model), "resumes by itself" in llm.why_waiting(playbook, "screen")) == ([], True)
+    ModelPause.objects.update(until=timezone.now())
+    step()
+    model.batches.finish()
+    step()
+    assert (statuses(runs), ordinary_calls(model), ModelPause.objects.count()) == (["skipped"] * 3, [], 0)
