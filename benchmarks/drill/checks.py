@@ -18,6 +18,30 @@ def runs_are_kept_once(ledger: Ledger, record: Record) -> Iterator[str]:
             yield f"Run {number} is stored {stored[number]} times, not {due}."
 
 
+def conversations_are_whole(ledger: Ledger, record: Record) -> Iterator[str]:
+    for run in record.runs:
+        turns = script.turns(run["number"])
+        if run["messages"] != 2 * turns or (turns > 1 and run["turns"] != turns):
+            yield f"Run {run['number']} of {turns} turns has {run['turns']}, and {run['messages']} messages."
+    if not any(script.turns(number) > 1 for number in ledger.runs):
+        yield "No run was a conversation."
+
+
+def conversations_keep_their_release(ledger: Ledger, record: Record) -> Iterator[str]:
+    for number, releases in ledger.draws.items():
+        if len(set(releases)) > 1:
+            yield f"The turns of run {number} got the releases {releases}."
+    if (served := {release for releases in ledger.draws.values() for release in releases}) != ledger.sides:
+        yield f"Production got the releases {sorted(served)}, not {sorted(ledger.sides)}."
+
+
+def only_a_harmful_canary_halts(ledger: Ledger, record: Record) -> Iterator[str]:
+    if (statuses := [canary["status"] for canary in record.canaries]) != ["stopped", "halted"]:
+        yield f"The harmless canary and the harmful one ended as {statuses}."
+    elif set(ledger.after_halt) != {record.canaries[-1]["baseline"]}:
+        yield f"After the halt, production got the releases {sorted(set(ledger.after_halt))}."
+
+
 def decisions_are_kept_once(ledger: Ledger, record: Record) -> Iterator[str]:
     deltas = {delta["id"]: delta for delta in record.deltas}
     live = Counter(entry["content"] for entry in record.entries)
@@ -88,14 +112,17 @@ def contexts_are_served(ledger: Ledger, record: Record) -> Iterator[str]:
     for fault in ledger.faults:
         if fault.is_outage and (fault.contexts_missed or not fault.contexts):
             yield f"{fault.name}: {len(fault.contexts)} contexts were served and {fault.contexts_missed} not."
+        if (slowest := max(fault.contexts, default=0)) >= fault.slowest_due:
+            yield f"{fault.name}: a context took {slowest:.1f} s."
 
 
 def faults_strike_and_pass(ledger: Ledger, record: Record) -> Iterator[str]:
     for fault in ledger.faults:
         if fault.unfinished < fault.wanted:
             yield f"{fault.name}: {fault.unfinished} runs were in flight, not {fault.wanted}."
-        if not fault.hits:
-            yield f"{fault.name}: it hit nothing."
+        if fault.hits not in (due := fault.hits_due):
+            limit = f"at least {due[0]}" if fault.hits < due[0] else f"at most {due[-1]}"
+            yield f"{fault.name}: it had {fault.hits} hits, where {limit} were due."
         if "jobs" in fault.cuts and not fault.jobs_cut:
             yield f"{fault.name}: it cut no job short."
         if "requests" in fault.cuts and not any(request.is_cut_by(fault) for request in ledger.unanswered):
@@ -121,6 +148,9 @@ def commits_are_durable(ledger: Ledger, record: Record) -> Iterator[str]:
 FINAL: list[Check] = [
     retried_runs_are_reflected,
     runs_are_kept_once,
+    conversations_are_whole,
+    conversations_keep_their_release,
+    only_a_harmful_canary_halts,
     decisions_are_kept_once,
     counters_are_exact,
     lessons_are_proposed_once,

@@ -5,6 +5,7 @@ import itertools
 import json
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -32,12 +33,13 @@ class Clients:
         self.rush = threading.Event()  # While it is set, nobody pauses between requests.
         self.reviewing = threading.Event()  # While it is clear, decisions pile up.
         self._numbers = itertools.count()
+        self._outcomes: defaultdict[int, Iterator[int]] = defaultdict(itertools.count)  # By release.
+        self._harmful: int | None = None  # The release under which every run fails.
 
     def seed(self) -> None:
         self._ask("admin", "POST", "/playbooks", {"slug": "drill"})
         for content in script.SEEDS:
-            delta = self._ask("admin", "POST", f"{PLAYBOOK}/deltas", {"op": "add", "content": content})
-            self._ask("admin", "POST", f"{PLAYBOOK}/deltas/approve", {"ids": [delta["id"]]})
+            self._add(content)
         self.ledger.keys = [
             entry["key"] for entry in self._ask("admin", "GET", f"{PLAYBOOK}/entries")["items"]
         ]
@@ -66,20 +68,48 @@ class Clients:
         for thread in threads:
             thread.join()
 
-    def report(self) -> None:
+    def start_canary(self, *, is_harmful: bool) -> None:
+        """Half of production gets the newest release, which holds one more entry."""
+        self._ask("admin", "PATCH", PLAYBOOK, {"staged": True})
+        release = self._add(script.ON_TRIAL[is_harmful])
+        rollout = self._ask("admin", "POST", f"{PLAYBOOK}/promote", {"release": release, "share": 0.5})
+        if is_harmful:
+            self._harmful = release
+        else:
+            self.ledger.sides = {rollout["production"], release}
+
+    def _add(self, content: str) -> int:
+        delta = self._ask("admin", "POST", f"{PLAYBOOK}/deltas", {"op": "add", "content": content})
+        return self._ask("admin", "POST", f"{PLAYBOOK}/deltas/approve", {"ids": [delta["id"]]})["release"]
+
+    def report(self) -> list[int]:
+        """Returns the release that each turn was served."""
         number = next(self._numbers)
-        task = script.task(number)
-        given = self._ask("agent", "POST", f"{PLAYBOOK}/context", {"task": task})
-        run = {
-            "id": str(number),
-            "context_id": given["context_id"],
-            "messages": [{"role": "user", "content": task}, {"role": "assistant", "content": "Done."}],
-            "cited": list(script.verdicts(number, self.ledger.keys)),
-            "outcome": {"success": number % 3 > 0, "source": "check"},
-        }
-        for _ in range(2 if number % 10 == 0 else 1):  # As if the first answer had been lost.
-            self._ask("agent", "POST", f"{PLAYBOOK}/runs", run)
-            self.ledger.runs[number] = [entry["key"] for entry in given["entries"]]
+        task, turns = script.task(number), script.turns(number)
+        conversation = {"conversation": str(number)} if turns > 1 else {}
+        messages: list[dict[str, str]] = []
+        releases, served = [], set()
+        for turn in range(1, turns + 1):
+            given = self._ask("agent", "POST", f"{PLAYBOOK}/context", {"task": task, **conversation})
+            releases.append(given["release"])
+            served |= {entry["key"] for entry in given["entries"]}
+            messages.append({"role": "user", "content": task if turn == 1 else f"And part {turn}?"})
+            messages.append({"role": "assistant", "content": f"Part {turn} is done."})
+            name = f"{number}-{turn}" if conversation else str(number)
+            run = {"id": name, "context_id": given["context_id"], "messages": messages, **conversation}
+            if turn == turns:
+                run["cited"] = list(script.verdicts(number, self.ledger.keys))
+                run["outcome"] = {"success": self._succeeds(given["release"]), "source": "check"}
+            for _ in range(2 if number % 10 == 0 else 1):  # As if the first answer had been lost.
+                self._ask("agent", "POST", f"{PLAYBOOK}/runs", run)
+            self.ledger.runs[number] = sorted(served)
+        if self._harmful is None:
+            self.ledger.draws[number] = releases
+        return releases
+
+    def _succeeds(self, release: int) -> bool:
+        """One run in ten fails on each side, so chance cannot halt the harmless canary."""
+        return release != self._harmful and next(self._outcomes[release]) % 10 < 9
 
     def review(self) -> None:
         if self.reviewing.wait(0.2):

@@ -19,6 +19,10 @@ Strike = Callable[[], AbstractContextManager[faults.Hits]]
 
 OUTAGE = 12  # Seconds: more than two sweeps, and more than two of the model's timeouts.
 MODEL_TIMEOUT = 5
+CLIENT_TIMEOUT = 8
+STALLED_UPLOADS = 40
+# A bad key costs the four calls that a worker has in flight, and then at most one in ten seconds.
+HITS_DUE = {"Model: bad key": range(1, 7), "Uploads stalled": range(STALLED_UPLOADS, STALLED_UPLOADS + 1)}
 PILE = 8  # Decisions that the reviewer is working through when a process is killed.
 CUTS = {
     "Worker killed": ("jobs",),
@@ -59,13 +63,17 @@ class Drill:
             "Valkey frozen": partial(faults.freeze_valkey, site),
         }
         self.spoilers = {f"Model: {name}": partial(faults.spoil_model, self.player, name) for name in FAULTS}
+        token = self.clients.tokens["agent"]
+        self.spoilers["Uploads stalled"] = partial(faults.stall_uploads, site, token, STALLED_UPLOADS)
 
     def run(self, rounds: int) -> dict[str, list[str]]:
         """Each check's breaches."""
         self.clients.seed()
+        self.clients.start_canary(is_harmful=False)
         with self.clients.at_work():
             for name, strike in [*self.kills.items()] * rounds + [*(self.broker | self.spoilers).items()]:
                 self._under_load(name, strike)
+        self._do_harm()
         self._settle()
         before_retries = record.read()
         breaches = {"runs_end": list(checks.runs_end(self.ledger, before_retries))}
@@ -96,6 +104,13 @@ class Drill:
         fault = self._strike(name, strike, self.runs)
         self._await_recovery(fault)
 
+    def _do_harm(self) -> None:
+        """Nobody asks after this canary, so a worker has to halt it."""
+        self.clients.start_canary(is_harmful=True)
+        say("A harmful canary")
+        wait_until(lambda: self.clients.report() and record.halted_canaries())
+        self.ledger.after_halt = [release for _ in range(20) for release in self.clients.report()]
+
     def _when_idle(self, name: str, strike: Strike) -> None:
         """A busy worker goes from job to job unwoken, which would hide that it has lost its sweep.
 
@@ -110,6 +125,9 @@ class Drill:
     def _strike(self, name: str, strike: Strike, wanted: int) -> Fault:
         fault = Fault(name, wanted, record.unfinished(), is_outage=name not in self.kills)
         fault.cuts = CUTS.get(name, ()) if wanted else ()
+        fault.hits_due = HITS_DUE.get(name, fault.hits_due)
+        if name == "Uploads stalled":  # A context that had to wait for them would take about this long.
+            fault.slowest_due = CLIENT_TIMEOUT - 1
         self.ledger.faults.append(fault)
         say(f"{name}, with {fault.unfinished} runs in flight")
         fault.began = time.monotonic()

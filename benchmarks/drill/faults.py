@@ -2,12 +2,14 @@
 
 import os
 import signal
+import socket
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from urllib.parse import urlsplit
 
 import redis
 
+from benchmarks.drill.clients import PLAYBOOK
 from benchmarks.drill.stand_in import Player
 from filmroom.runtime import places
 from tests.fixtures.processes import family, first, living
@@ -82,6 +84,29 @@ def freeze_valkey(site: Site) -> Iterator[Hits]:
     """It takes connections and answers nothing."""
     with _frozen(_find(site, "valkey-server")):
         yield _valkey_is_silent
+
+
+@contextmanager
+def stall_uploads(site: Site, token: str, count: int) -> Iterator[Hits]:
+    """Clients send the start of a run, and then nothing. A hit is one that the server has dropped."""
+    address = urlsplit(site.url)
+    start = (
+        f"POST /api/v1{PLAYBOOK}/runs HTTP/1.1\r\nHost: {address.netloc}\r\nAuthorization: Bearer {token}\r\n"
+        'Content-Type: application/json\r\nContent-Length: 100000\r\n\r\n{"task": "'
+    )
+    with ExitStack() as stack:
+        place = (address.hostname, address.port)
+        clients = [stack.enter_context(socket.create_connection(place, timeout=1)) for _ in range(count)]
+        for client in clients:
+            client.sendall(start.encode())
+        yield lambda: sum(map(_has_timed_out, clients))
+
+
+def _has_timed_out(client: socket.socket) -> bool:
+    try:
+        return client.recv(100).startswith(b"HTTP/1.1 408")
+    except OSError:
+        return False
 
 
 @contextmanager

@@ -12,7 +12,9 @@ Row = dict[str, Any]
 QUERIES = {
     "runs": """
         SELECT public_id::int AS number, status, error,
-            EXISTS (SELECT FROM playbooks_transcript WHERE run_id = r.id) AS has_transcript
+            EXISTS (SELECT FROM playbooks_transcript WHERE run_id = r.id) AS has_transcript,
+            (SELECT jsonb_array_length(messages) FROM playbooks_transcript WHERE run_id = r.id) AS messages,
+            (SELECT count(*) FROM playbooks_turn WHERE run_id = r.id) AS turns
         FROM playbooks_run r""",
     "entries": """
         SELECT key, content, served, cited, helpful, harmful
@@ -25,6 +27,7 @@ QUERIES = {
                 WHERE c.delta_id = d.id) AS releases
         FROM playbooks_delta d WHERE origin = 'curator'""",
     "decisions": "SELECT action FROM playbooks_event WHERE actor LIKE '%reviewer%' AND action <> 'token'",
+    "canaries": "SELECT status, baseline FROM playbooks_canary ORDER BY id",
     "jobs": "SELECT id, kind, status, error FROM playbooks_job",
     "settings": "SELECT name, setting FROM pg_settings WHERE name IN ('fsync', 'synchronous_commit')",
 }
@@ -36,6 +39,7 @@ class Record:
     entries: list[Row]
     deltas: list[Row]
     decisions: list[Row]
+    canaries: list[Row]
     jobs: list[Row]
     settings: list[Row]
 
@@ -61,6 +65,10 @@ def reflected() -> int:
 
 def open_jobs() -> int:
     return _number("SELECT count(*) FROM playbooks_job WHERE status IN ('queued', 'running')")
+
+
+def halted_canaries() -> int:
+    return _number("SELECT count(*) FROM playbooks_canary WHERE status = 'halted'")
 
 
 def jobs_cut() -> int:

@@ -9,6 +9,7 @@ SEEDS = [
     "Ask for a photograph of any damage.",
     "End with the next step.",
 ]
+ON_TRIAL = ("Offer a callback.", "Apologise three times.")  # In a harmless canary, and in a harmful one.
 VERDICTS = ("helpful", "harmful", "helpful", "neutral", "helpful", "helpful", "neutral")
 
 
@@ -18,6 +19,11 @@ def task(number: int) -> str:
 
 def number_in(text: str) -> int:
     return int(re.findall(r"Handle ticket (\d+)\.", text)[0])
+
+
+def turns(number: int) -> int:
+    """Every third run is a conversation, which comes a turn at a time."""
+    return 3 if number % 3 == 1 else 1
 
 
 def verdicts(number: int, keys: list[str]) -> dict[str, str]:

@@ -15,6 +15,7 @@ from tests.fixtures.replies import all_different, findings, operation, plan
 
 FAULTS: dict[str, list[Any]] = {
     "429": [Status(429, "rate limited", retry_after=2)],
+    "bad key": [Status(401, "invalid x-api-key")],
     "529": [Status(529, "overloaded")],
     "garbage": [Garbage(), "Certainly! Here is a poem.", CutOff(), {"operations": 7, "lessons": "none"}],
     "silence": [Silence()],

@@ -18,6 +18,9 @@ def sound():
     ledger = Ledger(
         keys=["a", "b", "c"],
         runs={number: ["a", "b", "c"] for number in numbers},
+        sides={2, 3},
+        draws={0: [2], 16: [3, 3, 3]},
+        after_halt=[2, 2],
         decisions={1: Decision("approved", APPROVED, 4), 2: Decision("rejected", REJECTED)},
         faults=[
             Fault(
@@ -41,7 +44,12 @@ def sound():
         (3, "pending", WAITING, 2, [17, 16], []),
     ]
     return ledger, Record(
-        runs=[{"number": n, "status": "reflected", "error": "", "has_transcript": True} for n in numbers],
+        runs=[
+            {"number": n, "status": "reflected", "error": "", "has_transcript": True}
+            | ({"messages": 6, "turns": 3} if n == 16 else {"messages": 2, "turns": 0})
+            for n in numbers
+        ],
+        canaries=[{"status": "stopped", "baseline": 2}, {"status": "halted", "baseline": 2}],
         entries=[dict(zip(counters, entry, strict=True)) for entry in entries],
         deltas=[dict(zip(fields, delta, strict=True)) for delta in deltas],
         decisions=[{"action": "approve"}, {"action": "reject"}],
@@ -66,6 +74,21 @@ DOCTORINGS = {
         "doubled": lambda _, found: found.runs.append(found.runs[0]),
         "half stored": lambda _, found: change(found.runs[0], has_transcript=False),
         "never acknowledged": lambda ledger, _: ledger.runs.pop(8),
+    },
+    "conversations_are_whole": {
+        "turn lost": lambda _, found: change(found.runs[2], turns=2),
+        "history doubled": lambda _, found: change(found.runs[2], messages=12),
+        "none sent": lambda ledger, _: ledger.runs.pop(16),
+    },
+    "conversations_keep_their_release": {
+        "drawn again": lambda ledger, _: ledger.draws[16].append(2),
+        "staging served": lambda ledger, _: ledger.draws.update({8: [4]}),
+        "canary never served": lambda ledger, _: ledger.draws.pop(16),
+    },
+    "only_a_harmful_canary_halts": {
+        "harmless halted": lambda _, found: change(found.canaries[0], status="halted"),
+        "harmful runs on": lambda _, found: change(found.canaries[1], status="running"),
+        "still served": lambda ledger, _: ledger.after_halt.append(5),
     },
     "decisions_are_kept_once": {
         "rejection forgotten": lambda _, found: change(found.deltas[1], status="pending"),
@@ -104,11 +127,13 @@ DOCTORINGS = {
     "retried_runs_are_reflected": {"still failed": fail_by_garbage},
     "contexts_are_served": {
         "one missed": lambda ledger, _: change(ledger.faults[1], contexts_missed=1),
+        "held up": lambda ledger, _: change(ledger.faults[1], slowest_due=0.05),
         "none asked for": lambda ledger, _: change(ledger.faults[1], contexts=[]),
     },
     "faults_strike_and_pass": {
         "too little load": lambda ledger, _: change(ledger.faults[0], unfinished=2),
         "no hit": lambda ledger, _: change(ledger.faults[1], hits=0),
+        "too many calls": lambda ledger, _: change(ledger.faults[1], hits_due=range(1, 7)),
         "no job cut": lambda ledger, _: change(ledger.faults[0], jobs_cut=0),
         "no request cut": lambda ledger, _: ledger.unanswered.clear(),
         "no recovery": lambda ledger, _: change(ledger.faults[0], recovery=None),
