@@ -9,7 +9,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from agents.llm.choice import spec_for
-from agents.llm.errors import ModelError, Paused, TemporaryFailure
+from agents.llm.errors import CapReached, ModelError, Paused, PermanentFailure, TemporaryFailure
 from agents.models import ModelPause
 from playbooks.catalog import MODEL_ROLES
 from playbooks.models import Playbook
@@ -51,6 +51,8 @@ def guard(model: str) -> Iterator[None]:
         yield
     except ModelError as error:
         if error.block is None:
+            if is_trial and isinstance(error, PermanentFailure) and not isinstance(error, CapReached):
+                end(model)  # It read the request, and found fault with that alone.
             raise
         pause = begin(model, error, is_trial=is_trial)
         # A firewall may refuse one trace and pass all others. Such a request has to use up its job's tries,

@@ -123,6 +123,17 @@ def test_a_call_from_before_the_pause_does_not_end_it(db):
     assert ModelPause.objects.exists()
 
 
+@pytest.mark.parametrize(("answer", "pauses_left"), [(Status(400, "unknown field"), 0), (Status(500), 1)])
+def test_a_try_that_fails_otherwise_ends_the_pause_only_if_the_model_read_it(
+    playbook, model, answer, pauses_left
+):
+    model.script("reflector", Status(401), answer)
+    report(playbook)
+    wait_it_out()
+    wait_it_out()
+    assert (len(model.requests), ModelPause.objects.count()) == (2, pauses_left)
+
+
 def test_traces_that_a_firewall_refuses_fail_alone(playbook, model, settings):
     settings.FILMROOM_JOB_TRIES = 1
     model.always("reflector", lambda asked: ProxyPage(403) if "DROP" in asked.user else findings())
