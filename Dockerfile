@@ -2,7 +2,7 @@ FROM python:3.12-slim AS build
 RUN pip install --no-cache-dir uv
 COPY . /source
 # `uv sync` applies the version constraints in pyproject.toml.
-RUN UV_PROJECT_ENVIRONMENT=/app uv sync --project /source --no-dev --no-editable --compile-bytecode
+RUN UV_PROJECT_ENVIRONMENT=/app uv sync --project /source --no-dev --all-extras --no-editable --compile-bytecode
 
 FROM python:3.12-slim
 RUN useradd --create-home --uid 1000 filmroom && install -d -o filmroom -m 700 /data

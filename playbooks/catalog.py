@@ -18,7 +18,7 @@ from playbooks.rollout import promotions
 from playbooks.runs import scores
 
 MODEL_ROLES = ("screen", "reflector", "curator", "generator", "judge")
-PROVIDERS = ("anthropic", "openai")
+PROVIDERS = ("anthropic", "bedrock", "vertex", "openai")
 # For an agent in production. The defaults suit a first try: every run is learned from.
 SUGGESTED = {"screen": True, "reflect_on": "flagged", "reflections_per_day": 200, "min_support": 2}
 SETTINGS = (

@@ -1,6 +1,14 @@
 """The one way to ask a language model. The vendors' SDKs are imported on the first call, not here."""
 
-from agents.llm.choice import Model, model_for, parse_model, profile_for, spec_for, what_is_missing
+from agents.llm.choice import (
+    Model,
+    model_for,
+    parse_model,
+    profile_for,
+    spec_for,
+    usable_model,
+    what_is_missing,
+)
 from agents.llm.conversation import Conversation, ask, check_connection
 from agents.llm.errors import (
     BadReply,
@@ -42,6 +50,7 @@ __all__ = [
     "spec_for",
     "spent_on",
     "spent_today",
+    "usable_model",
     "what_is_missing",
     "why_waiting",
 ]

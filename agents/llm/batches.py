@@ -103,10 +103,10 @@ def record(role: str, model: Model, reply: Reply, run: Run, error: str) -> None:
 def _client() -> Iterator["Anthropic"]:
     import anthropic  # Slow to import, and pages import this module for its prices.
 
-    from agents.llm.adapters import claude
+    from agents.llm.adapters import clients
 
     try:
-        yield claude.client()
+        yield clients.direct()
     except anthropic.APIStatusError as error:
         status = error.status_code
         failure = failure_from_status("Message Batches", status, error.body, error.response.headers)

@@ -15,11 +15,13 @@ from agents.llm.scopes import Scope, current_scope
 from agents.llm.shapes import Reply, Request, Tool, Turn, Usage, estimate_tokens
 from agents.llm.spending import check_hard_cap, daily_cap_notice
 from agents.locks import wait_for_lock
+from agents.model_properties import CLAUDE_PROVIDERS
 from agents.models import ModelCall
 from playbooks.models import Playbook, Run
 from playbooks.privacy import scrub
 
-ADAPTERS = {"anthropic": "agents.llm.adapters.claude", "openai": "agents.llm.adapters.compatible"}
+ADAPTERS = dict.fromkeys(CLAUDE_PROVIDERS, "agents.llm.adapters.claude")
+ADAPTERS["openai"] = "agents.llm.adapters.compatible"
 
 
 def call(

@@ -1,7 +1,8 @@
 """Which model plays a role, and what is missing when none can."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
+from importlib.metadata import distributions
 
 from django.conf import settings
 
@@ -15,6 +16,11 @@ from playbooks.models import Playbook
 
 DEFAULT_MODEL = "anthropic:claude-sonnet-5-5"
 SCREEN_MODEL = "anthropic:claude-haiku-5-5"
+# The library that each cloud's extra installs, and the variables that it needs.
+CLOUDS = {
+    "bedrock": ("boto3", ["AWS_REGION"]),
+    "vertex": ("google-auth", ["CLOUD_ML_REGION", "ANTHROPIC_VERTEX_PROJECT_ID"]),
+}
 
 
 @dataclass(frozen=True)
@@ -68,7 +74,18 @@ def usable_model(spec: str) -> Model:
         raise Paused(f"Set ANTHROPIC_API_KEY to use {model}.")
     if model.provider == "openai" and not (settings.OPENAI_BASE_URL or settings.OPENAI_API_KEY):
         raise Paused(f"Set OPENAI_BASE_URL, or OPENAI_API_KEY, to use {model}.")
+    if model.provider in CLOUDS:
+        library, needed = CLOUDS[model.provider]
+        if unset := [name for name in needed if not getattr(settings, name)]:
+            raise Paused(f"Set {' and '.join(unset)} to use {model}.")
+        if not _is_installed(library):
+            raise Paused(f"Install Filmroom with the extra “{model.provider}” to use {model}.")
     return model
+
+
+@cache
+def _is_installed(library: str) -> bool:
+    return any(distributions(name=library))
 
 
 def spec_for(playbook: Playbook | None, role: str) -> str:

@@ -38,6 +38,7 @@ class Conversation:
         max_tokens: int | None = None,
         model: Model | None = None,
         is_varied: bool = False,
+        tries: int = TRIES,
     ) -> None:
         self.role, self.playbook, self.run, self.tools = role, playbook, run, tuple(tools)
         self.model = model or model_for(playbook, role)
@@ -46,7 +47,7 @@ class Conversation:
         )
         self.max_tokens = max_tokens or self.model.profile.room_for()
         self.turns: list[Turn] = []
-        self.is_varied = is_varied
+        self.is_varied, self.tries = is_varied, tries
 
     def say(self, text: str) -> None:
         self.turns.append(Turn("user", text))
@@ -85,7 +86,7 @@ class Conversation:
 
     def _next_turn(self, schema: dict[str, Any] | None, read: Callable[[str], None]) -> Reply:
         limit = self.max_tokens
-        for attempt in range(TRIES):
+        for attempt in range(self.tries):
             turns = tuple(self.turns)
             request = Request(
                 self.role, self.system, turns, limit, schema, self.tools, attempt, self.is_varied
@@ -109,7 +110,9 @@ class Conversation:
             if reply.stop == "cut_off":
                 is_still_thinking = "{" not in reply.text if schema else not reply.text.strip()
                 limit += max(limit, THINKING_TOKENS if is_still_thinking else 0)
-        raise BadReply(f"{self.model} gave no usable reply in {TRIES} tries. The last {fault}")
+        if self.tries == 1:
+            raise BadReply(f"The reply of {self.model} {fault}")
+        raise BadReply(f"{self.model} gave no usable reply in {self.tries} tries. The last {fault}")
 
 
 def read_structured(text: str, shape: type[Shape]) -> Shape:

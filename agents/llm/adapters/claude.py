@@ -1,11 +1,10 @@
 """Claude, through the `anthropic` SDK."""
 
-from functools import lru_cache
 from typing import Any
 
 import anthropic
-from django.conf import settings
 
+from agents.llm.adapters import clients
 from agents.llm.choice import Model
 from agents.llm.errors import TemporaryFailure, failure_from_status, failure_in_body, refuse_page
 from agents.llm.shapes import Reply, Request, Stop, ToolCall, Turn, Usage
@@ -21,21 +20,9 @@ STOPS: dict[str, Stop] = {
 }
 
 
-@lru_cache(maxsize=4)
-def _client(key: str, url: str, seconds: float) -> anthropic.Anthropic:
-    # The SDK's own retries would go unrecorded, and it sleeps for as long as retry-after says.
-    timeout = anthropic.Timeout(seconds, connect=min(seconds, 10))
-    return anthropic.Anthropic(api_key=key, base_url=url, timeout=timeout, max_retries=0)
-
-
-def client() -> anthropic.Anthropic:
-    url = settings.ANTHROPIC_BASE_URL or "https://api.anthropic.com"
-    return _client(settings.ANTHROPIC_API_KEY, url, settings.FILMROOM_MODEL_TIMEOUT)
-
-
 def send(model: Model, request: Request) -> Reply:
     try:
-        response = client().messages.with_raw_response.create(
+        response = clients.for_model(model).messages.with_raw_response.create(
             **parameters(model, request), extra_headers={"X-Filmroom-Role": request.role}
         )
     except anthropic.APIStatusError as error:
@@ -46,6 +33,10 @@ def send(model: Model, request: Request) -> Reply:
         raise TemporaryFailure(f"{model} did not answer in time.") from error
     except anthropic.APIConnectionError as error:
         raise TemporaryFailure(f"{model} could not be reached ({error.__cause__ or error}).") from error
+    except Exception as error:
+        if lacking := clients.credentials_failure(model, error):
+            raise lacking from error
+        raise
     refuse_page(str(model), response.status_code, response.http_response.text, response.headers)
     try:
         message = response.http_response.json()
@@ -81,7 +72,11 @@ def parameters(model: Model, request: Request) -> dict[str, Any]:
             for tool in request.tools
         ]
         # Only with tools is the history likely to be read again, which repays the dearer cache write.
-        body["cache_control"] = CACHE
+        if model.provider == "anthropic":
+            body["cache_control"] = CACHE
+        else:  # Bedrock and Vertex have rejected it at the top level.
+            blocks = body["messages"][-1]["content"]
+            blocks[-1] = blocks[-1] | {"cache_control": CACHE}
     effort = model.properties.effort
     output: dict[str, Any] = {} if effort == "default" else {"effort": effort}
     if request.schema:
