@@ -15,11 +15,13 @@ from hypothesis import settings as hypothesis_settings
 from filmroom.runtime.leases import servers
 
 TESTS = Path(__file__).parent
+DEVELOPERS_ENVIRONMENT = dict(os.environ)
 
 
 def isolate_environment():
     """No test may reach the developer's database or spend their model keys."""
     theirs = ("FILMROOM_", "ANTHROPIC_", "OPENAI_", "TYPESAFE_", "CELERY_", "DATABASE_URL", "REDIS_URL")
+    theirs += ("AWS_", "GOOGLE_", "CLOUD_ML_")
     for name in list(os.environ):
         if name.startswith(theirs) and name not in ("FILMROOM_CACHE", "FILMROOM_REQUIRE_BROWSER"):
             del os.environ[name]
@@ -28,6 +30,7 @@ def isolate_environment():
     os.environ.update(
         FILMROOM_HOME=home,
         FILMROOM_UNSAFE_NO_FSYNC="1",
+        AWS_EC2_METADATA_DISABLED="true",
         DJANGO_SETTINGS_MODULE="filmroom.settings",
         DJANGO_ALLOW_ASYNC_UNSAFE="1",  # Playwright keeps an event loop running in the test's thread.
     )
@@ -51,6 +54,14 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"browser", "make_site", "client_site"} & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture
+def developers_environment(request):
+    """The variables from before `isolate_environment`, keys included. Only `-m live` gets them."""
+    if request.config.option.markexpr.strip() != "live":
+        pytest.skip("It spends money, so it runs only under `-m live`.")
+    return DEVELOPERS_ENVIRONMENT
 
 
 @pytest.fixture(scope="session")

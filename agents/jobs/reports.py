@@ -17,6 +17,8 @@ EVERY = 20  # Seconds between a worker's reports.
 GONE_AFTER = timedelta(seconds=3 * EVERY)
 REPORTED = (
     "ANTHROPIC_",
+    "AWS_REGION",
+    "CLOUD_ML_REGION",
     "OPENAI_",
     "TYPESAFE_",
     "FILMROOM_MODEL",

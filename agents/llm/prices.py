@@ -10,6 +10,8 @@ from agents.llm.choice import Model
 from agents.llm.shapes import Usage
 from agents.models import ModelPrice
 
+SELLERS = {"bedrock": "aws", "vertex": "google"}  # As genai-prices names them.
+
 
 def _given(model: Model) -> dict[str, float] | None:
     """From the environment, or else from the Settings page."""
@@ -41,7 +43,9 @@ def cost_of(model: Model, usage: Usage) -> Decimal | None:
 
     try:
         found = genai_prices.calc_price(
-            genai_prices.Usage(**asdict(usage)), model.name, provider_id=model.provider
+            genai_prices.Usage(**asdict(usage)),
+            model.name,
+            provider_id=SELLERS.get(model.provider, model.provider),
         )
     except (LookupError, ValueError):  # ValueError: the server's token counts do not add up.
         return None

@@ -49,12 +49,13 @@ def restore(file: Path, yes: bool) -> None:
 
 
 @click.command()
-def doctor() -> None:
+@click.option("--call-models", is_flag=True, help="Also make one tiny paid call for each role.")
+def doctor(call_models: bool) -> None:
     """Check the installation, and say how to mend what is wrong. Exits with 1 on a fault."""
     from filmroom.runtime.doctor import examine
 
     faults = []
-    for finding in examine():
+    for finding in examine(call_models):
         colour = {"ok": "green", "warning": "yellow", "fault": "red"}[finding.level]
         click.echo(f"{click.style(f'{finding.level:8}', fg=colour)}{finding.subject:12}{finding.text}")
         if finding.cure:

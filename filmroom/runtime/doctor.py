@@ -11,7 +11,7 @@ from django.conf import settings
 from django.db import Error, connection
 from django.db.migrations.loader import MigrationLoader
 
-from agents import llm
+from agents import llm, probes
 from agents.jobs import reports
 from agents.llm import pauses, spending
 from filmroom.accounts.people import admins
@@ -180,6 +180,26 @@ def _workers_models() -> Iterator[Finding]:
         yield Finding("ok", "Settings", f"This shell differs from the worker in {', '.join(names)}.")
 
 
+def _calls() -> Iterator[Finding]:
+    if pending_migrations():
+        yield Finding(
+            "fault", "Calls", "None was made, since none can be recorded.", "Run `filmroom migrate`."
+        )
+        return
+    costs = []
+    for result in probes.run_all():
+        cost = "price unknown" if result.cost is None else f"${result.cost:.4f}"
+        if error := result.error:
+            text = f"{result.name}, {cost}: {_one_line(error)}"
+            yield Finding("fault", "Call", text, error.block.cure if error.block else "")
+        elif call := result.call:
+            used = f"{call.input_tokens:,} tokens in and {call.output_tokens:,} out, {call.seconds:.1f} s"
+            yield Finding("ok", "Call", f"{result.name}, {cost}: {result.spec}, {used}")
+        costs += [result.cost] if result.call else []
+    text = f"{len(costs)} made with this shell's settings, for ${sum(filter(None, costs)):.4f}"
+    yield Finding("ok", "Calls", text + (f", and {costs.count(None)} have no price" if None in costs else ""))
+
+
 def _through(server: Server, *checks: Callable[[], Iterator[Finding]]) -> Iterator[Finding]:
     try:
         with servers(server):
@@ -193,11 +213,13 @@ def _through(server: Server, *checks: Callable[[], Iterator[Finding]]) -> Iterat
         yield Finding("fault", server.title, _one_line(error), cure)
 
 
-def examine() -> Iterator[Finding]:
+def examine(call_models: bool = False) -> Iterator[Finding]:
     yield from _disk()
     yield from _through(POSTGRES, _postgres, _schema)
     yield from _through(VALKEY, _broker)
     yield from _models()
+    if call_models:
+        yield from _through(POSTGRES, _calls)
     if settings.DEBUG:
         yield Finding("warning", "Settings", "Error pages show internals.", "Unset FILMROOM_DEBUG.")
     if settings.FILMROOM_URL.startswith("http://"):
