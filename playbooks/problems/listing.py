@@ -9,8 +9,8 @@ from django.db.models import (
     Case,
     Count,
     Exists,
-    ExpressionWrapper,
     F,
+    Func,
     OuterRef,
     Q,
     QuerySet,
@@ -19,14 +19,37 @@ from django.db.models import (
     When,
 )
 from django.db.models.functions import Greatest, TruncDate
-from django.db.models.lookups import IsNull
 from django.utils import timezone
 
 from playbooks.errors import NotFound
-from playbooks.models import Canary, Change, Delta, Finding, Playbook, Problem, Sighting, Status, Support
+from playbooks.models import Canary, Delta, Finding, Playbook, Problem, Sighting, Status, Support
 from playbooks.models.deltas import DeltaQuerySet
 
 TREND_DAYS = 14
+
+
+class _IsRolledBack(Func):
+    """Whether a rollback has reversed one of a delta's changes, and no later one has brought it back.
+
+    A change without a delta puts an entry back as it once was, and revisions are numbered in order. While
+    production has the delta, only rollbacks that it has too count. Through the ORM, this made every query
+    for problems three times slower to build.
+    """
+
+    output_field = BooleanField()
+    template = """EXISTS (
+        SELECT FROM playbooks_change fix
+        JOIN playbooks_release made ON made.id = fix.release_id
+        JOIN playbooks_playbook book ON book.id = made.playbook_id
+        WHERE fix.delta_id = %(expressions)s AND (
+            SELECT back.after_id <= fix.before_id
+                OR (fix.after_id IS NOT NULL AND back.after_id IS NULL AND back.merged_into_id IS NULL)
+            FROM playbooks_change back JOIN playbooks_release later ON later.id = back.release_id
+            WHERE back.entry_id = fix.entry_id AND back.delta_id IS NULL AND later.number > made.number
+                AND (NOT book.staged OR later.number <= book.promoted OR book.promoted < made.number)
+            ORDER BY later.number DESC LIMIT 1
+        )
+    )"""
 
 
 def with_status(problems: QuerySet[Problem]) -> QuerySet[Any]:
@@ -35,7 +58,7 @@ def with_status(problems: QuerySet[Problem]) -> QuerySet[Any]:
     They are never stored, so no decision, undo or promotion can leave them behind.
     """
     fixes = Support.objects.filter(problem=OuterRef("pk"))
-    approvals = fixes.filter(~Exists(_rolled_back(OuterRef("holder"))), holder__status=Status.APPROVED)
+    approvals = fixes.filter(~_IsRolledBack("holder"), holder__status=Status.APPROVED)
     approvals = approvals.order_by("-holder__decision_id")
     last_fix = Greatest(
         Subquery(approvals.values("holder__decision__created_at")[:1]),
@@ -74,26 +97,6 @@ def with_status(problems: QuerySet[Problem]) -> QuerySet[Any]:
             )
         )
     )
-
-
-def _rolled_back(delta: OuterRef) -> QuerySet[Change]:
-    """The delta's changes that a rollback has reversed, and that no later one has brought back.
-
-    While production has a change, only the rollbacks that production has too can reverse it.
-    """
-    promoted = F("release__playbook__promoted")
-    counts = (
-        Q(release__playbook__staged=False)
-        | Q(release__number__lte=promoted)
-        | Q(release__playbook__promoted__lt=OuterRef("release__number"))
-    )
-    # A change without a delta puts an entry back as it once was. Revisions are numbered in order.
-    later = Change.objects.filter(counts, entry=OuterRef("entry"), delta=None, pk__gt=OuterRef("pk"))
-    is_earlier = Q(after__lte=OuterRef("before")) | Q(
-        IsNull(OuterRef("after"), False), after=None, merged_into=None
-    )
-    last = later.order_by("-pk").values(is_earlier=ExpressionWrapper(is_earlier, BooleanField()))[:1]
-    return Change.objects.filter(Subquery(last), delta=delta)
 
 
 def status_of(problem: Problem) -> str:
