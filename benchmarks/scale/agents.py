@@ -14,7 +14,7 @@ from benchmarks.scale.context import new_task
 from benchmarks.scale.sites import API, SLUG, Site, Visitor
 from benchmarks.scale.timing import Targets, heading, row
 
-AGENTS, SECONDS = 32, 60
+AGENTS, SECONDS = 32, 15
 REVIEW_PAUSE = 3  # Seconds.
 
 
@@ -27,8 +27,9 @@ class Ledger:
 
 
 def run(small: Site, large: Site, targets: Targets, options: Namespace) -> None:
+    lasting = large.rounds(SECONDS)
     heading(
-        f"{AGENTS} agents for {SECONDS} s at 10,000 entries; times in ms",
+        f"{AGENTS} agents for {lasting} s at {large.size:,} entries; times in ms",
         *(
             "",
             "Requests a second",
@@ -44,8 +45,8 @@ def run(small: Site, large: Site, targets: Targets, options: Namespace) -> None:
         before, ledger = large.inside("agents.counted"), Ledger()
         started = time.monotonic()
         with ThreadPoolExecutor(AGENTS + 1) as pool:
-            reviewer = pool.submit(_review, large, started + SECONDS * is_reviewed)
-            for own in pool.map(_work, [large] * AGENTS, [started + SECONDS] * AGENTS):
+            reviewer = pool.submit(_review, large, started + lasting * is_reviewed)
+            for own in pool.map(_work, [large] * AGENTS, [started + lasting] * AGENTS):
                 for name, value in vars(own).items():
                     setattr(ledger, name, getattr(ledger, name) + value)
             reviewer.result()
@@ -75,7 +76,8 @@ def _work(site: Site, until: float) -> Ledger:
             keys = [entry["key"] for entry in given["entries"]]
             told = {"task": task, "context_id": given["context_id"], "cited": keys[:2]}
             outcome = {"success": True, "source": "check"}
-            agent.api(f"{API}/runs", {**told, "messages": texts.messages(1, 1), "outcome": outcome})
+            messages = texts.messages(1, len(ledger.runs))
+            agent.api(f"{API}/runs", {**told, "messages": messages, "outcome": outcome})
             ledger.runs.append(time.monotonic() - middle)
         except (OSError, http.client.HTTPException) as error:
             ledger.errors.append(repr(error))

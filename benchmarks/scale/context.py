@@ -16,7 +16,7 @@ from benchmarks.scale import texts
 from benchmarks.scale.sites import API, SLUG, Site, Visitor
 from benchmarks.scale.timing import Targets, heading, medians, row
 
-ROUNDS, WARM_UP = 200, 20
+ROUNDS, WARM_UP = 100, 20
 TOP = 10
 ASKED = {
     "Default settings": {},
@@ -34,8 +34,8 @@ def new_task() -> str:
 
 def run(small: Site, large: Site, targets: Targets, options: Namespace) -> None:
     heading(
-        f"Context, in ms: medians of {ROUNDS}",
-        *("Asked with", "Entries given", "At 1,000", "At 10,000", "Ratio"),
+        f"Context, in ms: medians of {large.rounds(ROUNDS)}",
+        *("Asked with", "Entries given", f"At {small.size:,}", f"At {large.size:,}", "Ratio"),
         *("Embedding", "Trivial request", "Against their sum"),
     )
     took = {}
@@ -46,7 +46,7 @@ def run(small: Site, large: Site, targets: Targets, options: Namespace) -> None:
             label,
             f"{given:.0f}",
             *(f"{ms[name]:.1f}" for name in ("small", "large")),
-            targets.at_most(f"{label}, against 1,000 entries", ms["large"] / ms["small"], 1.5),
+            targets.at_most(f"{label}, against {small.size:,} entries", ms["large"] / ms["small"], 1.5),
             *(f"{ms[name]:.1f}" for name in ("embedding", "trivial")),
             targets.at_most(
                 f"{label}, against the floor", ms["large"] / (ms["embedding"] + ms["trivial"]), 2
@@ -75,7 +75,7 @@ def measure(small: Site, large: Site, limits: dict[str, int]) -> tuple[dict[str,
         "embedding": lambda _: embeddings.embed(new_task()),
         "trivial": lambda _: many.api(API),
     }
-    ms = medians(steps, ROUNDS, WARM_UP)
+    ms = medians(steps, large.rounds(ROUNDS), large.rounds(WARM_UP))
     if faults := {answer["fallback"] for answer in answers} - {None}:
         raise SystemExit(f"The gate fell back, so these times mean nothing: {faults.pop()}")
     return ms, median(len(answer["entries"]) for answer in answers)

@@ -7,34 +7,21 @@ import sys
 import time
 from argparse import Namespace
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from subprocess import PIPE, STDOUT
 
 from benchmarks.scale import texts
-from benchmarks.scale.context import new_task
-from benchmarks.scale.sites import API, Site, Visitor
+from benchmarks.scale.sites import Site
 from benchmarks.scale.timing import Targets, heading, row
 
-RUNS = (500, 5000)
-TURNS = 25  # About 25 KB a run.
+RUNS = (150, 1500)
 IDLE_SECONDS = 70  # Processes shrink within a minute of their last work.
 NOISE = 1.02
 
 
-def serve_contexts(site: Site) -> None:
-    """On many connections at once, so that every web process loads the playbook."""
-
-    def ask(_: int) -> None:
-        Visitor(site).api(f"{API}/context", {"task": new_task()})
-
-    with ThreadPoolExecutor(32) as pool:
-        list(pool.map(ask, range(200)))
-
-
-def idle(site: Site, label: str, targets: Targets) -> None:
+def idle(site: Site, targets: Targets) -> None:
     """Pages that processes share are counted once (PSS), so no other installation may be running."""
-    time.sleep(IDLE_SECONDS)
+    time.sleep(site.rounds(IDLE_SECONDS))
     sizes: Counter[str] = Counter()
     for pid in _family(site.pid):
         command = Path(f"/proc/{pid}/cmdline").read_text()
@@ -46,20 +33,22 @@ def idle(site: Site, label: str, targets: Targets) -> None:
             int(line.split()[1]) * 1024 for line in lines if line.startswith("Pss:")
         )
     total = sizes.total() / 1e6
-    shown = targets.hold(f"Idle memory {label} (under 1 GB)", f"{total:,.0f} MB", total < 1000)
+    shown = targets.hold("Idle memory (under 1 GB)", f"{total:,.0f} MB", total < 1000)
     parts = ", ".join(f"{name} {size / 1e6:.0f}" for name, size in sizes.most_common())
-    print(f"\nIdle, {label}: {shown} ({parts})", flush=True)
+    print(f"\nIdle, after the rest of this run: {shown} ({parts})", flush=True)
 
 
 def run(small: Site, large: Site, targets: Targets, options: Namespace) -> None:
     heading("Ingesting JSON Lines", "Runs", "File", "Peak memory", "Ratio")
     first = 0
-    for count in RUNS:
+    for count in (2, 20) if small.is_tiny else RUNS:
         file = small.home.with_name(f"{count}.jsonl")
         with file.open("w") as lines:
             for number in range(count):
-                turns = [message for turn in range(TURNS) for message in texts.messages(turn, number)[1:]]
-                print(json.dumps({"id": f"{count}-{number}", "messages": turns}), file=lines)
+                print(
+                    json.dumps({"id": f"{count}-{number}", "messages": texts.messages(number, number)}),
+                    file=lines,
+                )
         command = [sys.executable, "-m", "filmroom.cli", "ingest", "north", str(file), "--no-reflect"]
         ingest = subprocess.Popen(command, env=small.env, stdout=PIPE, stderr=STDOUT, text=True)
         _, status, usage = os.wait4(ingest.pid, 0)

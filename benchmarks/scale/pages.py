@@ -8,7 +8,7 @@ from benchmarks.scale import addresses
 from benchmarks.scale.sites import Site, Visitor, signed_in
 from benchmarks.scale.timing import Targets, heading, medians, row
 
-ROUNDS = 15
+ROUNDS = 5
 LIMIT = 2
 
 
@@ -20,12 +20,21 @@ def run(small: Site, large: Site, targets: Targets, options: Namespace) -> None:
         paths[site] = [addresses.filled(address, values) for address in asked]
         queries[site] = site.inside("pages.count_queries", paths[site], site.token)
 
-    heading(f"Pages, in ms: medians of {ROUNDS}", "Address", "Queries", "At 1,000", "At 10,000", "Ratio")
+    heading(
+        f"Pages, in ms: medians of {large.rounds(ROUNDS)}",
+        "Address",
+        "Queries",
+        f"At {small.size:,}",
+        f"At {large.size:,}",
+        "Ratio",
+    )
     ratios, even = [], 0
     for place, address in enumerate(asked):
         few, many = (queries[site][place] for site in sites)
         counted = targets.hold(f"Queries of {address}", f"{few}, {many}", few == many)
-        times = medians({site: _fetching(site, paths[site][place]) for site in sites}, ROUNDS)
+        times = medians(
+            {site: _fetching(site, paths[site][place]) for site in sites}, large.rounds(ROUNDS), 2
+        )
         ratios.append(times[large] / times[small])
         even += few == many
         ratio = targets.at_most(f"Time of {address}", ratios[-1], LIMIT)

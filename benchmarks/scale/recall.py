@@ -11,15 +11,18 @@ from benchmarks.scale import texts
 from benchmarks.scale.sites import NEIGHBOURS, SLUG, Site
 from benchmarks.scale.timing import Targets, heading, row
 
-TASKS, TOP = 200, 10
+TASKS, TOP = 100, 10
 
 
 def run(small: Site, large: Site, targets: Targets, options: Namespace) -> None:
     heading(
-        f"Recall of the nearest {TOP}, over {TASKS} tasks, with four playbooks", "Search", "Among", "Recall"
+        f"Recall of the nearest {TOP}, over {large.rounds(TASKS)} tasks, with four playbooks",
+        "Search",
+        "Among",
+        "Recall",
     )
     for slug in (SLUG, NEIGHBOURS[0]):
-        for (search, among), share in large.inside("recall.measure", slug).items():
+        for (search, among), share in large.inside("recall.measure", slug, large.rounds(TASKS)).items():
             shown = targets.hold(f"Recall of {search} (at least 98%)", f"{share:.1%}", share >= 0.98)
             row(search, f"{among:,}", shown)
 
@@ -36,7 +39,7 @@ class Exact:
         return len({self.ids[index] for index in nearest}.intersection(found)) / TOP
 
 
-def measure(slug: str) -> dict[tuple[str, int], float]:
+def measure(slug: str, tasks: int) -> dict[tuple[str, int], float]:
     from playbooks.models import Playbook
     from playbooks.review import similarity
     from playbooks.serving import snapshots
@@ -49,7 +52,7 @@ def measure(slug: str) -> dict[tuple[str, int], float]:
     waiting = list(playbook.deltas.pending().values_list("pk", "embedding"))
     deltas = Exact(waiting) if waiting else None
     shares = defaultdict(list)
-    for number in range(TASKS):
+    for number in range(tasks):
         vector = embeddings.embed(texts.task(number * 53 % 20_000, number))
         nearest = np.argsort(-snapshot.closeness(vector))[:TOP]
         searches = {

@@ -39,7 +39,7 @@ class Reviewer(Visitor):
 
 def run(small: Site, large: Site, targets: Targets, options: Namespace) -> None:
     heading(
-        f"Reviewing, in ms: medians of {ROUNDS}",
+        f"Reviewing, in ms: medians of {large.rounds(ROUNDS)}",
         *("Entries", "Approve and show the next", "Trivial page", "Ratio", "The next context"),
     )
     for site in (small, large):
@@ -47,8 +47,14 @@ def run(small: Site, large: Site, targets: Targets, options: Namespace) -> None:
         ratio = targets.at_most(f"Approving at {site.size:,} entries", approve / trivial, 3)
         row(f"{site.size:,}", f"{approve:.1f}", f"{trivial:.1f}", ratio, f"{context:.0f}")
 
-    heading(f"Publishing one delta: {ROUNDS} times", "", "At 1,000", "At 10,000", "Ratio")
-    few, many = (site.inside("review.publish") for site in (small, large))
+    heading(
+        f"Publishing one delta: {large.rounds(ROUNDS)} times",
+        "",
+        f"At {small.size:,}",
+        f"At {large.size:,}",
+        "Ratio",
+    )
+    few, many = (site.inside("review.publish", site.rounds(ROUNDS)) for site in (small, large))
     for name in few:
         ratio = targets.at_most(f"Publishing, {name}", many[name] / few[name], ALIKE)
         row(name, f"{few[name]:,.1f}", f"{many[name]:,.1f}", ratio)
@@ -63,7 +69,7 @@ def _review(site: Site) -> list[float]:
         lambda: reviewer.api(f"{API}/context", {"task": new_task()}),
     )
     times: list[list[float]] = [[] for _ in steps]
-    for _ in range(WARM_UP + ROUNDS):
+    for _ in range(WARM_UP + site.rounds(ROUNDS)):
         for step, taken in zip(steps, times, strict=True):
             started = time.perf_counter()
             step()
@@ -71,7 +77,7 @@ def _review(site: Site) -> list[float]:
     return [median(taken[WARM_UP:]) for taken in times]
 
 
-def publish() -> dict[str, float]:
+def publish(times: int) -> dict[str, float]:
     """Each approval is rolled back, so that the worker has nothing to do meanwhile."""
     from django.db import connection, transaction
     from django.test.utils import CaptureQueriesContext
@@ -86,7 +92,7 @@ def publish() -> dict[str, float]:
         for table in STORED
     )
     rounds: list[Any] = []
-    for pk in playbook.deltas.pending().filter(op="add").values_list("pk", flat=True)[: WARM_UP + ROUNDS]:
+    for pk in playbook.deltas.pending().filter(op="add").values_list("pk", flat=True)[: WARM_UP + times]:
         with transaction.atomic(), connection.cursor() as cursor:
             with CaptureQueriesContext(connection) as queries:
                 started = time.perf_counter()

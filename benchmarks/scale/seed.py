@@ -3,7 +3,10 @@
 import random
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from datetime import timedelta
+from statistics import median
 
 from django.db import connection
 from django.utils import timezone
@@ -16,12 +19,26 @@ from benchmarks.scale.sites import NEIGHBOURS, PASSWORD, PERSON, SLUG
 from filmroom.accounts import people
 from playbooks import catalog, jobs
 from playbooks.actors import OPERATOR
-from playbooks.models import Context, Delta, Entry, Job, Playbook, Reflection, Run, Support, Transcript
+from playbooks.models import (
+    Context,
+    Delta,
+    Entry,
+    Job,
+    Playbook,
+    Reflection,
+    Run,
+    Sighting,
+    Support,
+    Transcript,
+)
+from playbooks.problems import sightings
 from playbooks.review import decisions, drafts, similarity, support
 from playbooks.review.drafts import Draft
-from playbooks.text import search_form
+from playbooks.runs.rows import size_of, transcribe
 
-RELEASED_AT_ONCE = 10
+RELEASED_AT_ONCE = 16
+RUNS_AN_ENTRY = 3
+PROBLEMS = 30
 GIVEN = 20  # Entries in each run's context. The first is in every run, which is the worst case for its page.
 WITHHELD = 0.1
 MODEL = "anthropic:claude-opus-5"
@@ -41,16 +58,18 @@ FROM (
 ) rows ORDER BY run"""
 
 
-def fill(size: int) -> dict[str, float]:
-    """Returns the seconds that upkeep took: at first, and with nothing changed."""
+def fill(size: int) -> str:
+    """Returns a line about what was made, and how long upkeep took."""
     people.create_user(PERSON, PASSWORD, "admin", OPERATOR)
     for slug in NEIGHBOURS:  # They hold the same texts as the main playbook, so they crowd any shared index.
         _publish(catalog.create_playbook(slug, OPERATOR), size // 10)
     playbook = catalog.create_playbook(SLUG, OPERATOR, reflect=False)
     _publish(playbook, size)
     entries = list(playbook.entries.worded().order_by("pk"))
-    for start in range(0, size * 10, 2000):
-        _add_runs(playbook, entries, range(start, start + 2000))
+    with _without_text_index():
+        for numbers in _chunks(range(size * RUNS_AN_ENTRY), 500):
+            _add_runs(playbook, entries, numbers)
+    _add_problems(playbook)
     with connection.cursor() as cursor:
         for statement in ("ANALYZE", EVIDENCE):
             cursor.execute(statement)
@@ -59,12 +78,43 @@ def fill(size: int) -> dict[str, float]:
     _propose(playbook, list(_pending(entries)))
     _add_support(playbook)
     _vacuum()
-    seconds = {"first": _upkeep(playbook)}
-    _upkeep(playbook)  # It sees the proposals of the first.
-    seconds["unchanged"] = _upkeep(playbook)
+    seconds = [_upkeep(playbook)]
+    seconds += [_upkeep(playbook) for _ in range(3)]  # A pass sees what the one before it proposed.
     Job.objects.all().delete()
     _vacuum()
-    return seconds
+    sizes = [size_of(texts.messages(1, number)) for number in range(200)]
+    return (
+        f"{size:,} entries and {playbook.runs.count():,} runs (median {median(sizes) / 1000:.0f} KB). "
+        f"Hourly upkeeps, one after another, took {', '.join(f'{each:.1f}' for each in seconds)} s"
+    )
+
+
+@contextmanager
+def _without_text_index() -> Iterator[None]:
+    """Building it once at the end is several times quicker than keeping it up."""
+    with connection.schema_editor() as editor:
+        editor.execute("SET maintenance_work_mem = '256MB'")
+        for index in Transcript._meta.indexes:
+            editor.remove_index(Transcript, index)
+    yield
+    with connection.schema_editor() as editor:
+        for index in Transcript._meta.indexes:
+            editor.add_index(Transcript, index)
+
+
+def _add_problems(playbook: Playbook) -> None:
+    """Every failed run shows one. The first has a third of them."""
+    problems = [
+        playbook.problems.create(title=f"The agent cannot {texts.lesson(number).request}", cause="agent")
+        for number in range(PROBLEMS)
+    ]
+    failed = playbook.runs.filter(success=False).values_list("pk", flat=True)
+    rows = (
+        Sighting(problem=problems[place % 3 and place // 3 % PROBLEMS], run_id=pk, seen={"reflector": [3]})
+        for place, pk in enumerate(failed)
+    )
+    Sighting.objects.bulk_create(rows, batch_size=5000)
+    sightings.recount([problem.pk for problem in problems])
 
 
 def _publish(playbook: Playbook, size: int) -> None:
@@ -97,13 +147,14 @@ def _propose(playbook: Playbook, wanted: Sequence[Draft]) -> list[int]:
     deltas = [drafts.build(playbook, draft, None if draft.targets else {}) for draft in wanted]
     for delta in deltas:
         delta.origin, delta.author = "curator", "Curator"
-        similarity.embed_wording(delta)
+    with ThreadPoolExecutor() as pool:  # The model lets go of Python's lock.
+        list(pool.map(similarity.embed_wording, deltas))
     return [delta.pk for delta in Delta.objects.bulk_create(deltas, batch_size=500)]
 
 
-def _add_runs(playbook: Playbook, entries: Sequence[Entry], numbers: range) -> None:
+def _add_runs(playbook: Playbook, entries: Sequence[Entry], numbers: Sequence[int]) -> None:
     """Each has a context, a transcript, a reflection, two model calls and a filtered payload."""
-    now, total = timezone.now(), len(entries) * 10
+    now, total = timezone.now(), len(entries) * RUNS_AN_ENTRY
     contexts, runs, transcripts = [], [], []
     for number in numbers:
         chance = random.Random(number)
@@ -136,7 +187,7 @@ def _add_runs(playbook: Playbook, entries: Sequence[Entry], numbers: range) -> N
             tags=[texts.lesson(about).section],
             model="claude-opus-5",
             cited=[] if given[0] in withheld else [given[0].key],
-            message_count=len(messages),
+            signals=[],
             success=success,
             source="" if success is None else "check",
             status="reflected" if number % 50 else "failed",
@@ -144,10 +195,10 @@ def _add_runs(playbook: Playbook, entries: Sequence[Entry], numbers: range) -> N
             started_at=when,
             created_at=when,
         )
-        said = "\n".join([run.public_id, task, *(message["content"] for message in messages[1:])])
         contexts.append(context)
         runs.append(run)
-        transcripts.append(Transcript(run=run, messages=messages, search=search_form(said)))
+        transcripts.append(transcribe(run, messages, []))
+        transcripts[-1].run = run
     for made in (contexts, runs, transcripts):
         type(made[0]).objects.bulk_create(made)
     _add_records(playbook, runs)
@@ -191,7 +242,7 @@ def _add_support(playbook: Playbook) -> None:
 
 def _upkeep(playbook: Playbook) -> float:
     started = time.perf_counter()
-    upkeep.upkeep_job(jobs.enqueue("upkeep", playbook))
+    upkeep.upkeep_job(jobs.enqueue("upkeep", playbook, args={"hourly": True}))
     return time.perf_counter() - started
 
 

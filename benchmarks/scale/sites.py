@@ -8,6 +8,7 @@ import re
 import subprocess
 import sys
 import time
+from argparse import Namespace
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
@@ -27,12 +28,15 @@ FOREIGN = re.compile(r"DATABASE_URL|REDIS_URL|(FILMROOM_(?!CACHE|EMBEDDING)|ANTH
 class Site:
     """An installation with `size` entries in its main playbook."""
 
-    def __init__(self, home: Path, size: int) -> None:
-        self.home, self.size = home, size
+    def __init__(self, home: Path, size: int, is_tiny: bool = False) -> None:
+        self.home, self.size, self.is_tiny = home, size, is_tiny
         self.env = {name: value for name, value in os.environ.items() if not FOREIGN.fullmatch(name)}
         self.env |= {"FILMROOM_HOME": str(home), "DJANGO_SETTINGS_MODULE": "filmroom.settings"}
         self.address = self.token = self.session = ""
         self.pid = 0
+
+    def rounds(self, usual: int) -> int:
+        return min(usual, 2) if self.is_tiny else usual
 
     def inside(self, function: str, *args: Any) -> Any:
         """Call `module.function` of this package, or any `path:function`, in a process on this site."""
@@ -61,12 +65,36 @@ class Site:
                 serve.terminate()
 
 
+def prepared(size: int, scratch: Path, options: Namespace) -> Site:
+    """A seeded installation in `scratch`. With `--seeds`, it is a copy of one that is kept there."""
+    home, folder = scratch / str(size), (options.seeds or scratch).absolute()
+    seed, finished = Site(folder / str(size), size), folder / f"{size}.done"
+    if not finished.exists():
+        if seed.home.exists():
+            raise SystemExit(f"{seed.home} holds an unfinished seeding. Delete it, and run this again.")
+        print(f"Seeding {size:,} entries", flush=True)
+        print(seed.inside("seed.fill", size), flush=True)
+        finished.touch()
+    if options.seeds:
+        subprocess.run(["cp", "-a", seed.home, home], check=True)  # Unlike shutil, it keeps owners.
+    return Site(home, size, options.tiny)
+
+
 class Visitor:
     """One kept-alive connection, as a browser or an agent's client has."""
 
     def __init__(self, site: Site) -> None:
         self.site = site
         self.connection = http.client.HTTPConnection(site.address, timeout=120)
+
+    def __enter__(self) -> "Visitor":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.connection.close()
+
+    def upload(self, path: str, text: str) -> bytes:
+        return self._send(path, text, {"Authorization": f"Bearer {self.site.token}"})
 
     def api(self, path: str, body: Any = None) -> Any:
         headers = {"Authorization": f"Bearer {self.site.token}", "Content-Type": "application/json"}

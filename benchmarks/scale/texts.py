@@ -1,8 +1,10 @@
 """Synthetic lessons, tasks and conversations, composed from model-written phrases. A number fixes each."""
 
 import json
+import math
 import random
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 SECTIONS = """Orders, Billing, Accounts, Shipping, Travel, Devices, Security, Reports, Escalation, Tools"""
@@ -32,6 +34,7 @@ customers often hold several"""
 SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
 
 
+@cache
 def phrases(text: str) -> list[str]:
     return [phrase.strip() for phrase in text.split(",")]
 
@@ -45,6 +48,7 @@ class Lesson:
     tool: str
 
 
+@cache
 def lesson(number: int) -> Lesson:
     chance = random.Random(number)
     thing, wish, snag, reason = (chance.choice(phrases(each)) for each in (THINGS, WISHES, SNAGS, REASONS))
@@ -67,15 +71,40 @@ def task(about: int, number: int) -> str:
     return f"{opening} {lesson(about).request}? My reference is {number:06}."
 
 
+@cache
+def policy() -> str:
+    rules = "".join(f"- {lesson(-number).content}\n" for number in range(1, 32))
+    return f"You work at a service desk. Use the tools, and follow this policy.\n{rules}"
+
+
 def messages(about: int, number: int) -> list[dict[str, Any]]:
-    needed = lesson(about)
-    rows = [{"id": f"R{number}-{n}", "status": "open", "amount": number % 97 * n} for n in range(8)]
-    function = {"name": needed.tool, "arguments": json.dumps({"reference": f"{number:06}"})}
-    call = {"id": "call", "type": "function", "function": function}
-    return [
-        {"role": "system", "content": "You work at a service desk. Use the tools, and be brief."},
-        {"role": "user", "content": task(about, number)},
-        {"role": "assistant", "content": "Let me look that up.", "tool_calls": [call]},
-        {"role": "tool", "tool_call_id": "call", "name": needed.tool, "content": json.dumps({"items": rows})},
-        {"role": "assistant", "content": f"I have done what you asked: {needed.request}."},
-    ]
+    """Sized like tau-bench's 200 recorded airline runs: at the median 25 messages and 15 KB, 6 KB of it
+    the system prompt; a tenth have over 40 messages and 21 KB.
+    """
+    chance = random.Random(number)
+    said: list[dict[str, Any]] = [{"role": "system", "content": policy()}]
+    for turn in range(max(1, round(chance.lognormvariate(math.log(6), 0.45)))):
+        topic = about + turn
+        needed, call_id = lesson(topic), f"call-{turn}"
+        rows = [
+            {
+                "id": f"R{chance.getrandbits(32):08X}",
+                "item": chance.choice(phrases(THINGS)),
+                "holder": "".join(chance.sample(SYLLABLES, 4)),
+                "status": chance.choice(["open", "paid", "closed"]),
+                "amount": chance.randrange(100_000),
+            }
+            for _ in range(chance.randint(3, 10))
+        ]
+        function = {"name": needed.tool, "arguments": json.dumps({"reference": f"{number:06}"})}
+        call = {"id": call_id, "type": "function", "function": function}
+        result = json.dumps({"items": rows})
+        steps = ", then ".join(chance.sample(phrases(STEPS), 6))
+        reply = f"I found {rows[0]['id']}. To {needed.request}, I will {steps}."
+        said += [
+            {"role": "user", "content": task(topic, number)},
+            {"role": "assistant", "content": "Let me look that up.", "tool_calls": [call]},
+            {"role": "tool", "tool_call_id": call_id, "name": needed.tool, "content": result},
+            {"role": "assistant", "content": reply},
+        ]
+    return said

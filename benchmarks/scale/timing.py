@@ -42,5 +42,9 @@ class Targets:
             self.missed.append(f"{name}: {shown}")
         return shown if is_met else f"**{shown}**"
 
+    def finish(self) -> None:
+        if self.missed:
+            raise SystemExit("\nMissed:\n" + "\n".join(self.missed))
+
     def at_most(self, name: str, ratio: float, limit: float) -> str:
         return self.hold(f"{name} (at most {limit})", f"{ratio:.2f}", ratio <= limit)
