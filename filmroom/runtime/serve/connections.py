@@ -5,6 +5,8 @@ gunicorn starts and watches the processes, and waitress speaks HTTP in each.
 
 import json
 import socket
+import sys
+import threading
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -20,10 +22,14 @@ from playbooks.limits import MEGABYTE
 IDLE_SECONDS = 75  # Longer than clients and proxies keep theirs, so we never close one being reused.
 LARGEST_BODY = 1100 * MEGABYTE  # An upload of traces. Django holds each route to its own limit.
 LARGEST_UNSENT = 16 * MEGABYTE  # A request's thread waits for its client only beyond this.
+# Python lets a computing thread run for 5 ms before another gets a turn, and a context needs dozens of turns.
+# Shorter turns cost throughput, so they are used only beside a long request, such as an import.
+USUAL_TURN, SHORT_TURN, LONG_REQUEST = sys.getswitchinterval(), 0.0001, 0.3  # Seconds.
 
 
 class WebProcess(Worker):
     def run(self) -> None:
+        self.started: dict[int, float] = {}  # When each thread took up its request.
         watched: dict[int, Any] = {}
         server = create_server(
             self.respond,
@@ -45,7 +51,9 @@ class WebProcess(Worker):
         channels = server.active_channels.values()
         checked = 0.0
         while self.alive:
-            wasyncore.poll2(0.5, watched)
+            wasyncore.poll2(0.1 if self.started else 0.5, watched)
+            has_long = any(time.monotonic() - at > LONG_REQUEST for at in list(self.started.values()))
+            sys.setswitchinterval(SHORT_TURN if has_long else USUAL_TURN)
             if time.monotonic() - checked > 0.5:
                 checked = time.monotonic()
                 self.notify()
@@ -59,7 +67,11 @@ class WebProcess(Worker):
         is_trusted = {environ["REMOTE_ADDR"], "*"} & set(self.cfg.forwarded_allow_ips)  # Loopback by default.
         if is_trusted and environ.get("HTTP_X_FORWARDED_PROTO") == "https":
             environ["wsgi.url_scheme"] = "https"
-        return self.wsgi(environ, start_response)
+        self.started[threading.get_ident()] = time.monotonic()
+        try:
+            return self.wsgi(environ, start_response)
+        finally:
+            del self.started[threading.get_ident()]
 
 
 def _is_busy(channel: Any) -> bool:

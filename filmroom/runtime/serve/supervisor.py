@@ -107,7 +107,7 @@ def _await_health(host: str, port: int, children: list[Child]) -> None:
                     f"The {child.name} process did not start: {last_words(child.log)} (see {child.log})"
                 )
         with suppress(OSError), closing(http.client.HTTPConnection(host, port, timeout=1)) as probe:
-            probe.request("GET", "/healthz")
+            probe.request("GET", "/healthz?reads")
             if probe.getresponse().status == 200:
                 return
         time.sleep(0.1)
