@@ -55,7 +55,7 @@ def schedule_upkeep() -> None:
     close_old_connections()
     jobs.prune()
     for playbook in Playbook.objects.filter(parent=None):
-        jobs.enqueue("upkeep", playbook)
+        jobs.enqueue("upkeep", playbook, args={"hourly": True})
 
 
 @signals.worker_ready.connect

@@ -8,6 +8,7 @@ from agents.gate.models import Training
 from agents.gate.recall import Memory, Past, Recall
 from agents.gate.scorers.local import Local, Weights
 from playbooks import jobs
+from playbooks.models import outages
 from playbooks.serving import snapshots
 from playbooks.serving.snapshots import Snapshot, SnapshotCache
 
@@ -64,7 +65,8 @@ def _load(snapshot: Snapshot, dimensions: int) -> tuple[Past, Weights] | None:
         return None
     free_buffers()
     if training.embedded_with != snapshot.model:  # Its vectors mean nothing to this model.
-        jobs.enqueue("train_gate", snapshot.playbook)
+        with outages.optional_write():
+            jobs.enqueue("train_gate", snapshot.playbook)
         return None
     snapshots.cache_of(snapshot.playbook).other_bytes = 2 * len(training.arrays)  # Loaded, and lined up.
     snapshots.trim()

@@ -1,27 +1,31 @@
 """The work that runs for each playbook every hour, and on demand. It changes no release."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from django.db import OperationalError
+from django.utils import timezone
 
-from agents import llm
+from agents import checkpoints, llm
 from agents.gate import training
 from agents.gate.fields import payloads
 from agents.gate.fields import training as field_training
 from agents.gate.fields.rules import rule_proposals
-from agents.jobs import measurements
+from agents.jobs import activity, measurements
 from agents.learning import fixes
 from agents.learning.screening import triage
 from agents.refine import duplicates, harm, inbox, removals
+from agents.refine.judge import Judge
 from playbooks.errors import Refused
+from playbooks.insight import summary
 from playbooks.intake import telemetry, uploads
 from playbooks.models import Job, Playbook
 from playbooks.problems import signals
 from playbooks.review import similarity
 from playbooks.rollout import canaries
 from playbooks.runs import retention, scores
+from playbooks.text import embeddings
 
 log = logging.getLogger(__name__)
 
@@ -53,15 +57,33 @@ STEPS: dict[str, Callable[[Playbook], object]] = {
     "budget": removals.propose_for_budget,
     "inbox": inbox.refine_pending,
 }
+# These fall due with the clock alone. The others look at nothing finer than the date.
+TIMED = ("old uploads", "old spans", "retention", "overdue runs", "canary", "payloads")
 
 
 def upkeep_job(job: Job) -> dict[str, Any]:
-    """Run every step. One that fails does not stop the others, but the job then fails with its cause."""
+    """The hourly job does only the timed steps if nothing has changed since a whole pass that day."""
+    playbook = Playbook.objects.get(pk=job.playbook_id)
+    means = Judge(playbook), embeddings.model_name()
+    inputs = timezone.now().date(), *means, activity.fingerprint(playbook)
+    if job.args.get("hourly") and not checkpoints.is_new(playbook, "upkeep", *inputs):
+        summary.mark_current(playbook)
+        return dict.fromkeys(STEPS, "Nothing changed.") | _run_steps(job, TIMED)
+    results = _run_steps(job, STEPS)
+    was_paused = any(isinstance(results[name], str) for name in results if name not in TIMED)
+    has_backlog = results.get("task groups") != {"tasks_grouped": 0}
+    if not (was_paused or has_backlog):
+        checkpoints.note(playbook, "upkeep", *inputs)
+    return results
+
+
+def _run_steps(job: Job, names: Iterable[str]) -> dict[str, Any]:
+    """One that fails does not stop the others, but the job then fails with its cause."""
     results: dict[str, Any] = {}
     failures: dict[str, Exception] = {}
-    for name, step in STEPS.items():
+    for name in names:
         try:
-            results[name] = step(Playbook.objects.get(pk=job.playbook_id))
+            results[name] = STEPS[name](Playbook.objects.get(pk=job.playbook_id))
         except llm.Paused as reason:  # The step finished by rule, and the next upkeep asks again.
             results[name] = str(reason)
         except (llm.ModelError, Refused) as error:

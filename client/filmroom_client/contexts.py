@@ -45,7 +45,7 @@ class Contexts:
             return self._fall_back(file, str(error))
         context = Context(
             text=answer["text"],
-            id=answer["context_id"],
+            id=answer["context_id"] or None,  # The server could not record it.
             release=answer["release"],
             keys=tuple(entry["key"] for entry in answer["entries"]),
             tokens=answer["tokens"],

@@ -15,7 +15,7 @@ from playbooks import audit
 from playbooks.actors import ROLES, Actor
 from playbooks.errors import Invalid, NotFound, Refused
 from playbooks.limits import clean
-from playbooks.models import Playbook
+from playbooks.models import Playbook, outages
 
 
 class Unauthenticated(Refused):
@@ -128,7 +128,8 @@ def authenticate(secret: str) -> Token:
         raise Unauthenticated(f"This token expired on {token.expires_at:%Y-%m-%d}.")
     # The time of last use is approximate, so that most requests write nothing.
     if token.used_at is None or now - token.used_at > timedelta(minutes=5):
-        Token.objects.filter(pk=token.pk).update(used_at=now)
+        with outages.optional_write():
+            Token.objects.filter(pk=token.pk).update(used_at=now)
     return token
 
 

@@ -18,7 +18,7 @@ from filmroom.accounts.access import Access
 from playbooks.actors import Ability, Actor
 from playbooks.errors import Invalid, Refused, TooLarge
 from playbooks.limits import MAX_BODY_BYTES, TOO_DEEP, clean, megabytes
-from playbooks.models import Playbook
+from playbooks.models import Playbook, outages
 
 log = logging.getLogger(__name__)
 
@@ -90,8 +90,10 @@ def answer_error(request: HttpRequest, error: Any) -> HttpResponse:
 
 def answer_outage(request: HttpRequest, error: Any) -> HttpResponse:
     """A 503 tells the client to fall back at once, and to send the request again later."""
+    if not (cause := outages.cause_of(error)):
+        raise error
     log.error("The database failed during %s: %s", request.path, error)
-    return JsonResponse({"detail": "The database does not answer. Try again shortly."}, status=503)
+    return JsonResponse({"detail": cause}, status=503)
 
 
 def _fault(fault: dict[str, Any]) -> str:

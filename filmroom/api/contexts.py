@@ -36,7 +36,7 @@ class ServedEntry(Schema):
 
 
 class ContextOut(Schema):
-    context_id: str
+    context_id: str = Field(description="Empty if the database could not record it; `fallback` says why.")
     release: int
     stage: Literal["staging", "production"] | None = Field(description="Null if `release` was asked for.")
     canary: bool = Field(description="Whether chance gave it the canary's release in place of production's.")
@@ -77,7 +77,7 @@ def get_context(request: HttpRequest, slug: str, body: ContextIn) -> HttpRespons
     canary = given.record.canary
     # Sent as it is: checking a thousand entries against the schema would take longer than choosing them.
     answer = {
-        "context_id": str(given.record.pk),
+        "context_id": "" if given.unrecorded else str(given.record.pk),
         "release": given.record.release,
         "stage": (body.stage or Stage.PRODUCTION) if body.release is None else None,
         "canary": canary is not None and canary.release == given.record.release,
@@ -88,7 +88,7 @@ def get_context(request: HttpRequest, slug: str, body: ContextIn) -> HttpRespons
         "mode": given.record.mode,
         "why": given.explanation.why,
         "scorer": given.explanation.scorer or "local",
-        "fallback": given.explanation.fault,
+        "fallback": given.unrecorded or given.explanation.fault,
         "threshold": given.explanation.threshold,
         "candidates": candidates.of_context(given.record),
     }

@@ -80,7 +80,9 @@ def list_problems(request: HttpRequest, slug: str, query: Query[ProblemFilter]) 
     """The most runs first. `GET runs?problem=ID` lists a problem's runs."""
     playbook, _ = enter(request, slug, "read")
     wanted = query.dict(include={"status", "cause"}, exclude_none=True)
-    return query.of(listing.listed(playbook).filter(**wanted), _summary)
+    page = query.of(listing.listed(playbook).filter(**wanted), lambda problem: problem)
+    fixes = listing.fix_ids([problem.pk for problem in page["items"]])
+    return page | {"items": [_summary(problem, fixes[problem.pk]) for problem in page["items"]]}
 
 
 @router.get(P + "/problems/{int:problem_id}", response=ProblemDetail)
@@ -111,9 +113,8 @@ def split_problem(request: HttpRequest, slug: str, problem_id: int, body: Proble
     return _detail(edits.split(playbook, problem_id, runs, body.title, actor))
 
 
-def _summary(problem: Any) -> dict[str, Any]:
+def _summary(problem: Any, deltas: list[int]) -> dict[str, Any]:
     fields = ("id", "title", "description", "cause", "status", "version", "fixed_at")
-    deltas = list(listing.fixes_of(problem).values_list("pk", flat=True))
     measured = problem.status == Problem.Status.FIXED and problem.is_fix_measured
     more = {"runs": problem.run_count, "deltas": deltas, "measured": measured}
     return {name: getattr(problem, name) for name in fields} | more
@@ -122,4 +123,4 @@ def _summary(problem: Any) -> dict[str, Any]:
 def _detail(problem: Problem) -> dict[str, Any]:
     measured = rates.measure(problem)
     more = {"rates": measured, "brief": briefs.write_brief(problem, measured), "note": problem.note}
-    return _summary(problem) | more
+    return _summary(problem, listing.fix_ids([problem.pk])[problem.pk]) | more

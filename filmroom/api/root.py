@@ -1,5 +1,5 @@
 from django.core.exceptions import RequestDataTooBig
-from django.db import OperationalError
+from django.db import Error
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI
@@ -34,7 +34,7 @@ api = NinjaAPI(
 
 for kind in (Refused, RequestDataTooBig, AuthenticationError, ValidationError, HttpError):
     api.add_exception_handler(kind, answer_error)
-api.add_exception_handler(OperationalError, answer_outage)
+api.add_exception_handler(Error, answer_outage)
 
 api.add_router("", playbooks.router)
 api.add_router("", contexts.router)

@@ -1,13 +1,18 @@
 """The content security policy, and refusals turned into pages."""
 
+import logging
 from collections.abc import Callable
 
 from django.core.exceptions import RequestDataTooBig
 from django.http import HttpRequest, HttpResponse
 
+from filmroom.runtime.errors import SetupError
 from filmroom.web import errors
 from playbooks.errors import Refused, TooLarge
 from playbooks.limits import MAX_BODY_BYTES, megabytes
+from playbooks.models import outages
+
+log = logging.getLogger(__name__)
 
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
@@ -32,4 +37,7 @@ class Pages:
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if isinstance(error, RequestDataTooBig):
             error = TooLarge(f"The form is over the limit of {megabytes(MAX_BODY_BYTES)}.")
+        elif cause := outages.cause_of(error):
+            log.error("The database failed during %s: %s", request.path, error)
+            error = SetupError(cause)
         return errors.refused(request, error) if isinstance(error, Refused) else None

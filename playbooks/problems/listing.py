@@ -124,6 +124,15 @@ def fixes_of(problem: Problem) -> DeltaQuerySet:
     return Delta.objects.light().filter(pk__in=holders).exclude(status=Status.DELETED).order_by("-pk")
 
 
+def fix_ids(problem_ids: list[int]) -> dict[int, list[int]]:
+    """The ids of `fixes_of` each problem, in one query."""
+    found: dict[int, list[int]] = {pk: [] for pk in problem_ids}
+    rows = Support.objects.filter(problem__in=problem_ids).exclude(holder__status=Status.DELETED)
+    for pk, delta_id in rows.values_list("problem_id", "holder_id").distinct().order_by("-holder_id"):
+        found[pk].append(delta_id)
+    return found
+
+
 def problems_behind(delta: Delta) -> QuerySet[Any]:
     return listed(delta.playbook).filter(pk__in=delta.held_support.values("problem_id"))
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from django.utils.crypto import salted_hmac
 
 from playbooks.errors import Invalid
-from playbooks.models import Context, Kind, Playbook, Stage
+from playbooks.models import Context, Kind, Playbook, Stage, outages
 from playbooks.privacy import scrub
 from playbooks.rendering import Served, render
 from playbooks.serving import stages
@@ -31,6 +31,7 @@ class Prepared:
     withheld: list[Served]
     explanation: Explanation
     shown: Sequence[Served] = ()  # Those in `text`, which leaves out what earlier contexts had.
+    unrecorded: str = ""  # Why it could not be recorded when it was served.
 
 
 def may_withhold(entry: Served) -> bool:
@@ -146,8 +147,9 @@ def serve(request: SelectionRequest, selection: Selection) -> Prepared:
     erased = request.playbook.runs.filter(conversation=request.conversation, erased_at__isnull=False)
     if request.conversation and erased.exists():
         prepared.record.task = ""
-    prepared.record.save(force_insert=True)
-    return prepared
+    with outages.optional_write() as write:
+        prepared.record.save(force_insert=True)
+    return replace(prepared, unrecorded=write.failure)
 
 
 def serve_without_gate(playbook: Playbook, task: str) -> Prepared:

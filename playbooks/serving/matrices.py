@@ -8,7 +8,7 @@ import numpy as np
 from django.db.models import BinaryField, Func
 
 from playbooks import jobs
-from playbooks.models import Playbook, Revision
+from playbooks.models import Playbook, Revision, outages
 from playbooks.rendering import Served
 from playbooks.text import embeddings
 from playbooks.text.embeddings import Vector
@@ -59,7 +59,8 @@ class Matrices:
             if self._unstored is None:
                 self._read(stop_at_gap=False)
                 if self.missing:
-                    jobs.enqueue("embed", playbook)
+                    with outages.optional_write():
+                        jobs.enqueue("embed", playbook)
                 self._unstored = len(self.missing)
             elif self.missing:
                 self._read(stop_at_gap=True)

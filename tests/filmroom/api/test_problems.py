@@ -1,3 +1,6 @@
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
 from tests.fixtures.replies import fault
 
 
@@ -29,3 +32,13 @@ def test_problems_are_listed_changed_merged_and_split(api, team):
     assert api.get(path)["id"] == first["id"]
     new = api.post(f"problems/{first['id']}/split", {"runs": [runs[2].public_id], "title": "Outage"})
     assert (new["runs"], new["cause"], api.get(f"problems/{first['id']}")["runs"]) == (1, "tool", 2)
+
+
+def test_listing_takes_the_same_queries_however_many_problems_there_are(api, team, django_assert_num_queries):
+    team.fail()
+    team.fail(fault("The lookup is down.", cause="tool"))
+    api.get("problems")
+    with CaptureQueriesContext(connection) as queries:
+        api.get("problems?limit=1")
+    with django_assert_num_queries(len(queries)):
+        assert len(api.get("problems")["items"]) == 2
