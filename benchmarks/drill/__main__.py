@@ -1,4 +1,4 @@
-"""python -m benchmarks.drill [--runs N] [--rounds N] [--logs FOLDER]"""
+"""python -m benchmarks.drill [--runs N] [--rounds N] [--only WORD ...] [--logs FOLDER]"""
 
 import argparse
 import os
@@ -17,6 +17,9 @@ from tests.fixtures.site import Site
 parser = argparse.ArgumentParser(description="Break a scratch Filmroom under load. The model is a stand-in.")
 parser.add_argument("--runs", type=int, default=1000, help="Runs in flight at each fault. Default: 1000.")
 parser.add_argument("--rounds", type=int, default=1, help="Times that each process is killed. Default: 1.")
+parser.add_argument(
+    "--only", nargs="+", default=[""], help="Just the faults with one of these in their name."
+)
 parser.add_argument("--logs", type=Path, help="Copy the servers' logs to this folder.")
 options = parser.parse_args()
 
@@ -37,6 +40,6 @@ with ExitStack() as stack:
         stack.callback(shutil.copytree, site.home / "logs", options.logs, dirs_exist_ok=True)
     stack.callback(site.stop)
     drill = Drill(site.serve(), model, options.runs)
-    breaches = drill.run(options.rounds)
+    breaches = drill.run(options.rounds, options.only)
     report.show(drill.ledger, record.read(), drill.failed, breaches)
 sys.exit(any(breaches.values()))

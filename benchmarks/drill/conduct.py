@@ -66,13 +66,19 @@ class Drill:
         token = self.clients.tokens["agent"]
         self.spoilers["Uploads stalled"] = partial(faults.stall_uploads, site, token, STALLED_UPLOADS)
 
-    def run(self, rounds: int) -> dict[str, list[str]]:
+    def run(self, rounds: int, only: list[str]) -> dict[str, list[str]]:
         """Each check's breaches."""
+
+        def chosen(strikes: dict[str, Strike]) -> list[tuple[str, Strike]]:
+            return [each for each in strikes.items() if any(word.lower() in each[0].lower() for word in only)]
+
+        self.clients.reviewing.set()
         self.clients.seed()
         self.clients.start_canary(is_harmful=False)
         with self.clients.at_work():
-            for name, strike in [*self.kills.items()] * rounds + [*(self.broker | self.spoilers).items()]:
+            for name, strike in chosen(self.kills) * rounds + chosen(self.broker | self.spoilers):
                 self._under_load(name, strike)
+            wait_until(lambda: len({each.status for each in [*self.ledger.decisions.values()]}) == 2)
         self._do_harm()
         self._settle()
         before_retries = record.read()
@@ -82,7 +88,7 @@ class Drill:
                 self.failed += 1
                 self.clients.retry(run["number"])
         self._settle()
-        for name, strike in [("PostgreSQL killed", self.kills["PostgreSQL killed"]), *self.broker.items()]:
+        for name, strike in chosen({"PostgreSQL killed": self.kills["PostgreSQL killed"], **self.broker}):
             self._when_idle(name, strike)
         final = record.read()
         return breaches | {check.__name__: list(check(self.ledger, final)) for check in checks.FINAL}

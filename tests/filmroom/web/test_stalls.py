@@ -28,6 +28,7 @@ def test_every_page_tells_of_a_pause_until_it_ends(web, playbook, model, run_job
         text = web.get(page, follow=True).text
         assert ("A model is paused" in text, "Nothing to review" in text) == (True, False), page
     assert "1 waiting run" in web.get(f"{P}/inbox/").text
+    assert "Nothing waits" not in web.get(f"{P}/", follow=True).text
     run_jobs("reflect")
     text = web.get(f"{P}/inbox/").text
     assert ("is paused" in text, "Nothing to review" in text) == (False, True)
