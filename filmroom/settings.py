@@ -81,6 +81,7 @@ INSTALLED_APPS = [
     "agents",
     "agents.experiments",
     "agents.gate",
+    "agents.replays",
     "agents.gate.fields",
     "filmroom.runtime",
     "filmroom.accounts",

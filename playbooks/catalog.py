@@ -39,6 +39,8 @@ SETTINGS = (
     "min_support",
     "staged",
     "citations",
+    "replay_first",
+    "replay_cap",
     "models",
     "forbid_self_approval",
     "redact_personal",

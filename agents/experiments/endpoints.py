@@ -34,7 +34,9 @@ def endpoint_of(playbook: Playbook) -> Endpoint:
     return endpoint
 
 
-def set_endpoint(playbook: Playbook, url: str, token: str, actor: Actor) -> Endpoint | None:
+def set_endpoint(
+    playbook: Playbook, url: str, token: str, actor: Actor, *, takes_replays: bool = False
+) -> Endpoint | None:
     """An empty URL removes it. An empty token keeps the stored one, unless the URL changes."""
     actor.require("manage")
     url, token = url.strip(), token.strip()
@@ -48,7 +50,8 @@ def set_endpoint(playbook: Playbook, url: str, token: str, actor: Actor) -> Endp
         raise Invalid("A token is one line of ASCII characters.")
     token = token or existing.filter(url=url).values_list("token", flat=True).first() or ""
     audit.record(playbook, actor, "configure", "Set the agent endpoint")
-    return Endpoint.objects.update_or_create(playbook=playbook, defaults={"url": url, "token": token})[0]
+    fields = {"url": url, "token": token, "takes_replays": takes_replays}
+    return Endpoint.objects.update_or_create(playbook=playbook, defaults=fields)[0]
 
 
 def ask(endpoint: Endpoint, request: dict[str, Any]) -> Work:

@@ -85,6 +85,8 @@ class Endpoint(models.Model):
     playbook = models.OneToOneField(Playbook, models.CASCADE, related_name="endpoint")
     url = models.TextField()
     token = models.TextField(blank=True)
+    # It knows the request for one step, in which it runs no tool. An older endpoint would do the whole task.
+    takes_replays = models.BooleanField(default=False)
     updated_at = models.DateTimeField(auto_now=True)
 
     def __str__(self) -> str:

@@ -10,6 +10,7 @@ from agents.jobs import upkeep
 from agents.learning import handlers
 from agents.learning.screening import backfill
 from agents.refine import inbox
+from agents.replays import runner as replays
 from playbooks.intake import telemetry, uploads
 from playbooks.models import Job
 from playbooks.runs import backlog
@@ -45,8 +46,13 @@ KINDS: dict[str, JobKind] = {
     "embed": JobKind(handlers.embed_job),
     # It needs no model, and comes early so that a backlog of runs does not leave the inbox full of repeats.
     "refine": JobKind(inbox.refine_job, lane="learning", one_per_playbook=True),
-    # A person is waiting for these two, so they go ahead of a backlog of runs.
+    # A person is waiting for these, so they go ahead of a backlog of runs.
     "playground": JobKind(playground.playground_job, roles=("generator",)),
+    "replay_new": JobKind(replays.replay_new_job),
+    "replay": JobKind(replays.replay_job, on_setback=replays.show_setback),
+    "replay_moment": JobKind(
+        replays.moment_job, roles=("judge",), lane="learning", on_setback=replays.show_setback
+    ),
     "trial": JobKind(runner.experiment_job, lane="learning", on_setback=runner.show_setback),
     "experiment": JobKind(runner.experiment_job, lane="long", on_setback=runner.show_setback),
     # It names no role, since a batch that is paid for is collected even while the daily cap is reached.

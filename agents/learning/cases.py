@@ -83,12 +83,13 @@ def has_feedback_in(prefix: str = "") -> Q:
     return Q(**{f"{prefix}source": "human"}) & ~is_blank
 
 
-def nearest_successes(playbook: Playbook, runs: Sequence[Run], most: int) -> list[Transcript]:
+def nearest_successes(playbook: Playbook, runs: Sequence[Run], most: int, text: str = "") -> list[Transcript]:
     """Recent successes that are like these runs in what was asked and in the tools that were called.
 
+    With no runs, it is those whose request is like `text`.
     Runs that share a problem with them are left out, and a verified success beats a model's opinion.
     """
-    if not (most and runs):
+    if not (most and (runs or text)):
         return []
     shared = playbook.problems.filter(sightings__run__in=runs)
     good = playbook.runs.filter(success=True, transcript__isnull=False).exclude(sightings__problem__in=shared)
@@ -96,13 +97,14 @@ def nearest_successes(playbook: Playbook, runs: Sequence[Run], most: int) -> lis
     recent = list(good.order_by("-pk")[:RECENT_SUCCESSES])
     if not recent:
         return []
-    centre = embeddings.embed_all([run.title for run in runs]).mean(axis=0)
+    centre = embeddings.embed_all([run.title for run in runs] or [text]).mean(axis=0)
     cosines = embeddings.embed_all([run.title for run in recent]) @ centre
     scores = {
         run.pk: cosine + (run.source in VERIFIED) / 4 for run, cosine in zip(recent, cosines, strict=True)
     }
     closest = [
-        recent[index].pk for index in np.argsort([-score for score in scores.values()])[:COMPARED_IN_FULL]
+        recent[index].pk
+        for index in np.argsort([-score for score in scores.values()])[: max(most, COMPARED_IN_FULL)]
     ]
     stored = Transcript.objects.defer("search").select_related("run")
     called = {name for each in stored.filter(run__in=runs) for name in _tools_called(each.messages)}

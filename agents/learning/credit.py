@@ -1,12 +1,18 @@
 """Counting a problem's runs behind its fix. Callers hold the playbook's lock."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import Any
 
-from agents.learning.cases import Example
-from playbooks.models import Delta, Finding, Problem, Run, Support
+from django.utils import timezone
+
+from agents.learning.cases import Case, Example
+from playbooks import jobs
+from playbooks.models import Delta, Finding, Problem, Run, Status, Support
 from playbooks.problems import findings
 from playbooks.review import support
+
+LONGEST_HOLD = timedelta(minutes=10)
 
 
 def support_fix(problem: Problem, fix: Delta, fresh: Sequence[Finding]) -> list[Delta]:
@@ -35,6 +41,19 @@ def link(delta: Delta, problem: Problem | None, examples: Sequence[Example], *, 
     rows.filter(problem=None).update(problem=problem)
     if was_read:
         rows.update(was_read=True)
+
+
+def prepare_replay(delta: Delta, case: Case) -> None:
+    """Note the successes that the Curator read, and ask for a replay if the playbook wants one."""
+    if case.successes:
+        read = {*delta.detail.get("successes_read", ()), *(transcript.pk for transcript in case.successes)}
+        delta.detail["successes_read"] = sorted(read)
+        delta.save(update_fields=["detail"])
+    if case.playbook.replay_first and delta.status == Status.PENDING:
+        is_new = delta.version == 1 and not delta.refined_version  # Otherwise someone may be reading it.
+        if is_new:
+            Delta.objects.filter(pk=delta.pk).update(held_until=timezone.now() + LONGEST_HOLD)
+        jobs.enqueue("replay_new", case.playbook, str(delta.pk), {"delta": delta.pk})
 
 
 def note_fate(example: Example, indexes: Sequence[int], fate: dict[str, Any]) -> None:

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from agents import llm
 from agents.learning import case_text
 from agents.learning.cases import Case, Example
-from agents.learning.credit import lines_by_run, link, note_fate
+from agents.learning.credit import lines_by_run, link, note_fate, prepare_replay
 from agents.learning.neighbours import Neighbours, in_own_words, situation
 from agents.learning.transcripts import cut_to_tokens
 from agents.llm.schemas import ANY_CASE, Schema, one_of, record, some
@@ -186,6 +186,8 @@ class Curation:
         if delta:
             link(delta, self.case.problem, examples, was_read=fate["op"] != "support")
             link(delta, self.case.problem, self.case.others, was_read=False)
+            if fate["op"] != "support":
+                prepare_replay(delta, self.case)
         # A removal that names no lesson follows from a verdict, so it says nothing about the lessons.
         if operation.lessons or operation.op != Op.REMOVE:
             for example in (*examples, *self.case.others):

@@ -29,6 +29,8 @@ class Settings(Schema):
     min_support: int | None = None
     staged: bool | None = None
     citations: bool | None = None
+    replay_first: bool | None = None
+    replay_cap: float | None = None
     models: dict[str, str] | None = None
     forbid_self_approval: bool | None = None
     redact_personal: bool | None = None

@@ -18,6 +18,7 @@ from filmroom.api import (
     playbooks,
     problems,
     releases,
+    replays,
     runs,
 )
 from filmroom.api.base import Bearer, CleanJSON, answer_error, answer_outage
@@ -46,6 +47,7 @@ api.add_router("", problems.router)
 api.add_router("", deltas.router)
 api.add_router("", entries.router)
 api.add_router("", releases.router)
+api.add_router("", replays.router)
 api.add_router("", otlp.router)
 api.add_router("", files.router)
 api.add_router("", experiments.router)

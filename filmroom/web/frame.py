@@ -31,7 +31,7 @@ def frame(request: HttpRequest) -> dict[str, Any]:
             # Lazy, so that fragments do not pay for the frame.
             "tabs": partial(navigation.list_tabs, visit.playbook, visit.tab),
             "tab_pages": partial(navigation.list_pages, visit.playbook, visit.actor, visit.tab, request.path),
-            "inbox_count": cache(lambda: queue.count_decisions(visit.playbook.deltas.undecided())),
+            "inbox_count": cache(lambda: queue.count_decisions(visit.playbook.deltas.undecided().shown())),
             "held_runs": cache(partial(_count_held_runs, visit.playbook)),
             "why_waiting": SimpleLazyObject(lambda: llm.why_waiting(visit.playbook)),
         }

@@ -44,6 +44,7 @@ PAGES = {
     "releases": [
         Page("releases", "History"),
         Page("rollout", "Rollout"),
+        Page("replays", "Replays"),
         Page("experiments", "Experiments", "review"),
         Page("task_sets", "Task sets", "review"),
         Page("playground", "Playground", "review"),

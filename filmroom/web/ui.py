@@ -25,9 +25,9 @@ from playbooks.traces.unread import marked_lines
 register = template.Library()
 
 TONES = {
-    "ok": ("add", "added", "approved", "reflected", "helpful", "helps", "done", "fixed"),
-    "bad": ("remove", "removed", "rejected", "failed", "harmful", "hurts", "returned", "halted"),
-    "warn": ("stale", "field_rule", "open"),
+    "ok": ("add", "added", "approved", "reflected", "helpful", "helps", "done", "fixed", "sound"),
+    "bad": ("remove", "removed", "rejected", "failed", "harmful", "hurts", "returned", "halted", "broken"),
+    "warn": ("stale", "field_rule", "open", "not_fixed"),
     "info": ("revise", "revised", "merge", "merged", "reflecting", "running", "fixing"),
 }
 

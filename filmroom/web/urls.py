@@ -11,6 +11,7 @@ in_playbook: list[URLPattern | URLResolver] = [
     path("", include("filmroom.web.entries.urls")),
     path("", include("filmroom.web.runs.urls")),
     path("", include("filmroom.web.releases.urls")),
+    path("replays/", include("filmroom.web.replays.urls")),
     path("problems/", include("filmroom.web.labels.urls")),
     path("import/", include("filmroom.web.uploads.urls")),
     path("", include("filmroom.web.evidence.urls")),

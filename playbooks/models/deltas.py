@@ -1,6 +1,7 @@
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
 from django.db import models
+from django.utils import timezone
 
 from playbooks.models.entries import Entry, Wording
 from playbooks.models.playbooks import Playbook
@@ -73,6 +74,9 @@ class DeltaQuerySet(models.QuerySet["Delta"]):
     def undecided(self) -> "DeltaQuerySet":
         return self.filter(status__in=[Status.PENDING, Status.STALE])
 
+    def shown(self) -> "DeltaQuerySet":
+        return self.exclude(held_until__gt=timezone.now())
+
     def light(self) -> "DeltaQuerySet":
         return self.defer("embedding", "summary_embedding", "search")
 
@@ -115,6 +119,8 @@ class Delta(Wording):
     contradicts = models.ForeignKey(Entry, models.SET_NULL, null=True, related_name="+")
     group = models.BigIntegerField(null=True)  # Shared by look-alikes, which the inbox shows as one.
     refined_version = models.PositiveIntegerField(default=0)
+    # The inbox leaves it out until its replay ends, or until this time, so a stuck replay hides nothing.
+    held_until = models.DateTimeField(null=True)
 
     objects = DeltaQuerySet.as_manager()
 

@@ -36,6 +36,8 @@ class Playbook(models.Model):
     min_support = models.PositiveIntegerField(default=1, validators=[MinValueValidator(1)])
     staged = models.BooleanField(default=False)  # Approvals reach staging only.
     citations = models.BooleanField(default=True)  # Contexts hold keys, and ask the agent to cite them.
+    replay_first = models.BooleanField(default=False)  # The Curator's deltas wait for their replay.
+    replay_cap = models.FloatField(default=2, validators=[MinValueValidator(0.01)])  # Dollars for one replay.
     forbid_self_approval = models.BooleanField(default=False)
     redact_personal = models.BooleanField(default=False)
     daily_cap = models.FloatField(null=True, blank=True, validators=[MinValueValidator(0)])

@@ -63,6 +63,7 @@ class Filters:
 
     def deltas(self, playbook: Playbook) -> QuerySet[Delta]:
         found = playbook.deltas.filter(status=self.status) if self.status else playbook.deltas.undecided()
+        found = found.shown()
         found = found.filter(*(Q(search__contains=word) for word in search_form(self.q).split()))
         if self.show in SHOWS:
             found = found.filter(SHOWS[self.show][1])

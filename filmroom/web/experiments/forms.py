@@ -64,6 +64,7 @@ class ActionForm(Form):
 class EndpointForm(Form):
     url = Text(label="URL")
     token = Text()
+    takes_replays = forms.BooleanField(required=False)
 
 
 class AskForm(Form):

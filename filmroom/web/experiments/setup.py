@@ -81,5 +81,6 @@ def save_endpoint(request: HttpRequest, playbook: Playbook, actor: Actor) -> Htt
         current = Endpoint.objects.filter(playbook=playbook).values_list("url", flat=True).first()
         # A token that was typed for one address must not be sent to another.
         address = versions.changes(form, {"url": current}, stated=["url"])["url"]
-        saved = endpoints.set_endpoint(playbook, address, form.cleaned_data["token"], actor)
+        token, takes_replays = form.cleaned_data["token"], form.cleaned_data["takes_replays"]
+        saved = endpoints.set_endpoint(playbook, address, token, actor, takes_replays=takes_replays)
     return done(request, url("experiments", playbook), f"The endpoint is {'saved' if saved else 'removed'}.")

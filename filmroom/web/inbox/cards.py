@@ -13,6 +13,7 @@ from filmroom.web.inbox import trials
 from filmroom.web.inbox.forms import format_versions
 from filmroom.web.pages import render_panel
 from filmroom.web.problems.panels import behind_delta
+from filmroom.web.replays import panels as replays
 from playbooks.errors import Conflict, NotFound
 from playbooks.models import Delta, Entry, Op, Playbook, Revision, Status, Support
 from playbooks.rendering import entry_tokens
@@ -78,6 +79,7 @@ def _delta_card(request: HttpRequest, delta: Delta, filters: Filters, edit: Edit
         "sources": _sources(delta) if delta.support else [],
         "comments": delta.comments.order_by("pk"),
         "rule_panel": render_panel(request, "fields/delta.html", rule_panel.body(delta)),
+        "replay_panel": render_panel(request, replays.PANEL, replays.of_delta(delta)),
         "trial_panel": render_panel(request, trials.PANEL, trials.panel(delta)),
         **_editor(delta, bases, edit),
     }
@@ -157,5 +159,6 @@ def _batch_card(playbook: Playbook, filters: Filters, number: int) -> dict[str, 
         changes = plan(playbook, pending)
     except Conflict as clash:
         return {**context, "clash": str(clash)}
+    context["replay_panel"] = replays.of_batch(playbook, pending)
     context["trial_panel"] = trials.batch_panel(playbook, pending)
     return {**context, "changes": changes[:SHOWN_CHANGES], "impact": releases.assess(playbook, changes)}

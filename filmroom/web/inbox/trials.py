@@ -1,4 +1,4 @@
-"""The trial's panel on a card in the inbox."""
+"""Trying deltas out from their card: on past runs, or on a task set."""
 
 from typing import Any
 
@@ -7,8 +7,11 @@ from django.shortcuts import render
 
 from agents.experiments import lifecycle, results, trials
 from agents.experiments.models import Experiment
+from agents.experiments.tasks import task_sets
+from agents.replays.lifecycle import replay_deltas
 from filmroom.web.inbox.forms import SelectionForm
 from filmroom.web.pages import playbook_page
+from filmroom.web.replays.views import show_panel
 from playbooks.actors import Actor
 from playbooks.models import Delta, Playbook, Status
 
@@ -19,7 +22,7 @@ def panel(delta: Delta) -> dict[str, Any] | None:
     if delta.rule:
         return None
     trial = delta.trials.order_by("-pk").first()
-    if trial is None and delta.status != Status.PENDING:
+    if trial is None and not (delta.status == Status.PENDING and _has_tasks(delta.playbook)):
         return None
     source = delta.detail.get("experiment") if delta.origin == "experiment" else None
     return {**_context(delta.playbook, trial, delta.status == Status.PENDING), "source": source}
@@ -27,10 +30,14 @@ def panel(delta: Delta) -> dict[str, Any] | None:
 
 def batch_panel(playbook: Playbook, pending: list[Delta]) -> dict[str, Any] | None:
     """For the trial of exactly these deltas, as they read now."""
-    if not pending:
+    if not (pending and _has_tasks(playbook)):
         return None
     versions = {str(delta.pk): delta.version for delta in pending}
     return _context(playbook, playbook.experiments.filter(versions=versions).order_by("-pk").first())
+
+
+def _has_tasks(playbook: Playbook) -> bool:
+    return task_sets.usable_by(playbook).exists()
 
 
 def _context(playbook: Playbook, trial: Experiment | None, pending: bool = True) -> dict[str, Any]:
@@ -47,6 +54,12 @@ def _context(playbook: Playbook, trial: Experiment | None, pending: bool = True)
         "count": len(pairs),
         **changes,
     }
+
+
+@playbook_page("review", post=True)
+def replay(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
+    ids = list(SelectionForm.read(request.POST).chosen(playbook))
+    return show_panel(request, playbook, replay_deltas(playbook, ids, actor))
 
 
 @playbook_page("review", post=True)

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from filmroom.web.inbox import actions, merges, preview, screen
+from filmroom.web.inbox import actions, merges, preview, screen, trials
 
 urlpatterns = [
     path("", screen.inbox, name="inbox"),
@@ -8,6 +8,7 @@ urlpatterns = [
     path("refresh/", screen.refresh, name="inbox_refresh"),
     path("decide/", actions.decide, name="inbox_decide"),
     path("preview/", preview.preview, name="inbox_preview"),
+    path("replay/", trials.replay, name="replay_start"),
     path("undo/", actions.undo_decision, name="inbox_undo"),
     path("merge/", merges.merge, name="inbox_merge"),
     path("merge/editor/", merges.editor, name="inbox_merge_editor"),

@@ -5,8 +5,10 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
+from agents.replays.reports import latest_of
 from filmroom.web.pages import done, paged, playbook_page, url
 from filmroom.web.releases.forms import PromoteForm, RolloutForm
+from filmroom.web.replays import panels
 from playbooks.actors import Actor
 from playbooks.models import Canary, Playbook
 from playbooks.review import releases
@@ -26,8 +28,12 @@ def overview(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResp
     page = paged(request, releases.reworded_between(playbook, old, new))
     reasons = reports.find_reasons(playbook, old, new, list(page))
     page.object_list = releases.changes_between(playbook, old, new, only=list(page))
+    replayed = latest_of([each.change.delta_id or 0 for listed in reasons.values() for each in listed])
     for change in page:
-        change.reasons = reasons.get(change.entry_id, [])
+        change.reasons = [
+            {**vars(each), "replay": replayed.get(each.change.delta_id or 0)}
+            for each in reasons.get(change.entry_id, [])
+        ]
     halted = playbook.canaries.filter(status=Canary.Status.HALTED, release__gt=old, release__lte=new)
     earlier = playbook.promotions.filter(release__lt=old).order_by("-pk")
     context = {
@@ -37,6 +43,7 @@ def overview(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResp
         "number": new,
         "page": page,
         "new_order": reports.find_new_order(playbook, old, new),
+        "check": panels.of_release(playbook, new),
         "halted": halted.order_by("pk").last(),
         "previous": earlier.values_list("release", flat=True).first(),
         "outcomes": reports.count_outcomes(playbook, new),

@@ -33,6 +33,8 @@ class SettingsForm(Form):
     reflect = forms.BooleanField(required=False)
     staged = forms.BooleanField(label="Approvals reach staging only", required=False)
     citations = forms.BooleanField(label="Ask the agent to cite entries", required=False)
+    replay_first = forms.BooleanField(label="Replay each new fix first", required=False)
+    replay_cap = forms.FloatField(label="Most that one replay may cost")
     forbid_self_approval = forms.BooleanField(label="Nobody approves their own delta", required=False)
     redact_personal = forms.BooleanField(required=False)
 

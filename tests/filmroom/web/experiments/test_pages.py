@@ -45,7 +45,7 @@ def test_from_a_file_to_the_inbox(playbook, model, visit, run_jobs):
     page.wait_for_url("**/inbox/**")
     assert playbook.deltas.pending().count() == 3
     page.goto(f"{P}/inbox/")
-    page.keyboard.press("t")
+    page.locator("#trial").get_by_role("button").click()
     expect(page.locator("#trial progress")).to_be_visible()
     run_jobs("trial")
     page.reload()
@@ -55,7 +55,7 @@ def test_from_a_file_to_the_inbox(playbook, model, visit, run_jobs):
 def test_one_key_in_the_inbox_runs_a_trial(playbook, desk, visit, run_jobs):
     propose(playbook, "When it is about a parcel: answer K4")
     page = visit(f"{P}/inbox/")
-    page.keyboard.press("t")
+    page.locator("#trial").get_by_role("button").click()
     expect(page.locator("#trial progress")).to_be_visible()
     run_jobs("trial")
     expect(page.locator("#trial")).to_contain_text("2 fixed 0 broken 4 unchanged")

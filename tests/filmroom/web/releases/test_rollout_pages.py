@@ -1,3 +1,5 @@
+import re
+
 from playwright.sync_api import expect
 
 from playbooks import catalog
@@ -8,6 +10,7 @@ from playbooks.review.drafts import Draft
 from playbooks.rollout import canaries, promotions
 from tests.fixtures.pages import assert_accessible, signed_in
 from tests.fixtures.playbooks import ADMIN, add_entry, fresh, propose, report
+from tests.fixtures.replays import JOBS, failure, fix_for, script_replays, success
 from tests.fixtures.rollouts import NEW, OLD, serve, traffic
 
 P = "/playbooks/support/"
@@ -36,7 +39,9 @@ def test_an_empty_share_promotes_nothing(staged, web):
     assert fresh(staged).production == 1
 
 
-def test_a_delta_goes_through_staging_a_halted_canary_and_a_promoted_one(visit, playbook):
+def test_a_delta_goes_through_replay_staging_a_halted_canary_and_a_promoted_one(
+    visit, playbook, model, run_jobs
+):
     def press(name):
         page.get_by_role("button", name=name).click()
 
@@ -51,11 +56,33 @@ def test_a_delta_goes_through_staging_a_halted_canary_and_a_promoted_one(visit, 
     page.get_by_label("Approvals reach staging only").check()
     page.locator("#card-rollout").get_by_role("button", name="Save").click()
     expect(page.get_by_text("Production is on release 1")).to_be_visible()
-    propose(fresh(playbook), NEW, rationale="Customers dislike questions.")
+    problem = playbook.problems.create(title="It refunds without looking")
+    fix_for(fresh(playbook), problem, [failure(playbook, problem)], NEW)
+    success(playbook)
+    script_replays(model, lesson=NEW)
+    page.goto(P + "inbox/")
+    expect(page.locator("#replay")).to_contain_text("for 2 runs")
+    page.keyboard.press("t")
+    expect(page.locator("#replay progress")).to_be_visible()
+    run_jobs(*JOBS)
+    page.get_by_role("link", name="Fixed 1 of 1 · broke 0 of 1 · $").click()
+    expect(page.locator(".side-by-side").first).to_contain_text(
+        re.compile("Without.*refund.*With.*look_up", re.S)
+    )
+    assert_accessible(page)
+    press("Save 2 moments to the regression set")
+    expect(page.get_by_text("Saved to the regression set")).to_be_visible()
     page.goto(P + "inbox/")
     page.get_by_role("group", name="Decide").get_by_role("button", name="Approve to staging").click()
     expect(page.locator("#said")).to_contain_text("release 2")
     assert (serve(playbook).release, serve(playbook, stage="staging").release) == (1, 2)
+
+    page.goto(P + "rollout/")
+    expect(page.locator("#changes")).to_contain_text("Fixed 1 of 1")
+    press("Check release 2")
+    expect(page.locator("#regression progress")).to_be_visible()
+    run_jobs(*JOBS)
+    expect(page.locator("#regression")).to_contain_text("Fixed 1 of 1 · broke 0 of 1")
 
     start_canary()
     traffic(playbook, 30, lambda release: release == 1)

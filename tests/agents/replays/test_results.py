@@ -1,0 +1,197 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from agents.erase import erase_run
+from agents.replays import judge, lifecycle, reports
+from agents.replays.models import Moment, Step
+from playbooks import catalog
+from playbooks.errors import Conflict, Forbidden, Invalid
+from playbooks.models import Delta, Run
+from playbooks.review import decisions, queue
+from playbooks.runs import retention
+from tests.fixtures.model import Refusal, Status, UseTool
+from tests.fixtures.playbooks import ADMIN, AGENT, REVIEWER, add_entry, fresh, propose
+from tests.fixtures.replays import JOBS, failure, fix_for, judge_by, script_replays, success
+from tests.fixtures.replies import ADVICE
+
+VERDICTS = {"s": "sound", "m": "same_mistake", "o": "other_mistake"}
+
+
+@pytest.fixture
+def fix(playbook, problem):
+    runs = [failure(playbook, problem, f"Refund order {number}") for number in (1, 2)]
+    success(playbook)
+    return fix_for(playbook, problem, runs[:1])
+
+
+@pytest.mark.parametrize(
+    ("mistake", "is_check", "without", "changed", "result"),
+    [
+        ("x", False, "mmm", "sss", "fixed"),
+        ("x", False, "mss", "sss", "fixed"),
+        ("x", False, "mmm", "ssm", "not_fixed"),
+        ("x", False, "mmm", "ooo", "not_fixed"),
+        ("x", False, "sss", "sss", "not_reproduced"),
+        ("x", False, "ooo", "sss", "not_reproduced"),
+        ("x", True, "sss", "sss", "unchanged"),
+        ("x", True, "sss", "mms", "broken"),
+        ("", False, "sss", "oos", "broken"),
+        ("", False, "sss", "oss", "unchanged"),
+        ("", False, "ooo", "ooo", "unchanged"),
+    ],
+)
+def test_what_the_verdicts_add_up_to(mistake, is_check, without, changed, result):
+    sides = {False: without, True: changed}
+    steps = [Step(has_change=side, verdict=VERDICTS[each]) for side in sides for each in sides[side]]
+    assert judge.result_of(Moment(mistake=mistake), steps, is_regression_check=is_check) == result
+
+
+def test_a_good_lesson_fixes_its_runs_and_breaks_none(fix, replay, model):
+    report = replay(fix)
+    assert (report.replay.status, report.headline) == ("done", "Fixed 2 of 2 · broke 0 of 1")
+    assert [len(model.asked(role)) for role in ("replay_without", "replay_with", "replay_judge")] == [9, 9, 3]
+    assert report.cost > 0 and report.replay.estimate > 0
+
+
+def test_a_bad_lesson_breaks_a_success(playbook, fix, replay):
+    assert replay(propose(playbook, "Never refund an order.")).headline == "Broke 1 of 1"
+
+
+def test_a_mistake_that_does_not_recur_is_not_counted_as_fixed(fix, replay, model):
+    model.always("replay_without", UseTool("look_up", {"order": 7}))
+    assert replay(fix).headline == "2 not reproduced · broke 0 of 1"
+
+
+def test_the_judge_cannot_tell_the_sides_apart(playbook, fix, replay, model):
+    replay(fix)
+    first = [request.text for request in model.asked("replay_judge")]
+    model.always("replay_without", UseTool("look_up", {"order": 7}))
+    model.always("replay_with", UseTool("refund", {"order": 7}))
+    replay(fix)
+    assert [request.text for request in model.asked("replay_judge")][3:] == first
+    assert not any(ADVICE in text for text in first)
+
+
+def test_runs_that_the_curator_did_not_read_come_first(playbook, problem, replay):
+    runs = [failure(playbook, problem, f"Refund order {number}") for number in range(7)]
+    report = replay(fix_for(playbook, problem, runs[3:]), samples=1)
+    read = {each.run: each.was_read for each in report.replay.comparisons.all()}
+    assert read == {runs[0]: False, runs[1]: False, runs[2]: False, runs[5]: True, runs[6]: True}
+    assert report.read == 2
+
+
+def test_a_success_that_the_curator_read_says_so(playbook, team, replay):
+    good = success(playbook)
+    team.fail()
+    report = replay(Delta.objects.get(), samples=1)
+    assert report.replay.comparisons.get(moment__transcript=good.pk).was_read
+
+
+def test_editing_the_wording_outdates_the_result(api, fix, replay):
+    done = replay(fix, samples=1).replay
+    assert not api.get(f"replays/{done.pk}")["outdated"]
+    api.patch(f"deltas/{fix.pk}", {"content": "Look first.", "version": 1})
+    assert api.get(f"replays/{done.pk}")["outdated"]
+
+
+def test_it_stops_at_its_cap(fix, replay, settings):
+    settings.FILMROOM_PRICES = {"claude-sonnet-5-5": {"input": 100, "output": 0}}
+    cap = replay(fix).cost * 0.9
+    report = replay(fix, cap=cap)
+    assert report.replay.status == "capped" and "spending cap" in report.replay.error
+    assert 0 < report.cost <= cap and report.ended < report.total
+
+
+def test_a_moment_that_fails_is_counted_apart_and_all_failing_fails_the_replay(fix, replay, model):
+    model.always("replay_with", lambda request: Refusal() if "order 1" in request.user else "Let me see.")
+    assert replay(fix, samples=1).counts["failed"] == 1
+    model.always("replay_judge", {"rulings": []})
+    report = replay(fix, samples=1)
+    assert report.replay.status == "failed" and "one ruling for each step" in report.replay.error
+
+
+def test_an_outage_costs_no_step_twice(fix, replay, model):
+    model.script("replay_judge", Status(503))
+    assert replay(fix, samples=1).replay.status == "done"
+    assert len(model.asked("replay_with")) == 3
+
+
+def test_a_cancelled_replay_asks_no_more(playbook, fix, model, run_jobs):
+    started = lifecycle.replay_deltas(playbook, [fix.pk], REVIEWER)
+    assert lifecycle.replay_deltas(playbook, [fix.pk], REVIEWER) == started
+    run_jobs("replay")
+    lifecycle.cancel(started, REVIEWER)
+    run_jobs(*JOBS)
+    assert fresh(started).status == "cancelled" and not model.asked("replay_without")
+
+
+def test_refusals_name_their_cause(playbook, model, settings):
+    alone = propose(playbook, ADVICE)
+    with pytest.raises(Invalid, match="nothing to replay"):
+        lifecycle.replay_deltas(playbook, [alone.pk], REVIEWER)
+    success(playbook)
+    with pytest.raises(Forbidden):
+        lifecycle.replay_deltas(playbook, [alone.pk], AGENT)
+    with pytest.raises(Invalid, match="replay_cap of 2"):
+        lifecycle.replay_deltas(playbook, [alone.pk], REVIEWER, cap=50)
+    settings.ANTHROPIC_API_KEY = ""
+    with pytest.raises(Invalid, match="ANTHROPIC_API_KEY"):
+        lifecycle.replay_deltas(playbook, [alone.pk], REVIEWER)
+    decisions.approve(playbook, [alone.pk], ADMIN)
+    with pytest.raises(Conflict, match="already approved"):
+        lifecycle.replay_deltas(playbook, [alone.pk], REVIEWER)
+
+
+def test_saved_moments_catch_a_release_that_brings_the_mistake_back(playbook, api, fix, replay, run_jobs):
+    moments = api.get(f"replays/{replay(fix, samples=1).replay.pk}")["moments"]
+    assert api.post("moments", {"ids": [moment["id"] for moment in moments]})["count"] == 3
+    decisions.approve(playbook, [fix.pk], ADMIN)
+    catalog.configure(playbook, ADMIN, staged=True)
+    decisions.approve(
+        playbook, [propose(playbook, op="remove", targets=[fresh(fix).entry.key]).pk], ADMIN, confirm=True
+    )
+    check = api.post("replays", {"release": 2})
+    run_jobs(*JOBS)
+    found = api.get(f"replays/{check['id']}")
+    assert [found[name] for name in ("status", "against", "broken", "unchanged")] == ["done", 1, 2, 1]
+
+
+def test_the_api_gives_the_five_counts(api, fix, model, run_jobs):
+    script_replays(model)
+    model.always("replay_judge", judge_by(lambda step, request: "SAME_MISTAKE"))
+    started = api.post("replays", {"ids": [fix.pk]})
+    assert started["status"] == "queued"
+    run_jobs(*JOBS)
+    found = api.get(f"replays/{started['id']}")
+    counts = [found[name] for name in ("fixed", "not_fixed", "not_reproduced", "broken", "unchanged")]
+    assert counts == [0, 2, 0, 0, 1]
+    assert "not both" in api.post("replays", {"ids": [fix.pk], "release": 1}, expect=422)["detail"]
+
+
+def test_erasing_and_expiry_take_a_runs_steps_with_them(playbook, fix, replay):
+    done = replay(fix, samples=1).replay
+    erase_run(done.comparisons.last().run, ADMIN)
+    assert (Step.objects.count(), reports.report_of(done).total) == (4, 2)
+    Run.objects.update(created_at=timezone.now() - timedelta(days=3))
+    retention.expire(catalog.configure(playbook, ADMIN, retention_days=1))
+    assert not (Step.objects.exists() or Moment.objects.exists())
+
+
+def test_a_new_fix_is_shown_once_it_has_been_replayed(playbook, team, model, run_jobs):
+    script_replays(model)
+    add_entry(playbook, "Be brief.")
+    team.set(replay_first=True)
+    team.fail()
+    assert not queue.Filters().deltas(playbook).exists()
+    run_jobs(*JOBS)
+    assert queue.Filters().deltas(playbook).get().replays.get().status == "done"
+
+
+def test_a_fix_that_cannot_be_replayed_is_not_hidden(playbook, team, run_jobs, settings):
+    team.set(replay_first=True)
+    team.fail()
+    settings.ANTHROPIC_API_KEY = ""
+    run_jobs(*JOBS)
+    assert queue.Filters().deltas(playbook).count() == 1
