@@ -27,10 +27,7 @@ def start_trial(playbook: Playbook, ids: Sequence[int], actor: Actor) -> Experim
     """Asking again while the same trial is unfinished returns that trial."""
     actor.require("review")
     playbook.lock()
-    deltas = proposals.get_deltas(playbook, ids)
-    if any(delta.rule for delta in deltas):
-        raise Invalid("A field rule changes tool results, not the agent's context, so it has no trial.")
-    decisions.preview(playbook, ids, Actor("a trial", "reviewer"))  # Refuses stale or clashing deltas.
+    deltas = triable(playbook, ids)
     versions = {str(delta.pk): delta.version for delta in deltas}
     if running := playbook.experiments.filter(versions=versions, status__in=["queued", "running"]).first():
         return running
@@ -48,6 +45,15 @@ def start_trial(playbook: Playbook, ids: Sequence[int], actor: Actor) -> Experim
     lifecycle.start(trial, actor)
     trial.deltas.set(deltas)
     return trial
+
+
+def triable(playbook: Playbook, ids: Sequence[int]) -> list[Delta]:
+    """These deltas, unless they are stale, clash, or would not change what the agent is given."""
+    deltas = proposals.get_deltas(playbook, ids)
+    if any(delta.rule for delta in deltas):
+        raise Invalid("A field rule changes tool results, not the agent's context, so it has no trial.")
+    decisions.preview(playbook, ids, Actor("a trial", "reviewer"))
+    return deltas
 
 
 def candidates(playbook: Playbook, deltas: Sequence[Delta]) -> QuerySet[Task]:

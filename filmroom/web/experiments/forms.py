@@ -69,6 +69,10 @@ class EndpointForm(Form):
 
 class AskForm(Form):
     task = Text()
+    delta = Texts()
+
+    def clean_delta(self) -> list[int]:
+        return [Id().clean(value) for value in self.cleaned_data["delta"] if value]
 
 
 class MarkForm(Form):

@@ -1,5 +1,7 @@
 """Ask the live playbook one question, mark the answer, and watch what is learned."""
 
+from typing import Any
+
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
@@ -15,7 +17,8 @@ from playbooks.models import Job, Playbook, Reflection, Run
 @playbook_page(tab="experiments")
 def page(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int | None = None) -> HttpResponse:
     if pk is None:
-        return render(request, "experiments/playground.html")
+        chosen = AskForm.read(request.GET).cleaned_data["delta"]
+        return render(request, "experiments/playground.html", _choices(playbook, chosen))
     job = playground.get_try(playbook, pk)
     run = playground.run_of(job)
     thinking = job.status in (Job.Status.QUEUED, Job.Status.RUNNING)
@@ -28,13 +31,20 @@ def page(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int | None 
         "reflection": run and Reflection.objects.filter(run=run, version=run.version).first(),
         "deltas": run and playbook.deltas.light().filter(held_support__run=run).distinct(),
     }
-    template = "experiments/try.html" if is_partial(request) else "experiments/playground.html"
-    return render(request, template, context)
+    if is_partial(request):
+        return render(request, "experiments/try.html", context)
+    context |= _choices(playbook, job.args.get("deltas", []))
+    return render(request, "experiments/playground.html", context)
+
+
+def _choices(playbook: Playbook, chosen: list[int]) -> dict[str, Any]:
+    return {"offered": playground.offered(playbook, chosen), "chosen": chosen}
 
 
 @playbook_page("review", tab="experiments", post=True)
 def ask(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
-    job = playground.ask(playbook, AskForm.read(request.POST).cleaned_data["task"], actor)
+    sent = AskForm.read(request.POST).cleaned_data
+    job = playground.ask(playbook, sent["task"], actor, sent["delta"])
     return done(request, url("playground_try", playbook, job.pk))
 
 

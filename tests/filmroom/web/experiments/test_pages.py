@@ -80,6 +80,27 @@ def test_a_wrong_answer_in_the_playground_becomes_a_lesson(playbook, desk, visit
     assert playbook.runs.get().source == "human" and "answer K4" in playbook.deltas.pending().get().content
 
 
+def test_the_playground_answers_with_and_without_pending_deltas(playbook, desk, visit, run_jobs):
+    propose(playbook, "When it is about a parcel: answer K4")
+    propose(playbook, "When it is about a parcel: answer X9")
+    page = visit(f"{P}/playground/")
+    page.get_by_label("Task").fill("Where is my parcel")
+    page.get_by_text("Also answer with pending deltas").click()
+    page.get_by_label("answer K4").check()
+    page.keyboard.press("Control+Enter")
+    expect(page.get_by_text("The Generator is working")).to_be_visible()
+    run_jobs("playground")
+    sides = page.locator(".side-by-side > section")
+    expect(sides.locator("strong")).to_have_text(["general", "K4"])
+    expect(sides).to_contain_text(["cost $0.00", "cost $0.00"])
+    assert_accessible(page)
+    assert (playbook.deltas.pending().count(), playbook.releases.count(), playbook.copies.count()) == (
+        2,
+        0,
+        0,
+    )
+
+
 def test_ticked_runs_become_tasks(playbook, visit):
     report(playbook, "Where is my parcel", success=True, reply="K4")
     page = visit(f"{P}/runs/")
