@@ -64,13 +64,17 @@ def run_arm(name, rows, **options):
         raise click.ClickException(experiment.error)
     arm = experiment.arms.get()
     attempts = arm.attempts.select_related("task").order_by("task_id")
+    entries, problems = [], []
+    if arm.copy:  # An arm that learns nothing keeps no copy.
+        entries = arm.copy.entries.live().order_by("pk")
+        problems = list(arm.copy.problems.order_by("pk").values("title", "cause", "run_count", "note"))
     return {
         "models": experiment.role_models,
         "options": experiment.options,
         "seconds": round(time.monotonic() - started),
         "calls": Counter(ModelCall.objects.values_list("role", flat=True)),
-        "entries": {entry.key: entry.current.content for entry in arm.copy.entries.live().order_by("pk")},
-        "problems": list(arm.copy.problems.order_by("pk").values("title", "cause", "run_count", "note")),
+        "entries": {entry.key: entry.current.content for entry in entries},
+        "problems": problems,
         "check": results.check_of(arm),
         **{split: [describe(attempt) for attempt in attempts.filter(phase=split)] for split in rows},
     }
