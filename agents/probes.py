@@ -15,6 +15,7 @@ from agents.learning import curation, grouper, reflector
 from agents.learning.screening import screen
 from agents.models import ModelCall
 from agents.refine import judge, wording
+from agents.replays.judge import Rulings
 from playbooks.models import Playbook
 
 
@@ -34,6 +35,7 @@ PROBES = [
     Probe("generator", "generator", generator.Answer, {"answer": "4", "explanation": "A test"}),
     Probe("judge", "judge", judge.Answers, {"findings": []}),
     Probe("grader", "judge", graders.Grade, {"reason": "A test", "correct": True}),
+    Probe("replay", "judge", Rulings, {"rulings": []}),
 ]
 
 

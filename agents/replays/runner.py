@@ -107,8 +107,9 @@ def _compare(replay: Replay, comparison: Comparison) -> str:
         _note(comparison, agent=agent, model=str(model or ""))
     try:
         _take_steps(replay, comparison, scene, texts)
-    except llm.PermanentFailure as error:
-        if comparison.agent != Comparison.Agent.OWN or isinstance(error, llm.CapReached | llm.BadReply):
+    except llm.ModelError as error:
+        is_rejected = type(error) is llm.PermanentFailure or steps.is_turned_away(comparison.model)
+        if comparison.agent != Comparison.Agent.OWN or not is_rejected:
             raise
         comparison.steps.all().delete()  # Both sides must come from one model.
         _note(comparison, agent=Comparison.Agent.SUBSTITUTE, model=str(steps.substitute_for(run)))

@@ -12,6 +12,7 @@ from agents import llm
 from agents.experiments import endpoints
 from agents.experiments.models import Endpoint
 from agents.llm.choice import usable_model
+from agents.models import ModelPause
 from agents.replays import moments
 from agents.replays.models import Comparison
 from agents.replays.scenes import Scene, arguments_of
@@ -52,6 +53,11 @@ def _own_model(run: Run) -> llm.Model | None:
         with suppress(llm.Paused):
             return usable_model(spec)
     return None
+
+
+def is_turned_away(spec: str) -> bool:
+    """Whether the model is paused for a cause that waiting does not mend, such as being retired."""
+    return ModelPause.objects.filter(model=spec).exclude(cure="").exists()
 
 
 def ask_endpoint(run: Run, scene: Scene, playbook_text: str) -> Message:
