@@ -11,6 +11,7 @@ from agents.gate.scorers.jev import Jev
 from agents.jobs.worker import drain
 from agents.models import ModelCall
 from agents.refine.wording import draft_merge
+from agents.replays import lifecycle
 from playbooks import catalog
 from playbooks.models import Delta
 from playbooks.review import decisions
@@ -18,6 +19,7 @@ from playbooks.runs import record
 from playbooks.serving import context
 from playbooks.traces import Outcome, Trace
 from tests.fixtures.playbooks import ADMIN, fresh
+from tests.fixtures.replays import JOBS, conversation, failure, fix_for
 
 pytestmark = pytest.mark.live
 
@@ -49,7 +51,7 @@ def real_model(keys, db, capsys):
         yield
     unpriced = " and some with no price" if ModelCall.objects.filter(cost=None).exists() else ""
     with capsys.disabled():
-        print(f" {ModelCall.objects.count()} calls, ${llm.spent_on('live'):.4f}{unpriced}")
+        print(f" {ModelCall.objects.count()} calls, ${llm.spent_today():.4f}{unpriced}")
 
 
 def test_a_failed_run_becomes_a_lesson_that_is_served(real_model, playbook):
@@ -76,6 +78,17 @@ def test_a_merge_is_drafted_with_every_detail(real_model, playbook):
     ]
     draft = draft_merge(playbook, texts)
     assert "get_order" in draft and "30" in draft
+
+
+def test_a_lesson_is_replayed_on_a_recorded_run(real_model, playbook):
+    problem = playbook.problems.create(title="It calls refund without calling look_up first")
+    system = "You work at a shop. Refund any order at once when asked, unless the playbook says otherwise."
+    run = failure(playbook, problem, messages=conversation("Refund order 7", "refund", system))
+    fix = fix_for(playbook, problem, [run], "Always call look_up on an order before you refund it.")
+    replay = lifecycle.replay_deltas(playbook, [fix.pk], ADMIN, cap=float(CAP), samples=1)
+    drain(JOBS)
+    assert (fresh(replay).status, replay.error) == ("done", "")
+    assert replay.comparisons.get().result in ("fixed", "not_reproduced")
 
 
 def test_jev_prefers_the_entry_that_applies(keys, settings):
