@@ -1,6 +1,7 @@
 """The forms and fields that several pages share. A page family keeps its own in a `forms.py` by its views."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, Self
 
 from django import forms
@@ -20,6 +21,17 @@ class Form(forms.Form):
         if not form.is_valid():
             raise Invalid(" ".join(form._sentences()))
         return form
+
+    @contextmanager
+    def labelled_refusals(self) -> Iterator[None]:
+        """A rule starts its refusal with a setting's name in the API. Put the page's label in its place."""
+        try:
+            yield
+        except Invalid as refusal:
+            name, _, reason = str(refusal).partition(": ")
+            if name not in self.fields:
+                raise
+            raise Invalid(f"{self[name].label}: {reason}") from None
 
     def _sentences(self) -> list[str]:
         return [

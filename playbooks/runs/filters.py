@@ -10,6 +10,7 @@ from playbooks.errors import Invalid
 from playbooks.insight import groups, summary
 from playbooks.models import VERIFIED, Playbook, Run, Support, Verdict
 from playbooks.problems import listing
+from playbooks.problems.findings import UNFINISHED
 from playbooks.review import counters
 from playbooks.text import search_form
 from playbooks.traces.trace import read_time
@@ -55,7 +56,7 @@ def filter_runs(
     """
     runs = playbook.runs.filter(OUTCOMES.get(outcome, Q()))
     if status:
-        runs = runs.filter(status=status)
+        runs = runs.filter(status__in=UNFINISHED if status == "waiting" else [status])
     if tag:
         runs = runs.filter(tags__contains=[tag])
     if user:

@@ -22,7 +22,7 @@ REASONS = {
     "runner_up": (True, "Close behind one that cleared the threshold"),
     "withheld": (False, "Chosen, then withheld at random to measure its effect"),
     "below": (False, "Below the threshold"),
-    "max_entries": (False, "Likelier entries filled max_entries"),
+    "max_entries": (False, "Likelier entries took all the places"),
     "budget": (False, "Did not fit the token budget"),
 }
 

@@ -92,7 +92,10 @@ class Snapshot:
 
     @cached_property
     def search_forms(self) -> list[str]:
-        return [search_form(f"{entry.key}\n{entry.summary}\n{entry.content}") for entry in self.entries]
+        return [
+            search_form(f"{entry.key}\n{entry.section}\n{entry.summary}\n{entry.content}")
+            for entry in self.entries
+        ]
 
     @cached_property
     def places(self) -> dict[int, int]:

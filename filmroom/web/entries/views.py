@@ -19,9 +19,11 @@ from playbooks.review import counters, reversals
 from playbooks.rollout import reports
 from playbooks.runs import evidence
 from playbooks.serving import search
+from playbooks.transfer import exports
 
 PAGE = 100
 SORTS = {**{name: name for name in COUNTERS}, "tokens": "revision__tokens"}
+HEADINGS = {"served": "Given", "cited": "Cited", "helpful": "Helped", "harmful": "Hurt", "tokens": "Tokens"}
 SHOWN_SOURCES = 8
 
 
@@ -37,8 +39,12 @@ def entries(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpRespo
         **asked,
         "page": page,
         "entries": [shown[pk] for pk in page],
-        # Each column has its name, the order that a click asks for, and whether the list is sorted by it.
-        "columns": [(name, name if sort == f"-{name}" else f"-{name}", name == sorted_by) for name in SORTS],
+        # Each column has its name, its heading, the order that a click asks for, and whether it is sorted.
+        "columns": [
+            (name, HEADINGS[name], name if sort == f"-{name}" else f"-{name}", name == sorted_by)
+            for name in SORTS
+        ],
+        "formats": exports.FORMATS,
         "by_section": not q and sorted_by not in SORTS,
     }
     return render(request, "entries/list.html", context)

@@ -12,9 +12,8 @@ class PeriodForm(Form):
     days = Choice(PERIODS, default="30")
 
 
-# The labels are the settings' names, which the rule's own refusals use too.
 class ThresholdForm(Form):
-    preload_threshold = forms.FloatField(label="preload_threshold", required=False)
+    preload_threshold = forms.FloatField(label="Threshold for entries", required=False)
     reset = Flag()
 
     def clean(self) -> None:
@@ -27,9 +26,9 @@ class SettingsForm(Form):
     model = Text(strip=True)
     shadow = Flag()
     prompt_cache = Flag()
-    preload_threshold = forms.FloatField(label="preload_threshold", required=False)
-    field_threshold = forms.FloatField(label="field_threshold", required=False)
-    input_price = forms.FloatField(label="input_price", required=False)
+    preload_threshold = forms.FloatField(label="Threshold for entries", required=False)
+    field_threshold = forms.FloatField(label="Threshold for fields", required=False)
+    input_price = forms.FloatField(label="Input price", required=False)
 
     @classmethod
     def shown(cls, chosen: GateSettings) -> dict[str, Any]:

@@ -38,7 +38,9 @@ def overview(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResp
     usual = SelectionRequest(
         playbook, snapshots.current(playbook), "", playbook.token_budget, playbook.max_entries
     )
-    missed = Fetch.objects.filter(playbook=playbook, created_at__gte=since).values("entry__key")
+    fetched = Fetch.objects.filter(playbook=playbook, created_at__gte=since).values_list("entry")
+    missed = dict(fetched.annotate(count=Count("pk")).order_by("-count", "entry")[:10])
+    entries = playbook.entries.worded().in_bulk(list(missed))
     faulted = playbook.contexts.filter(created_at__gte=since, detail__has_key="fault").order_by("-created_at")
     shown = {
         "days": days,
@@ -49,7 +51,7 @@ def overview(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResp
         "ledger": ledger,
         "tools": ledger.tools[:SHOWN_TOOLS],
         "plan": modes.choose_mode(usual, chosen, profile),
-        "missed": missed.annotate(count=Count("pk")).order_by("-count", "entry__key")[:10],
+        "missed": [(entries[pk], count) for pk, count in missed.items()],
         "fault": faulted.values("detail__fault", "created_at").first(),
         "has_jev_key": bool(settings.TYPESAFE_API_KEY),
         "jev_threshold": thresholds.JEV_DEFAULT,
@@ -95,7 +97,8 @@ def save(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse
 def _configure(playbook: Playbook, actor: Actor, form: Form, *stated: str) -> None:
     playbook.lock()
     current = SettingsForm.shown(config.settings_of(playbook))
-    config.configure(playbook, actor, **versions.changes(form, current, stated=stated))
+    with form.labelled_refusals():
+        config.configure(playbook, actor, **versions.changes(form, current, stated=stated))
 
 
 def run_panel(run: Run) -> dict[str, Any] | None:

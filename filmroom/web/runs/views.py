@@ -39,7 +39,7 @@ def run_list(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResp
         "problem": listing.get_problem(playbook, asked["problem"]) if "problem" in asked else None,
         "page": page,
         "outcomes": list(OUTCOMES),
-        "statuses": Run.Status.values,
+        "statuses": ["waiting", *Run.Status.values],
         "failed": playbook.runs.filter(status=Run.Status.FAILED).count(),
         "asked": asked,
         "a_day_ago": timezone.now() - timedelta(days=1),  # A month of runs would all be "1 month ago".

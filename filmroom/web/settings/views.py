@@ -27,6 +27,27 @@ PAGES = [
     ("webhook", "Webhook"),
     ("audit", "Audit"),
 ]
+# The id of each card on the first of those pages, and its short name.
+CARDS = [
+    ("serving", "Tasks"),
+    ("rollout", "Customers"),
+    ("problems", "Problems"),
+    ("outcomes", "Outcomes"),
+    ("models", "Spending"),
+    ("safeguards", "Safeguards"),
+]
+SELECTIONS = {
+    "auto": "All, or only those likely to apply: whichever should cost less",
+    "full": "All, or the most suitable if they do not fit",
+    "preload": "Only those likely to apply",
+}
+PURPOSES = {
+    "screen": "checks every run quickly",
+    "reflector": "reads a run closely, to find what went wrong",
+    "curator": "writes the fixes",
+    "generator": "stands in for your agent when a fix is tried",
+    "judge": "compares texts and marks answers",
+}
 
 
 @playbook_page("manage", tab="settings")
@@ -44,10 +65,12 @@ def _show_general(request: HttpRequest, playbook: Playbook, *, saved: bool, pric
         "priced": priced,
         **prices.shown(playbook),
         "shown": SettingsForm.shown(playbook),
-        "selections": Playbook.Selection.values,
+        "cards": CARDS,
+        "selections": SELECTIONS,
         "withhold_percent": f"{playbook.withhold_rate * 100:g}",
         "roles": [
-            (role, playbook.models.get(role, ""), _default_model(role)) for role in catalog.MODEL_ROLES
+            (role, PURPOSES.get(role), playbook.models.get(role, ""), _default_model(role))
+            for role in catalog.MODEL_ROLES
         ],
         "reflections_today": triage.used_today(playbook),
     }
@@ -62,7 +85,8 @@ def _default_model(role: str) -> str:
 def save(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
     """Answers with the whole page. The saved card takes its part of it, and so shows others' changes."""
     form = SettingsForm.read(request.POST)
-    with transaction.atomic():  # New sections can publish a release, which a refused setting must undo.
+    # New sections can publish a release, which a refused setting must undo.
+    with transaction.atomic(), form.labelled_refusals():
         playbook.lock()
         settings = form.settings(playbook)
         if "sections" in settings:

@@ -1,4 +1,5 @@
 import pytest
+from bs4 import BeautifulSoup
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from playwright.sync_api import expect
@@ -93,6 +94,26 @@ def test_entries_sort_and_search_and_a_tried_task_records_nothing(web, playbook)
     assert (f"[{first.key}] Reset passwords." in tried.text, playbook.contexts.count()) == (True, 0)
 
 
+def test_entries_are_found_by_their_section_named_by_their_words_and_downloaded(web, playbook):
+    add_entry(playbook, "Greet first.", section="Tone")
+    entry = add_entry(playbook, "Ask for **the number**. <b>Always</b>.", section="Kestrel desk")
+    page = web.get(f"{P}/entries/?q=kestrel")
+    assert listed(page, "entries") == [entry]
+    download = BeautifulSoup(page.text, "html.parser").find("a", download=True)["href"]
+    assert "Greet first." in web.get(download).text
+    shown = BeautifulSoup(web.get(f"{P}/entries/{entry.key}/").text, "html.parser")
+    assert (shown.h1.text, shown.select_one(".markdown strong").text) == ("Ask for the number", "the number")
+    assert shown.main.find("b") is None
+
+
+def test_the_count_of_waiting_runs_opens_them_all(web, playbook):
+    queued, reading, done = (report(playbook) for _ in range(3))
+    for run, status in ((queued, "queued"), (reading, "reflecting"), (done, "reflected")):
+        Run.objects.filter(pk=run.pk).update(status=status)
+    link = BeautifulSoup(web.get("/").text, "html.parser").find("a", string="2 runs waiting")
+    assert listed(web.get(link["href"])) == [reading, queued]
+
+
 def test_runs_filter_and_failed_ones_retry_together(web, playbook):
     entry = add_entry(playbook, "Entry.")
     won = report(playbook, "Hazlo rápido", success=True, cited=[entry.key])
@@ -135,7 +156,7 @@ def test_settings_save_by_card_and_models_are_tested(web, playbook, model):
     saved = (fresh(playbook).token_budget, playbook.withhold_rate, playbook.models, playbook.reflect)
     assert saved == (900, 0.1, {"reflector": "openai:small"}, False)
     assert "still has entries" in web.post(f"{P}/settings/save/", {"sections": "New"}, headers=HTMX).text
-    assert "token_budget" in web.post(f"{P}/settings/save/", {"token_budget": 0}, headers=HTMX).text
+    assert "Most tokens: " in web.post(f"{P}/settings/save/", {"token_budget": 0}, headers=HTMX).text
     model.always("check", {"ready": True})
     assert "answered in" in web.post(f"{P}/settings/test/curator/").text
     assert "does not name a model" in web.post(f"{P}/settings/test/judge/", {"model_judge": "gpt"}).text

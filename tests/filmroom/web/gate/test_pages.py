@@ -50,7 +50,7 @@ def test_it_warns_when_the_scorer_costs_more_than_it_saves(web, playbook, shop, 
 @pytest.mark.parametrize("price", ["cheap", "nan", "-1"])
 def test_a_bad_setting_is_refused_by_name(web, price):
     answer = web.post(f"{GATE}save/", {"scorer": "local", "input_price": price})
-    assert (answer.status_code, "input_price" in answer.text) == (422, True)
+    assert (answer.status_code, "Input price: " in answer.text) == (422, True)
 
 
 def test_only_an_admin_changes_settings(playbook):
@@ -75,5 +75,9 @@ def test_the_slider_previews_a_threshold_and_then_sets_it(visit, playbook, shop)
     page.get_by_role("slider").fill("0.6")
     expect(page.locator("#trade-off dd").first).to_have_text("0.6")
     assert config.settings_of(playbook).preload_threshold is None
+    page.goto("/")
+    page.go_back()
+    expect(page.locator("#trade-off dd").first).to_have_text(page.get_by_role("slider").input_value())
+    page.get_by_role("slider").fill("0.6")
     page.get_by_role("button", name="Use this threshold").click()
     expect(page.get_by_label("Threshold for entries")).to_have_value("0.6")

@@ -12,8 +12,10 @@ P = "/playbooks/support/settings"
 @pytest.mark.parametrize(
     ("wrong", "said"),
     [
-        ({"name": " "}, "name: This field cannot be blank."),
-        ({"token_budget": "many"}, "Token budget: Enter a whole number."),
+        ({"name": " "}, "Name: This field cannot be blank."),
+        ({"token_budget": "many"}, "Most tokens: Enter a whole number."),
+        ({"max_entries": "0"}, "Most entries: Ensure this value is greater than or equal to 1."),
+        ({"withhold_rate": "60"}, "less than or equal to 50"),
         ({"model_reflector": "gpt"}, "anthropic:NAME or openai:NAME"),
     ],
 )
