@@ -27,8 +27,8 @@ def refuses(web):
 
 
 def test_gate_settings(refuses):
-    refuses("gate/save/", {"scorer": "jev", "shadow": "on", "field_threshold": "2"}, "field_threshold")
-    refuses("gate/threshold/", {"preload_threshold": "high"}, "preload_threshold: Enter a number")
+    refuses("gate/save/", {"scorer": "jev", "shadow": "on", "field_threshold": "2"}, "Threshold for fields")
+    refuses("gate/threshold/", {"preload_threshold": "high"}, "Threshold for entries: Enter a number")
 
 
 def test_field_rules(playbook, refuses):
