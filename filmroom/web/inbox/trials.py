@@ -5,6 +5,7 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
+from agents import llm
 from agents.experiments import lifecycle, results, trials
 from agents.experiments.models import Experiment
 from agents.experiments.tasks import task_sets
@@ -52,6 +53,7 @@ def _context(playbook: Playbook, trial: Experiment | None, pending: bool = True)
         "pending": pending,
         "outdated": pending and not trials.is_current(trial, playbook),
         "count": len(pairs),
+        "cost": llm.spent_on(trial.label),
         **changes,
     }
 

@@ -58,7 +58,7 @@ def test_one_key_in_the_inbox_runs_a_trial(playbook, desk, visit, run_jobs):
     page.locator("#trial").get_by_role("button").click()
     expect(page.locator("#trial progress")).to_be_visible()
     run_jobs("trial")
-    expect(page.locator("#trial")).to_contain_text("2 fixed 0 broken 4 unchanged")
+    expect(page.locator("#trial")).to_contain_text("2 fixed 0 broken 4 unchanged $")
     page.locator("#trial").get_by_role("link", name="task").first.click()
     expect(page.get_by_role("heading", name="With the deltas")).to_contain_text("right")
     assert_accessible(page)
