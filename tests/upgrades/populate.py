@@ -1,16 +1,19 @@
 """A small installation with some of everything. Its people and texts are model-written."""
 
 from agents.jobs.worker import drain
+from agents.replays import lifecycle
 from filmroom.accounts import people, tokens
 from filmroom.accounts.models import Token, hash_secret
 from playbooks import catalog, jobs
 from playbooks.actors import OPERATOR
 from playbooks.review import decisions, proposals, releases
 from playbooks.review.drafts import Draft
+from playbooks.rollout import promotions
 from playbooks.runs import evidence
 from tests.fixtures.api import Api
 from tests.fixtures.experiments import add_tasks, conduct, play_desk, tickets
 from tests.fixtures.playbooks import ADMIN, REVIEWER, add_entry, fresh, propose, report
+from tests.fixtures.replays import JOBS, failure, fix_for, script_replays, success
 from tests.fixtures.replies import LESSON, all_different, findings, operation, plan
 from tests.upgrades.record import PASSWORD, TOKEN
 
@@ -24,6 +27,7 @@ def populate(model):
     play_desk(model)
     add_tasks(tickets("Asking"), "train")
     conduct(playbook, add_tasks(tickets("Worried"), "test"))
+    _add_rollout(model)
     jobs.enqueue("upkeep", playbook)
     drain()
     for number in (8, 9):
@@ -74,6 +78,24 @@ def _add_history(playbook, model):
     rash = propose(playbook, "Refund every complaint at once.", runs=[run])
     decisions.reject(playbook, [rash.pk], REVIEWER, "Refunds need a reason.")
     proposals.comment(propose(playbook, "Quote the tracking number."), "Is it always known?", REVIEWER)
+
+
+def _add_rollout(model):
+    """A second playbook, with a conversation, a problem, its replayed fix and a running canary."""
+    shop = catalog.create_playbook("shop", OPERATOR, staged=True, citations=False, reflect=False)
+    add_entry(shop, "Be brief.")
+    promotions.promote(shop, 1, ADMIN)
+    for turn, said in enumerate(["Where is order 3?", "And order 4?"]):
+        report(fresh(shop), said, id=f"turn-{turn}", conversation="chat-1", serve=True)
+    problem = shop.problems.create(title="It refunds without looking", cause="agent")
+    fix = fix_for(shop, problem, [failure(shop, problem, id="failed")])
+    success(shop, id="good")
+    script_replays(model)
+    replay = lifecycle.replay_deltas(shop, [fix.pk], REVIEWER, samples=1)
+    drain(JOBS)
+    lifecycle.set_saved(shop, [each.moment_id for each in replay.comparisons.all()], True, REVIEWER)
+    promotions.promote(shop, decisions.approve(shop, [fix.pk], REVIEWER).number, ADMIN, 0.5)
+    report(fresh(shop), id="in-canary", success=True, serve=True)
 
 
 def _add_gate_rules(playbook):

@@ -3,8 +3,9 @@
 from django.contrib.auth.models import User
 
 from agents.experiments.models import Experiment
+from agents.replays.models import Comparison
 from filmroom.accounts.models import Token
-from playbooks.models import COUNTERS, Playbook
+from playbooks.models import COUNTERS, Canary, Playbook, Problem, Turn
 from playbooks.serving.snapshots import Snapshot
 from tests.fixtures.database import row_counts
 
@@ -19,6 +20,10 @@ def take():
         "roles": _rows(User.objects, "username", "memberships__role", "memberships__playbook__slug"),
         "tokens": _rows(Token.objects, "name", "role", "playbooks__slug"),
         "experiments": _rows(Experiment.objects, "mode", "status", "task_set__name"),
+        "problems": _rows(Problem.objects, "title", "cause", "run_count", "sightings__run__public_id"),
+        "turns": _rows(Turn.objects, "public_id", "run__public_id"),
+        "canaries": _rows(Canary.objects, "playbook__promoted", "release", "share", "status"),
+        "replays": _rows(Comparison.objects, "result", "moment__is_saved", "steps__verdict"),
         "playbooks": {playbook.slug: _of_playbook(playbook) for playbook in Playbook.objects.all()},
     }
 

@@ -57,7 +57,7 @@ def test_an_earlier_installation_is_whole_and_works_after_the_upgrade(dump, empt
     database.migrate()
     assert database.pending_migrations() == []
 
-    now = record.take()
+    now = {name: part for name, part in record.take().items() if name in then}
     now["rows"] = {table: now["rows"].get(table) for table in then["rows"]}  # Tables may have been added.
     assert now == then
     playbook = Playbook.objects.get(slug="support")
