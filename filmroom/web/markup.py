@@ -37,6 +37,11 @@ def markdown(text: str | None, kind: str = "") -> SafeString:
     return format_html('<div class="prose" dir="auto">{}</div>', text)
 
 
+def is_formatted(text: str) -> bool:
+    """Whether `markdown` shows other characters than were typed."""
+    return unescape(_TAG.sub("", markdown(text))).split() != text.split()
+
+
 def plain_text(text: str, length: int = 140) -> str:
     """The start of a Markdown text on one line, without its marks."""
     return excerpt(" ".join(_paragraphs(text[: length * 4])) or text, length)

@@ -17,7 +17,7 @@ from django.utils.timesince import timesince
 from filmroom.web import charts, markup, repeats, versions
 from playbooks import text
 from playbooks.models import Delta, Entry, Playbook, Revision
-from playbooks.review import merges
+from playbooks.review import merges, reversals
 from playbooks.text import diffs
 from playbooks.traces.messages import looks_like_error
 from playbooks.traces.unread import marked_lines
@@ -27,13 +27,14 @@ register = template.Library()
 TONES = {
     "ok": ("add", "added", "approved", "reflected", "helpful", "helps", "done", "fixed", "sound"),
     "bad": ("remove", "removed", "rejected", "failed", "harmful", "hurts", "returned", "halted", "broken"),
-    "warn": ("stale", "field_rule", "open", "not_fixed"),
+    "warn": ("stale", "rolled back", "field_rule", "open", "not_fixed"),
     "info": ("revise", "revised", "merge", "merged", "reflecting", "running", "fixing"),
 }
 
 register.filter("shorten", text.excerpt)
 register.filter("markdown", markup.markdown)
 register.filter("plain_text", markup.plain_text)
+register.filter("is_formatted", markup.is_formatted)
 register.filter("headline", markup.headline)
 register.filter("plural", lambda count, noun: text.plural(count or 0, *noun.split(",")))
 register.filter("words", lambda name: name.replace("_", " "))
@@ -127,6 +128,30 @@ def diff(before: str | None, after: str | None, kind: str = "") -> dict[str, Any
     return {"pieces": pieces, "kind": kind, "whole": not (before and after)}
 
 
+@register.inclusion_tag("inbox/row_change.html")
+def row_change(before: Revision, after: Delta) -> dict[str, Any]:
+    """The first few changes with a few words around each, to fit a row of the queue."""
+    pieces = diffs.fold(diffs.compare(before.content, after.content), around=24)
+    return {"pieces": pieces[:12], "is_cut": len(pieces) > 12, "before": before, "after": after}
+
+
+@register.filter
+def state(delta: Delta | None) -> str:
+    """Its status, or what became of it if it was approved and is no longer live."""
+    if delta is None:
+        return ""
+    ending = reversals.find_endings([delta]).get(delta.pk)
+    return ending.state if ending else delta.status
+
+
+@register.filter
+def closeness(cosine: float) -> str:
+    """Words for how near two texts are. Opposites can be nearest of all, so none says that they agree."""
+    if cosine >= 0.9:
+        return "Very similar wording"
+    return "Same subject" if cosine >= 0.7 else "Related subject"
+
+
 @register.inclusion_tag("parts/diff.html")
 def dropped(before: str, after: str, kind: str = "") -> dict[str, Any]:
     """`before`, with what `after` lacks struck out."""
@@ -134,12 +159,13 @@ def dropped(before: str, after: str, kind: str = "") -> dict[str, Any]:
 
 
 @register.inclusion_tag("parts/side_by_side.html")
-def side_by_side(one: Delta, other: Delta | Revision) -> dict[str, Any]:
+def side_by_side(one: Delta, other: Delta | Revision, *names: str) -> dict[str, Any]:
+    names = names or (merges.name_of(one), merges.name_of(other))
     pieces = diffs.compare(one.content, other.content)
     sides = []
-    for wording, own in ((one, "del"), (other, "ins")):
+    for wording, own, name in ((one, "del", names[0]), (other, "ins", names[1])):
         marked = [("mark" if kind == own else kind, part) for kind, part in pieces if kind in ("same", own)]
-        sides.append({"name": merges.name_of(wording), "wording": wording, "pieces": marked})
+        sides.append({"name": name, "wording": wording, "pieces": marked})
     return {
         "sides": sides,
         "sections_differ": one.section != other.section,

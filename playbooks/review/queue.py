@@ -9,7 +9,8 @@ from django.db.models import Count, Q, QuerySet
 
 from playbooks.actors import Actor
 from playbooks.errors import Conflict
-from playbooks.models import Delta, Playbook, Status
+from playbooks.models import Delta, Playbook, Revision, Status
+from playbooks.review import reversals
 from playbooks.text import search_form
 
 DECISIONS = {
@@ -18,8 +19,8 @@ DECISIONS = {
     "batches": Count("batch", distinct=True),
 }
 SHOWS = {
-    "verified": ("Verified feedback", Q(verified__gt=0)),
-    "unverified": ("Unverified feedback", Q(support__gt=0, verified=0)),
+    "verified": ("Outcome confirmed", Q(verified__gt=0)),
+    "unverified": ("Not confirmed", Q(support__gt=0, verified=0)),
     "marked": ("With warnings", ~Q(marks=[]) | Q(contradicts__isnull=False)),
 }
 # The deltas are grouped into rows once, and the result is read three times. The ORM cannot express that.
@@ -82,6 +83,8 @@ class Row:
     edition: str = ""  # Changes when one of its deltas is edited.
     is_stale: bool = False
     delta: Delta | None = None
+    base: Revision | None = None  # The wording that a revision or a merge changes.
+    ending: reversals.Ending | None = None
 
     @property
     def is_batch(self) -> bool:
@@ -119,8 +122,12 @@ def fill(playbook: Playbook, drawn: Sequence[Row]) -> None:
     """Give the rows that will be drawn their leading deltas."""
     light = playbook.deltas.light().select_related("batch", "decision")
     deltas = light.in_bulk([row.lead for row in drawn])
+    base_ids = {pk: d.base[0] for pk, d in deltas.items() if d.base and d.has_text}
+    bases = Revision.objects.defer(*Revision.VECTORS).in_bulk(base_ids.values())
+    endings = reversals.find_endings(deltas.values())
     for row in drawn:
         row.delta = deltas.get(row.lead)
+        row.base, row.ending = bases.get(base_ids.get(row.lead)), endings.get(row.lead)
 
 
 def count_decisions(deltas: QuerySet[Delta]) -> int:

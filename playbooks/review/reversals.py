@@ -1,14 +1,15 @@
 """Reversing what one release did to one entry: taking a lesson back, and restoring a removed entry."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from django.db import transaction
-from django.db.models import Max
+from django.db.models import Exists, F, Max, OuterRef, Subquery
 
 from playbooks import audit
 from playbooks.actors import Actor
 from playbooks.errors import Conflict, NeedsConfirmation, NotFound
-from playbooks.models import Change, Delta, Op, Origin, Playbook, Release, Status
+from playbooks.models import Change, Delta, Event, Op, Origin, Playbook, Release, Status
 from playbooks.review import conflicts, decisions, proposals, releases, undo
 from playbooks.review.drafts import Draft
 from playbooks.text import excerpt
@@ -30,6 +31,33 @@ def find_reversible(changes: Sequence[Change]) -> dict[str, set[int]]:
         },
         "restore": {change.pk for change in changes if _removes(change)} & {row["newest"] for row in newest},
     }
+
+
+class Ending(NamedTuple):
+    """The release that last changed an approved delta's entry, and what that made of the delta."""
+
+    release: Release
+    state: str  # "rolled back", "replaced" or "removed".
+
+
+def find_endings(deltas: Iterable[Delta]) -> dict[int, Ending]:
+    """By id, the approved deltas of these whose entries are no longer as they left them."""
+    approved = [delta.pk for delta in deltas if delta.status == Status.APPROVED]
+    newest = Change.objects.filter(entry=OuterRef("entry")).order_by("-pk").values("release")[:1]
+    made = Change.objects.filter(delta__in=approved, release=F("delta__decision__release"))
+    ended = [
+        change
+        for change in made.select_related("entry").annotate(ended_in=Subquery(newest))
+        if change.entry.revision_id != change.after_id
+    ]
+    rollbacks = Event.objects.filter(release=OuterRef("pk"), action="rollback")
+    later = Release.objects.annotate(is_rollback=Exists(rollbacks)).in_bulk([c.ended_in for c in ended])
+    endings = {}
+    for change in ended:
+        release, entry = later[change.ended_in], change.entry
+        state = "replaced" if entry.revision_id or entry.merged_into_id else "removed"
+        endings[change.delta_id or 0] = Ending(release, "rolled back" if release.is_rollback else state)
+    return endings
 
 
 @transaction.atomic

@@ -53,6 +53,7 @@ function showCard() {
   const card = $("#card");
   if (card.dataset.ready) return;
   card.dataset.ready = "yes";
+  document.title = card.dataset.title;
   point(card.dataset.at);
   reveal();
   for (const open of document.querySelectorAll("dialog[open]")) open.close();
@@ -76,6 +77,7 @@ document.addEventListener("shortcut", (event) => {
   // Nobody approves or deletes a wording that has not been on screen. Other keys wait for the card.
   else if (waiting.size && key.length === 1) {
     if (!"ad".includes(key)) deferred ??= key;
+    else $("#said").textContent = "Still waiting for Filmroom to answer. Press it again in a moment.";
   } else if ("adrms".includes(key) && $("#editor:not([hidden])")) openEditor(); // An open edit is never passed over.
   else return;
   event.preventDefault();
@@ -141,11 +143,15 @@ document.addEventListener("htmx:beforeRequest", (event) => {
   if (elt.id === "more") return;
   if (event.detail.requestConfig.verb === "post") $("#toasts .bad")?.remove(); // It was about an earlier action.
   waiting.add(elt);
+  let isReplaced = false;
+  xhr.addEventListener("abort", () => (isReplaced = true));
   xhr.addEventListener("loadend", () => {
     waiting.delete(elt);
-    if (waiting.size) return;
+    if (waiting.size || isReplaced) return;
+    if (!ahead.settle()) deferred = null; // That key was meant for another card.
     showCard();
     point($("#card").dataset.at);
+    ahead.prepare();
     const key = deferred;
     deferred = null;
     if (key) document.activeElement.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
@@ -158,7 +164,7 @@ document.addEventListener("htmx:beforeSwap", ({ detail }) => {
 });
 
 document.addEventListener("htmx:afterSettle", () => {
-  if (!waiting.size) showCard();
+  if (!waiting.size && !$("#ahead")) showCard();
   point(cursor);
   countPicked();
 });

@@ -39,7 +39,9 @@ def decide(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpRespon
             raise
         return _show_conflict(Screen(request, playbook, actor, form), form, conflict)
     screen = Screen(request, playbook, actor, form)
-    return screen.update(screen.after(sent["at"]), said=said)
+    # The reviewer is reading that card, so it stays even if a colleague has just decided it.
+    key = sent["ahead"] if sent["ahead"] in screen.shown else screen.after(sent["at"])
+    return screen.update(key, said=said)
 
 
 def _turn_down(playbook: Playbook, actor: Actor, form: DecisionForm) -> str:

@@ -11,13 +11,14 @@ from django.http import HttpRequest
 from filmroom.web.fields import panel as rule_panel
 from filmroom.web.inbox import trials
 from filmroom.web.inbox.forms import format_versions
+from filmroom.web.markup import headline
 from filmroom.web.pages import render_panel
 from filmroom.web.problems.panels import behind_delta
 from filmroom.web.replays import panels as replays
 from playbooks.errors import Conflict, NotFound
 from playbooks.models import Delta, Entry, Op, Playbook, Revision, Status, Support
 from playbooks.rendering import entry_tokens
-from playbooks.review import conflicts, proposals, queue, rebase, releases, undo
+from playbooks.review import conflicts, proposals, queue, rebase, releases, reversals, undo
 from playbooks.review.changes import plan
 from playbooks.review.drafts import Draft
 from playbooks.review.queue import Filters
@@ -61,10 +62,13 @@ def _delta_card(request: HttpRequest, delta: Delta, filters: Filters, edit: Edit
     tokens = adds - sum(base.tokens for base in bases)
     parts = list(delta.parts.light().select_related("decision").order_by("pk"))
     merged = [part for part in parts if part.decision and part.decision.action == "merge"]
+    compared = _compared(delta)
     return {
         "template": "inbox/card_delta.html",
         "key": f"d{delta.pk}",
+        "title": headline(delta),
         "delta": delta,
+        "ending": reversals.find_endings([delta]).get(delta.pk),
         "seen": format_versions([delta]),
         "bases": bases,
         "tokens": tokens,
@@ -73,8 +77,8 @@ def _delta_card(request: HttpRequest, delta: Delta, filters: Filters, edit: Edit
         "can_undo": not undo.is_undone_merge(delta),
         "parts": parts,
         "originals": [*bases, *merged] if merged or delta.op == Op.MERGE else [],
-        "marks": _marks(delta),
-        "compared": _compared(delta),
+        "marks": _marks(delta, compared),
+        "compared": compared,
         "behind": behind_delta(delta),
         "sources": _sources(delta) if delta.support else [],
         "comments": delta.comments.order_by("pk"),
@@ -85,10 +89,19 @@ def _delta_card(request: HttpRequest, delta: Delta, filters: Filters, edit: Edit
     }
 
 
-def _marks(delta: Delta) -> list[dict[str, str]]:
-    """Version 0.1.0 also wrote "Judged by" where its own rules overruled the judge, so that is left out."""
-    credited = re.compile(r"^Judged by \S+ to contradict")
-    return [{**mark, "text": credited.sub("It may contradict", mark["text"])} for mark in delta.marks]
+def _marks(delta: Delta, compared: list[Entry]) -> list[dict[str, str]]:
+    """Warnings that name entries by their words, each with the model that judged it kept apart."""
+    shown = []
+    for mark in delta.marks:
+        # Version 0.1.0 also wrote this where its own rules overruled the judge, so no judge is credited.
+        text = re.sub(r"^Judged by \S+ to contradict", "It may contradict", mark["text"])
+        judge = ""
+        if judged := re.match(r"Judged to contradict (\S+) by (\S+)\. ?", text):
+            text, judge = f"A model thinks that it contradicts {judged[1]}. {text[judged.end() :]}", judged[2]
+        for entry in compared:
+            text = text.replace(f" {entry.key}.", f" “{headline(entry)}”.", 1)
+        shown.append({**mark, "text": text, "judge": judge})
+    return shown
 
 
 def _compared(delta: Delta) -> list[Entry]:
@@ -146,6 +159,7 @@ def _batch_card(playbook: Playbook, filters: Filters, number: int) -> dict[str, 
     context = {
         "template": "inbox/card_batch.html",
         "key": f"b{number}",
+        "title": batch.name,
         "batch": batch,
         "total": len(deltas),
         "pending": len(pending),

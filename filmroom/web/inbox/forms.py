@@ -132,6 +132,7 @@ class DecisionForm(EditForm):
     fold = Versions()  # The look-alikes that a preview showed as folded.
     reason = Text()
     own_reason = Text()
+    ahead = Text(validators=[check_row_keys])  # The row whose card the browser has put on screen already.
     editing = Flag()
     save = Flag()  # Keep the edit, and decide later.
     saw = Text()  # The text on the card, to show beside the new one after a conflict.

@@ -25,7 +25,7 @@ def test_an_edit_outlives_a_colleagues_decision_another_row_and_a_reload(visit, 
     ada.get_by_role("button", name="Drafts 1").click()
     expect(ada.locator("#drafts")).to_contain_text("Mine.")
     assert_accessible(ada)
-    ada.get_by_role("link", name=f"Edit of delta {deltas[0].pk}").click()
+    ada.get_by_role("link", name="Edit of “Look the order up before a refund”").click()
     expect(editor(ada)).to_have_value("Mine.")
     press(ada, "Control+Enter")
     shows(ada, "already rejected by rui")
