@@ -5,10 +5,12 @@ from decimal import Decimal
 
 import pytest
 
+import filmroom.settings
 from agents import llm
 from agents.gate.scorers import Candidate
 from agents.gate.scorers.jev import Jev
 from agents.jobs.worker import drain
+from agents.learning.screening import screen
 from agents.models import ModelCall
 from agents.refine.wording import draft_merge
 from agents.replays import lifecycle
@@ -18,7 +20,7 @@ from playbooks.review import decisions
 from playbooks.runs import record
 from playbooks.serving import context
 from playbooks.traces import Outcome, Trace
-from tests.fixtures.playbooks import ADMIN, fresh
+from tests.fixtures.playbooks import ADMIN, fresh, report
 from tests.fixtures.replays import JOBS, conversation, failure, fix_for
 
 pytestmark = pytest.mark.live
@@ -38,7 +40,7 @@ def keys(developers_environment, settings, monkeypatch):
     for name, value in developers_environment.items():
         if name.startswith(MODEL_SETTINGS):
             monkeypatch.setenv(name, value)
-    for name, value in runpy.run_module("filmroom.settings", alter_sys=False).items():
+    for name, value in runpy.run_path(filmroom.settings.__file__).items():
         if name.startswith(MODEL_SETTINGS):
             setattr(settings, name, value)
 
@@ -54,8 +56,12 @@ def real_model(keys, db, capsys):
         print(f" {ModelCall.objects.count()} calls, ${llm.spent_today():.4f}{unpriced}")
 
 
+def test_the_screen_sees_a_plain_failure(real_model, playbook):
+    run = report(playbook, "Refund order 7, please.", reply="Here is a recipe for soup.", reflect=False)
+    assert screen.screen(run).says_failed
+
+
 def test_a_failed_run_becomes_a_lesson_that_is_served(real_model, playbook):
-    catalog.configure(playbook, ADMIN, screen=True)
     task = "Please refund order 7. I paid with a gift card."
     messages = [
         {"role": "user", "content": task},
@@ -64,7 +70,7 @@ def test_a_failed_run_becomes_a_lesson_that_is_served(real_model, playbook):
     feedback = "An order paid with a gift card is refunded to that gift card, never to a bank account."
     trace = Trace(task=task, messages=messages, outcome=Outcome(False, "human", feedback=feedback))
     run, _ = record.record_run(fresh(playbook), trace, ADMIN)
-    drain(["triage", "screen", "reflect", "group", "curate"])
+    drain(["triage", "reflect", "group", "curate"])
     assert (fresh(run).status, run.error) == ("reflected", "")
     decisions.approve(playbook, [delta.pk for delta in Delta.objects.pending()], ADMIN)
     served = context.serve_without_gate(fresh(playbook), "Refund an order that I paid by gift card")
