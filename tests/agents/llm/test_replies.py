@@ -5,7 +5,9 @@ from pydantic import BaseModel
 
 from agents import llm
 from agents.models import ModelCall
+from agents.refine.judge import MOST_BAD_REPLIES, Judge
 from tests.fixtures.model import CutOff, Refusal, Verbatim
+from tests.fixtures.playbooks import add_entry
 
 pytestmark = pytest.mark.django_db
 
@@ -146,3 +148,12 @@ def test_overflow_is_known_in_each_servers_words(model, body):
     model.script("judge", Verbatim(body, 400))
     with pytest.raises(llm.ContextOverflow, match=r"\(400: [A-Z]"):
         ask()
+
+
+def test_refusals_do_not_keep_the_judge_from_later_questions(playbook, model):
+    model.use("openai")
+    model.script("judge", *[Refusal()] * MOST_BAD_REPLIES, {"verdict": "different"})
+    first, *others = (add_entry(playbook, f"Rule {n}.").current for n in range(MOST_BAD_REPLIES + 2))
+    for _ in range(2):
+        assert Judge(playbook).compare(first, others)[-1].verdict == "different"
+    assert len(model.requests) == len(others)

@@ -16,7 +16,7 @@ def test_what_is_saved_on_the_page_reaches_the_model_and_can_be_cleared(playbook
         return model.requests[-1].body
 
     page = client.get(PAGE).text
-    assert all(f"Default: {value}" in page for value in ("small", "local", "1", "the model's own"))
+    assert all(f"Default: {value}" in page for value in ("small", "local", "1", "its own"))
     body = save(dialect="openai", size="large", effort="low", parallel_calls="0")
     assert (body["max_completion_tokens"], body["reasoning_effort"]) == (8000, "low")
     assert llm.parse_model("openai:stand-in").profile.parallel_calls is None
