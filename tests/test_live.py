@@ -14,7 +14,6 @@ from agents.learning.screening import screen
 from agents.models import ModelCall
 from agents.refine.wording import draft_merge
 from agents.replays import lifecycle
-from playbooks import catalog
 from playbooks.models import Delta
 from playbooks.review import decisions
 from playbooks.runs import record

@@ -43,7 +43,7 @@ def test_each_caller_reaches_what_their_role_allows_and_no_more(world, who):
             right = answer.status in (200, 201, 202, 204, 302, 409, 422) and not answer.wants_sign_in
             harmless = route.method != "GET" or "counts" in route.notes or not answer.writes
         else:
-            hidden = who == "outsider" and route.need != "site"
+            hidden = who == "outsider" and (route.need != "site" or "slug" in route.arguments)
             right = answer.wants_sign_in if who == "anonymous" else answer.status == (404 if hidden else 403)
             harmless = not answer.writes
         # An invitation names its playbook to whoever holds the link.
