@@ -52,8 +52,8 @@ def choices(provider: str) -> dict[str, tuple[str, ...]]:
     sizes, efforts = ("small", "large"), ("low", "medium", "high", "xhigh")
     if provider in CLAUDE_PROVIDERS:
         return {"dialect": ("claude",), "size": sizes, "effort": ("default", *efforts, "max")}
-    efforts = ("default", "none", "minimal", *efforts)
-    return {"dialect": ("openai", "hosted", "local"), "size": sizes, "effort": efforts}
+    from_none = ("default", "none", "minimal", *efforts)
+    return {"dialect": ("openai", "hosted", "local"), "size": sizes, "effort": from_none}
 
 
 def check(spec: str, values: Mapping[str, Any]) -> None:
