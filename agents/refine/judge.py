@@ -61,6 +61,7 @@ class Judge:
 
     def __init__(self, playbook: Playbook, *, use_model: bool = True) -> None:
         self.playbook = playbook
+        use_model = use_model and not playbook.is_sample  # The sample spends nothing unless a person asks.
         # A paused model is still asked, so that the pass ends in `Paused` and is made again.
         self.is_working = use_model and not (
             llm.what_is_missing(playbook, "judge") or daily_cap_notice(playbook)

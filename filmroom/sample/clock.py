@@ -35,7 +35,7 @@ class Clock:
             (playbook.problems, "marked_at"),
             (playbook.problems, "returned_at"),
         ]
-        for name in "entries batches deltas events releases promotions canaries problems".split():
+        for name in ["entries", "batches", "deltas", "events", "releases", "promotions", "canaries", "problems"]:
             stamped.append((getattr(playbook, name), "created_at"))
         for rows, column in stamped:
             rows.filter(**{f"{column}__gte": self.began}).update(**{column: self.at(day)})

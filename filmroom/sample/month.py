@@ -18,7 +18,18 @@ from filmroom.sample.script import AUTHOR, DAYS
 from filmroom.sample.traffic import Episode
 from playbooks import catalog
 from playbooks.formats import Item, Outline
-from playbooks.models import Delta, Evidence, Finding, Origin, Playbook, Reflection, Run, Screening, Sighting, Support
+from playbooks.models import (
+    Delta,
+    Evidence,
+    Finding,
+    Origin,
+    Playbook,
+    Reflection,
+    Run,
+    Screening,
+    Sighting,
+    Support,
+)
 from playbooks.problems import edits, sightings
 from playbooks.review import decisions, proposals, similarity
 from playbooks.review.drafts import Draft
@@ -56,7 +67,7 @@ def live(playbook: Playbook, calendar: clock.Clock, conversations: int) -> None:
 
     month.run_until(DAYS)
     month.propose("paging-again")
-    month.propose("window")
+    month.propose(script.TOUR_FIX)
     month.finish()
 
 

@@ -14,6 +14,7 @@ from playbooks.actors import Actor
 AUTHOR = Actor("the sample", "admin")
 MODEL = "model-written sample"  # It stands wherever a page would name a model.
 DAYS = 30
+TOUR_FIX = "window"  # The delta that the tour takes to production.
 
 Steps = list[dict[str, Any]]
 _CHOICE = re.compile(r"<([^<>]*)>")

@@ -90,7 +90,6 @@ def _episode(playbook: Playbook, talk: Conversation, given: Prepared, chance: Ra
     trace = Trace(
         talk.messages,
         id=f"chat-{chance.randbytes(4).hex()}",
-        tools=_tools(),
         outcome=_outcome(talk, chance),
         cited=list(_verdicts(talk, given)),
         tags=[talk.scenario.tag],
@@ -99,6 +98,7 @@ def _episode(playbook: Playbook, talk: Conversation, given: Prepared, chance: Ra
         usage=conversations.usage_of(talk.messages, record.tokens, chance),
     )
     run, transcript = build_run(playbook, trace, script.AUTHOR)
+    transcript.tools = _tools()  # Set here, or they would be searched for secrets once for each run.
     run.context, run.draw, run.release, run.stage = record, record.draw, record.release, record.stage
     run.canary, run.canary_share = record.canary, record.canary_share
     run.title, run.signals = talk.title, signals.read(talk.messages).names

@@ -9,7 +9,7 @@ from django.utils.functional import SimpleLazyObject
 
 from agents import llm
 from agents.llm import pauses
-from filmroom.web import navigation
+from filmroom.web import navigation, tour
 from playbooks.actors import ROLES
 from playbooks.models import Kind, Playbook
 from playbooks.review import queue
@@ -32,6 +32,7 @@ def frame(request: HttpRequest) -> dict[str, Any]:
             "tabs": partial(navigation.list_tabs, visit.playbook, visit.tab),
             "tab_pages": partial(navigation.list_pages, visit.playbook, visit.actor, visit.tab, request.path),
             "inbox_count": cache(lambda: queue.count_decisions(visit.playbook.deltas.undecided().shown())),
+            "tour": partial(tour.describe, request, visit.playbook),
             "held_runs": cache(partial(_count_held_runs, visit.playbook)),
             "why_waiting": SimpleLazyObject(lambda: llm.why_waiting(visit.playbook)),
         }

@@ -107,6 +107,12 @@ document.addEventListener("click", ({ target }) => {
     getSelection().selectAllChildren(text); // Without HTTPS there is no clipboard, but Ctrl+C then works.
     navigator.clipboard?.writeText(text.textContent).then(() => (button.textContent = "Copied"));
   }
+  if ("tour" in button.dataset) {
+    const tour = document.getElementById("tour");
+    tour.classList.toggle("dismissed", button.dataset.tour === "hidden");
+    tour.querySelector(`[data-tour]:not([data-tour="${button.dataset.tour}"])`).focus();
+    document.cookie = `tour=${button.dataset.tour}; path=/; max-age=31536000; samesite=lax`;
+  }
   if ("themeToggle" in button.dataset) {
     const root = document.documentElement;
     const preferred = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";

@@ -59,7 +59,7 @@ def create(request: HttpRequest, access: Access) -> HttpResponse:
 
 @site_page(post=True)
 def load_sample(request: HttpRequest, access: Access) -> HttpResponse:
-    return done(request, url("inbox", sample.load_sample(access.site_admin())))
+    return done(request, url("playbook", sample.load_sample(access.site_admin())))
 
 
 @playbook_page(tab="entries")

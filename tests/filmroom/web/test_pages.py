@@ -33,22 +33,6 @@ def test_pages_need_a_login_and_a_viewer_cannot_decide(client, playbook):
     assert viewer.post(f"{P}/inbox/decide/", sent).status_code == 403
 
 
-def test_the_sample_is_labelled_and_has_each_kind_of_delta(db):
-    admin = signed_in("ada", "admin")
-    assert "Load the sample" in admin.get("/").text
-    page = admin.post("/sample/", follow=True).text
-    assert "a model-written sample" in page
-    assert "Set ANTHROPIC_API_KEY" in page
-    sample = load_sample()
-    assert set(sample.deltas.pending().values_list("op", flat=True)) == {"add", "revise", "merge", "remove"}
-    assert Playbook.objects.count() == 1
-    found = [(each.run_count, each.cause, each.status) for each in listing.listed(sample)]
-    assert found[:2] == [(2, "unknown", "open"), (2, "agent", "fixing")]
-    assert found[-1] == (1, "tool", "open")
-    assert "are model-written" in admin.get("/playbooks/sample/problems/").text
-    assert not sample.jobs.filter(kind__in=["group", "curate"]).exists()
-
-
 def test_entries_are_added_edited_moved_pinned_merged_and_removed_as_releases(web, playbook):
     for text in ("One.", "Two.", "Three."):
         web.post(f"{P}/edit/save/", {**FIELDS, "content": text})
@@ -171,6 +155,7 @@ def test_a_token_is_shown_once_and_revoked(web, playbook, client):
     assert client.get(f"/api/v1{P}", headers=headers).status_code == 401
 
 
+@pytest.mark.slow
 def test_a_playbook_with_history_can_be_deleted(db):
     sample, admin = load_sample(), signed_in("ada", "admin")
     decisions.approve(sample, list(sample.deltas.pending().values_list("pk", flat=True)), REVIEWER)
@@ -216,10 +201,10 @@ def test_every_page_is_accessible_in_both_themes(visit):
         "try/",
         "connect/",
         "runs/",
-        "runs/cancel-shipped/",
+        f"runs/{sample.runs.filter(status='reflected').first()}/",
         "releases/",
     ]
-    lists += ["problems/", f"problems/{sample.problems.get(cause='tool').pk}/"]
+    lists += ["problems/", f"problems/{listing.listed(sample).first().pk}/"]
     rest = ["releases/2/", "releases/compare/?from=1&to=2", "settings/", "settings/tokens/"]
     for path in ["/", *(f"/playbooks/sample/{each}" for each in (*cards, *lists, *rest))]:
         assert page.goto(path).status == 200

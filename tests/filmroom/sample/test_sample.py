@@ -1,0 +1,94 @@
+from datetime import timedelta
+from random import Random
+
+import pytest
+from django.db.models import Sum
+from django.utils import timezone
+
+from agents.gate.fields.models import Filtering
+from filmroom import sample
+from filmroom.sample import conversations, load_sample, script
+from playbooks import jobs
+from playbooks.models import Playbook
+from playbooks.problems import listing
+from playbooks.review import decisions
+from playbooks.serving import context
+from tests.fixtures.database import row_counts
+from tests.fixtures.pages import signed_in
+from tests.fixtures.playbooks import REVIEWER, report
+
+WHOLE_MONTH = sample.CONVERSATIONS  # Read before a fixture shrinks it.
+P = "/playbooks/sample"
+
+
+@pytest.mark.parametrize("scenario", script.scenarios(), ids=lambda scenario: scenario.name)
+def test_a_scenario_is_seeded_varied_and_leaves_no_blank(scenario):
+    talks = [conversations.act_out(scenario, "", Random(seed)) for seed in range(30)]
+    assert talks[0] == conversations.act_out(scenario, "", Random(0))
+    assert len({talk.messages[1]["content"] for talk in talks}) > 10
+    for talk in talks:
+        assert talk.messages[talk.fork]["role"] == "assistant"
+        said = [each["content"] for each in talk.messages if each["role"] != "tool"]
+        assert not set("<>|{}") & set("".join([talk.title, talk.account, *said]))
+
+
+@pytest.mark.slow
+def test_the_rules_find_the_months_story_in_its_runs(db):
+    playbook = load_sample(conversations=WHOLE_MONTH)
+    assert playbook.runs.filter(cost__gt=0, seconds__gt=0).count() > 1000
+    assert playbook.runs.filter(started_at__lt=timezone.now() - timedelta(days=29)).exists()
+    problems = list(listing.listed(playbook))
+    assert {each.cause for each in problems} == {"agent", "tool", "policy", "user"}
+    assert {each.status for each in problems} == {"open", "fixing", "fixed", "returned", "ignored"}
+    assert [each.title[:20] for each in problems if each.is_fix_measured] == ["Turns customers away"]
+    measured = playbook.entries.filter(effect_verdict__in=["helps", "hurts"])
+    assert dict(measured.values_list("key", "effect_verdict")) == {"ref-00005": "helps", "str-00003": "hurts"}
+    assert Filtering.objects.aggregate(saved=Sum("dropped_tokens"))["saved"] > 1000
+    assert playbook.release == playbook.production + 1
+    assert set(playbook.deltas.pending().values_list("op", flat=True)) == {"add", "revise", "merge", "remove"}
+
+
+@pytest.mark.slow
+def test_too_few_runs_prove_nothing_and_no_model_is_asked_unbidden(db, model, run_jobs):
+    playbook = load_sample()
+    assert not playbook.entries.filter(effect_verdict__in=["helps", "hurts"]).exists()
+    assert not any(each.is_fix_measured for each in listing.listed(playbook))
+    decisions.approve(playbook, [playbook.deltas.get(detail__sample="download").pk], REVIEWER)
+    jobs.enqueue("upkeep", playbook)
+    run_jobs()
+    assert set(playbook.jobs.values_list("status", flat=True)) == {"done"}
+    assert model.requests == []
+
+
+@pytest.mark.slow
+def test_the_tour_takes_a_fix_to_production_and_the_sample_is_removed_whole(db):
+    admin = signed_in("ada", "admin")
+    before = row_counts()
+    assert "Load the sample" in admin.get("/").text
+    stops = admin.post("/sample/", follow=True).context["tour"]()["stops"]
+    playbook = load_sample()
+    assert Playbook.objects.count() == 1
+    for address in [stop.href for stop in stops] + [f"{P}/runs/", f"{P}/settings/"]:
+        page = admin.get(address).text
+        assert "A model-written sample." in page
+        assert "Runs wait to be reflected on" not in page
+    assert not any(stop.is_done for stop in stops)
+
+    fix = playbook.deltas.get(detail__sample=script.TOUR_FIX)
+    admin.post(f"{P}/inbox/decide/", {"action": "approve", "deltas": f"{fix.pk}:1"})
+    shown = admin.get(f"{P}/rollout/").context
+    admin.post(f"{P}/rollout/promote/", {"release": shown["number"], "saw": shown["state"]})
+    playbook.refresh_from_db()
+    assert "30 days of delivery" in context.serve_without_gate(playbook, "I want to return a book").text
+    stops = admin.get(f"{P}/").context["tour"]()["stops"]
+    assert [stop.label for stop in stops if stop.is_done] == ["Review a fix", "Promote"]
+
+    warning = "deletes the runs that you added"
+    assert warning not in admin.get(f"{P}/").text
+    report(playbook)
+    assert warning in admin.get(f"{P}/").text
+    admin.cookies["tour"] = "hidden"
+    assert 'class="tour dismissed"' in admin.get(f"{P}/").text
+
+    admin.post(f"{P}/settings/delete/", {"slug": "sample"})
+    assert {name for name, count in row_counts().items() if count != before[name]} == {"playbooks_event"}
