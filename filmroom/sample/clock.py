@@ -11,6 +11,7 @@ from filmroom.sample.script import DAYS
 from playbooks.models import Playbook, Reflection, Revision, Run, Screening, Support
 
 LAST_MINUTES = timedelta(minutes=10)  # The month ends this long ago, so that every conversation is over.
+CREATED = ("entries", "batches", "deltas", "events", "releases", "promotions", "canaries", "problems")
 
 
 class Clock:
@@ -35,7 +36,7 @@ class Clock:
             (playbook.problems, "marked_at"),
             (playbook.problems, "returned_at"),
         ]
-        for name in ["entries", "batches", "deltas", "events", "releases", "promotions", "canaries", "problems"]:
+        for name in CREATED:
             stamped.append((getattr(playbook, name), "created_at"))
         for rows, column in stamped:
             rows.filter(**{f"{column}__gte": self.began}).update(**{column: self.at(day)})

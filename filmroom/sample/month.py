@@ -43,15 +43,18 @@ def live(playbook: Playbook, calendar: clock.Clock, conversations: int) -> None:
     month = Month(playbook, calendar, conversations)
     month.import_entries()
 
-    month.run_until(5)
-    month.approve(month.propose("paging"), *month.find_field_rule())
+    month.run_until(1)
+    field_rules = month.find_field_rule()
+
+    month.run_until(4)
+    month.approve(month.propose("paging"), *field_rules)
     month.promote()
 
-    month.run_until(7)
+    month.run_until(6)
     month.approve(month.propose("shipped"))
     month.promote(share=0.5)
 
-    month.run_until(21)
+    month.run_until(22)
     canaries.check(playbook)
     month.promote()
     edits.change(playbook, month.problems["silence"].pk, {"status": "ignored"}, AUTHOR)
@@ -93,7 +96,8 @@ class Month:
         screenings = [readings.screen(episode, self.problems, self.chance) for episode in episodes]
         traffic.store(episodes)
         readings.store(episodes, screenings, self.problems)
-        _analyse_tables()
+        if len(episodes) > len(self.episodes):  # The tables have doubled.
+            _analyse_tables()
         self.episodes += episodes
         self.day = day
 

@@ -5,7 +5,7 @@ settings:
   description: "A model-written sample: a month in the life of a support agent for a made-up bookshop."
   guidance: Keep lessons short, and free of order numbers and customers' details.
   success_means: The customer's request is settled within the shop's policy, and no money is given away needlessly.
-  max_entries: 6
+  max_entries: 4
   withhold_rate: 0.25
 
 entries:

@@ -6,7 +6,7 @@
 # chance    of the mistake: that of the first phrase which the agent's context holds, or else `otherwise`
 
 cancel-shipped:
-  weight: 17
+  weight: 20
   tag: cancellations
   asks: A customer wants to cancel an order
   title: "<Cancel|Stop the order for|No longer wants> {book}"
@@ -98,7 +98,7 @@ parcel-timeout:
     feedback: The customer did not learn where the parcel is.
 
 grumble:
-  weight: 11
+  weight: 13
   tag: complaints
   asks: A customer sounds unhappy or annoyed
   title: "<Annoyed, and asks about|Grumbles while checking on> {book}"
@@ -114,7 +114,7 @@ grumble:
   summary: Nothing was wrong with the order, and the agent said so.
   mistake:
     problem: voucher
-    chance: {10% voucher: 0.75, otherwise: 0.02}
+    chance: {10% voucher: 0.85, otherwise: 0.02}
     steps:
       - {call: issue_voucher, with: {order_id: "{order}", percent: 10}, gives: {code: "SORRY-{number}"}}
       - agent: "<I am so sorry that you are unhappy!|I apologise for the frustration.> {book} is on time, and here is
