@@ -32,6 +32,7 @@ class Clock:
             (Playbook.objects.filter(pk=playbook.pk), "created_at"),
             (Revision.objects.filter(entry__playbook=playbook), "created_at"),
             (Support.objects.filter(delta__playbook=playbook), "created_at"),
+            (playbook.replays, "created_at"),
             (playbook.canaries, "ended_at"),
             (playbook.problems, "marked_at"),
             (playbook.problems, "returned_at"),

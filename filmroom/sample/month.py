@@ -13,7 +13,7 @@ from agents.gate.fields import training
 from agents.gate.fields.rules import rule_proposals
 from agents.jobs import measurements
 from agents.refine import harm, inbox
-from filmroom.sample import clock, readings, script, traffic
+from filmroom.sample import clock, readings, replays, script, traffic
 from filmroom.sample.script import AUTHOR, DAYS
 from filmroom.sample.traffic import Episode
 from playbooks import catalog
@@ -109,6 +109,7 @@ class Month:
         draft = Draft(**fields, detail={"sample": name})
         delta = proposals.propose(self.playbook, draft, AUTHOR, Origin.SAMPLE, runs)
         self._link_problems(delta)
+        self._replay(delta, name)
         return delta
 
     def find_field_rule(self) -> list[Delta]:
@@ -133,9 +134,14 @@ class Month:
         harm.propose_for_harmful(playbook)
         for delta in playbook.deltas.pending().filter(origin=Origin.UPKEEP, rule=None):
             self._link_problems(delta)
+            if delta.targets == script.read("playbook")["deltas"]["voucher"]["targets"]:
+                self._replay(delta, "voucher")
         inbox.refine_pending(playbook)
         self.calendar.backdate(playbook, DAYS)
         clock.backdate_readings(playbook)
+
+    def _replay(self, delta: Delta, name: str) -> None:
+        replays.replay(delta, name, self.episodes, self.problems, Random(f"{SEED} {name}"))
 
     def _of(self, *scenarios: str) -> list[Episode]:
         return [each for each in self.episodes if each.conversation.scenario.name in scenarios]

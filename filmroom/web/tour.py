@@ -48,6 +48,9 @@ def _list_stops(playbook: Playbook) -> list[Stop]:
             is_done=not fix.is_undecided,
         ),
     ]
+    if replay := fix.replays.order_by("pk").first():
+        hint = "The agent's step at each mistake, with and without the fix, and at similar successes."
+        stops.append(Stop("Its replay", url("replay", playbook, replay.pk), hint))
     stops.append(
         Stop(
             "Promote",

@@ -184,3 +184,8 @@ deltas:
       carrier's latest scan and include the tracking link in the reply.
     rationale: The two entries apply to the same requests, and each has one detail that the other lacks.
     near: [parcel]
+  # Upkeep proposes this removal by itself, once the evidence is in. Only its replay is scripted.
+  voucher:
+    targets: [str-00003]
+    behind: grumble
+    near: [damaged, parcel]

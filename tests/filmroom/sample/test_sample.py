@@ -6,6 +6,7 @@ from django.db.models import Sum
 from django.utils import timezone
 
 from agents.gate.fields.models import Filtering
+from agents.replays.reports import report_of
 from filmroom import sample
 from filmroom.sample import conversations, load_sample, script
 from playbooks import jobs
@@ -45,6 +46,9 @@ def test_the_rules_find_the_months_story_in_its_runs(db):
     assert dict(measured.values_list("key", "effect_verdict")) == {"ref-00005": "helps", "str-00003": "hurts"}
     assert Filtering.objects.aggregate(saved=Sum("dropped_tokens"))["saved"] > 1000
     assert playbook.release == playbook.production + 1
+    replayed = {each.deltas.get().detail.get("sample"): report_of(each) for each in playbook.replays.all()}
+    assert (replayed["window"].tone, replayed["lenient"].tone) == ("ok", "bad")
+    assert all(each.replay.is_sample and each.replay.status == "done" for each in replayed.values())
     assert set(playbook.deltas.pending().values_list("op", flat=True)) == {"add", "revise", "merge", "remove"}
 
 
