@@ -1,4 +1,4 @@
-"""Replays for the sample's deltas. Their steps and verdicts are the script's; the counting is the real one."""
+"""Replays of the sample's deltas. The steps and verdicts are scripted, and counted as real ones are."""
 
 from collections.abc import Sequence
 from random import Random
