@@ -22,7 +22,7 @@ from benchmarks.scale.context import new_task
 from benchmarks.scale.sites import API, NEIGHBOURS, PAGES, SLUG, Site, Visitor, prepared
 from benchmarks.scale.timing import Targets, heading, row
 
-EVERY = 0.2  # Seconds between two requests of each kind.
+PAUSE, TINY_PAUSE = 1 / 15, 1  # Seconds between two requests.
 USUAL_SECONDS, RETRIES, ERASED, EXPORTS = 30, 5, 20, 3
 SLOWER, ACKNOWLEDGED = 3, 1.0  # The targets: times the usual p95, and seconds.
 CONTEXTS = {"here": API, "elsewhere": f"/api/v1/playbooks/{NEIGHBOURS[0]}"}
@@ -35,6 +35,7 @@ class Agents:
 
     def __init__(self, site: Site) -> None:
         self.site, self.stopped = site, threading.Event()
+        self.pause = TINY_PAUSE if site.is_tiny else PAUSE
         self.given = Visitor(site).api(f"{API}/context", {"task": new_task(), "max_entries": 10})
         self.sent: list[tuple[str, Future[Span]]] = []
 
@@ -42,7 +43,7 @@ class Agents:
         began, kinds = time.monotonic(), itertools.cycle([*CONTEXTS, "run"])
         with ThreadPoolExecutor(200) as pool:
             for number, kind in enumerate(kinds):
-                due = began + number * EVERY / 3
+                due = began + number * self.pause
                 if self.stopped.wait(max(due - time.monotonic(), 0)):
                     return
                 self.sent.append((kind, pool.submit(self._send, kind, number, due)))
@@ -76,7 +77,7 @@ def act(site: Site) -> dict[str, list[Span]]:
 
     time.sleep(site.rounds(10))  # Every web process and thread has then had a request.
     with doing("Nothing"):
-        time.sleep(site.rounds(USUAL_SECONDS))
+        time.sleep(4 if site.is_tiny else USUAL_SECONDS)
     for _ in range(site.rounds(RETRIES)):
         count = site.inside("locks.fail_runs")
         with doing(f"Retrying {count:,} runs") as person:
@@ -110,7 +111,8 @@ def fail_runs() -> int:
 
 def report(agents: Agents, spans: dict[str, list[Span]], targets: Targets) -> None:
     columns = ("During", "Seconds each", "Requests", "Context, p95", "Ratio", "Elsewhere, p95", "Ratio")
-    heading("Long work, beside 15 requests a second; times in ms", *columns, "Slowest context", "Slowest run")
+    title = f"Long work, beside {1 / agents.pause:.0f} requests a second; times in ms"
+    heading(title, *columns, "Slowest context", "Slowest run")
     usual = {kind: np.percentile(agents.during(kind, spans["Nothing"]), 95) for kind in CONTEXTS}
     for name, times in spans.items():
         took = {kind: agents.during(kind, times) for kind in (*CONTEXTS, "run")}
