@@ -76,6 +76,7 @@ class Drill:
         self.clients.seed()
         self.clients.start_canary(is_harmful=False)
         with self.clients.at_work():
+            wait_until(record.reflected)  # A worker that is still starting makes no call for a fault to hit.
             for name, strike in chosen(self.kills) * rounds + chosen(self.broker | self.spoilers):
                 self._under_load(name, strike)
             wait_until(lambda: len({each.status for each in [*self.ledger.decisions.values()]}) == 2)
