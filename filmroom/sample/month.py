@@ -132,7 +132,7 @@ class Month:
         measurements.summarise(playbook)
         config.refresh_profile(playbook)
         harm.propose_for_harmful(playbook)
-        for delta in playbook.deltas.pending().filter(origin=Origin.UPKEEP, rule=None):
+        for delta in playbook.deltas.pending().filter(origin=Origin.UPKEEP, rule__isnull=True):
             self._link_problems(delta)
             if delta.targets == script.read("playbook")["deltas"]["voucher"]["targets"]:
                 self._replay(delta, "voucher")
