@@ -13,7 +13,7 @@ from playbooks import jobs
 from playbooks.models import Playbook
 from playbooks.problems import listing
 from playbooks.review import decisions
-from playbooks.serving import context
+from playbooks.serving import stages
 from tests.fixtures.database import row_counts
 from tests.fixtures.pages import signed_in
 from tests.fixtures.playbooks import REVIEWER, report
@@ -83,7 +83,7 @@ def test_the_tour_takes_a_fix_to_production_and_the_sample_is_removed_whole(db):
     shown = admin.get(f"{P}/rollout/").context
     admin.post(f"{P}/rollout/promote/", {"release": shown["number"], "saw": shown["state"]})
     playbook.refresh_from_db()
-    assert "30 days of delivery" in context.serve_without_gate(playbook, "I want to return a book").text
+    assert "30 days of delivery" in stages.snapshot_of(playbook, stages.resolve(playbook)).text
     stops = admin.get(f"{P}/").context["tour"]()["stops"]
     assert [stop.label for stop in stops if stop.is_done] == ["Review a fix", "Promote"]
 
