@@ -118,9 +118,9 @@ def _mistake_in(transcript: Transcript, delta: Delta, problems: Sequence[Problem
     reflection = getattr(run, "reflection", None)
     # The delta's own words come last, since a judge who reads them may guess which side had them.
     accounts = [
-        finding and finding.mistake,
-        problem and f"{problem.title}. {problem.description}".strip(),
-        reflection and reflection.diagnosis,
+        finding.mistake if finding else "",
+        f"{problem.title}. {problem.description}".strip() if problem else "",
+        reflection.diagnosis if reflection else "",
         run.feedback,
         f"The agent did not act on this: {_subject(delta)}",
     ]

@@ -109,7 +109,7 @@ def latest_of(delta_ids: Collection[int]) -> dict[int, Report]:
 
 def comparisons_of(replay: Replay) -> list[Comparison]:
     """With their runs and steps. What a reviewer must not miss comes first."""
-    order = [Result.BROKEN, Result.NOT_FIXED, Result.FIXED, Result.FAILED, Result.NOT_REPRODUCED]
+    order: list[str] = [Result.BROKEN, Result.NOT_FIXED, Result.FIXED, Result.FAILED, Result.NOT_REPRODUCED]
     rows = replay.comparisons.select_related("moment__transcript__run").defer("moment__transcript__search")
     found = rows.prefetch_related(Prefetch("steps", Step.objects.order_by("has_change", "number")))
     return sorted(

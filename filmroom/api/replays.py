@@ -169,4 +169,4 @@ def save_moments(request: HttpRequest, slug: str, body: Saving) -> dict[str, Any
     """Add a replay's moments to the regression set, or take them out."""
     playbook, actor = enter(request, slug, "review")
     lifecycle.set_saved(playbook, body.ids, body.saved, actor)
-    return Window().of(reports.list_saved(playbook), _present_moment)
+    return Window(limit=100, offset=0).of(reports.list_saved(playbook), _present_moment)

@@ -190,7 +190,8 @@ def at(playbook: Playbook, number: int) -> Snapshot:
 def cache_of(playbook: Playbook) -> SnapshotCache:
     key = playbook.pk, playbook.cache_id
     with _caches_lock:
-        cache = _caches[key] = _caches.pop(key, None) or SnapshotCache()
+        cache = _caches.pop(key) if key in _caches else SnapshotCache()
+        _caches[key] = cache
     return cache
 
 

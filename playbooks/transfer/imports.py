@@ -68,7 +68,9 @@ def import_outline(
         playbook.refresh_from_db()
         refusal = restore.obstacle(playbook, actor)
         if options and options.pin:
-            refusal = refusal or "An archive that is restored keeps its own pins, so this one was not."
+            refusal = refusal or Conflict(
+                "An archive that is restored keeps its own pins, so this one was not."
+            )
         if whole or (approve and not refusal):
             restore.restore(playbook, outline.archive, name, actor)
             return Imported(ImportPlan(), None, playbook.releases.order_by("number").last(), restored=True)

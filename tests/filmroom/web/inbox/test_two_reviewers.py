@@ -123,7 +123,7 @@ def test_approving_stops_at_a_colleagues_edit_and_shows_both_texts(visit, deltas
     shows(ada, "edited by ada")
     press(rui, "a")
     expect(rui.locator("#both-sides > div")).to_have_text(
-        [f"Delta {deltas[0].pk}, as ada edited it Refund everything.", f"What you saw {LESSONS[0]}"]
+        ["As ada edited it Refund everything.", f"What you saw {LESSONS[0]}"]
     )
     assert fresh(deltas[0]).status == "pending"
 
