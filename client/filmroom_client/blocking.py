@@ -21,7 +21,17 @@ from filmroom_client.filtering import Filtering
 from filmroom_client.outbox import Letter, Outbox
 from filmroom_client.tools import Tools
 from filmroom_client.transport import Transport, server_url
-from filmroom_client.values import Context, Filtered, Receipt, Source, Stage, as_text, outcome, timestamp
+from filmroom_client.values import (
+    Context,
+    Filtered,
+    Receipt,
+    Source,
+    Stage,
+    as_text,
+    heading_note,
+    outcome,
+    timestamp,
+)
 
 
 class Options(TypedDict, total=False):
@@ -215,11 +225,11 @@ class Filmroom:
     # What follows has nothing to fall back on, and raises FilmroomError.
 
     def document(self, key: str, *, context_id: str | None = None) -> str:
-        """A live entry's text. The gate learns that the context lacked it."""
+        """A live entry's text, with its heading. The gate learns that the context lacked it."""
         path = f"/entries/{quote(key.strip('[] '), safe='')}"
         entry = self._transport.ask("GET", path, self._reading(context_id), expect="content")
         mark = f"[{entry['key']}] " if entry.get("citations", True) else ""
-        return mark + "\n".join(filter(None, [entry["summary"], entry["content"]]))
+        return mark + "\n".join(filter(None, [entry["summary"], entry["content"]])) + heading_note(entry)
 
     def payload(self, ref: str) -> Any:
         """The whole of a result that was filtered within the last day."""

@@ -14,7 +14,7 @@ from filmroom_client.blocking import Filmroom, Verdict
 from filmroom_client.errors import FilmroomError
 from filmroom_client.places import digest
 from filmroom_client.threads import off_loop
-from filmroom_client.values import as_text
+from filmroom_client.values import as_text, heading_note
 
 INSTRUCTIONS = (
     "Filmroom holds this team's playbook: lessons from earlier tasks, each approved by a person. "
@@ -187,6 +187,4 @@ def build(room: Filmroom) -> MCPServer:
 def _excerpt(entry: dict[str, Any]) -> str:
     text = "\n".join(filter(None, [entry["summary"], entry["content"]]))
     rest = "... (fetch_document has the rest)" if len(text) > EXCERPT_CHARS else ""
-    # A rule may mean the opposite without its heading.
-    heading = "" if entry["kind"] == "document" else f"\n(This stands under the heading: {entry['section']})"
-    return f"[{entry['key']}] {text[:EXCERPT_CHARS]}{rest}{heading}"
+    return f"[{entry['key']}] {text[:EXCERPT_CHARS]}{rest}{heading_note(entry)}"

@@ -99,3 +99,10 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Set | ValuesView | Iterator | deque):
         return list(value)
     return value.value if isinstance(value, Enum) else str(value)
+
+
+def heading_note(entry: dict[str, Any]) -> str:
+    """A document has its own title, but a rule on its own may mean the opposite without its heading."""
+    if entry["kind"] == "document" or entry["section"] in ("", "(no heading)"):
+        return ""
+    return f"\n(This stands under the heading: {entry['section']})"

@@ -47,7 +47,13 @@ def test_production_never_falls_back_on_staging_or_a_canary(key, connect, served
 
 def test_a_fetched_entry_has_no_key_when_citations_are_off(key, connect, served):
     served.ask("PATCH", "", citations=False)
-    assert connect().document(key) == "Allow thirty days."
+    assert connect().document(key).startswith("Allow thirty days.\n")
+
+
+def test_a_fetched_rule_keeps_its_heading(connect, served):
+    [key] = served.approve({"section": "Never do these", "content": "Refund in cash."})
+    expected = f"[{key}] Refund in cash.\n(This stands under the heading: Never do these)"
+    assert connect().document(key) == expected
 
 
 def test_hooks_keep_the_stage_that_they_were_installed_with(key, served, client_command, tmp_path):
