@@ -36,6 +36,7 @@ class Column:
     label: str
     note: str = ""
     url: str = ""
+    about: str = ""
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,11 @@ class Cell:
     heat: float | None  # From -1 (bad) to 1 (good). None takes no side.
     note: str = ""
     url: str = ""
+    parts: Sequence["Cell"] = ()  # Shown in place of the text, where each figure has its own link.
+
+    @property
+    def figures(self) -> Sequence["Cell"]:
+        return self.parts or [self]
 
     @property
     def shade(self) -> str:

@@ -9,6 +9,7 @@ from django.shortcuts import render
 
 from filmroom.web import charts
 from filmroom.web.evidence.forms import EFFECT_TONES, EffectsForm
+from filmroom.web.markup import headline
 from filmroom.web.pages import paged, playbook_page, url
 from playbooks.actors import Actor
 from playbooks.models import Entry, Playbook
@@ -42,14 +43,14 @@ def page(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse
 def plot(playbook: Playbook, entries: Iterable[Entry]) -> str:
     rows = [
         charts.Interval(
-            entry.key,
+            headline(entry, 60),
             entry.effect["estimate"],
             entry.effect["low"],
             entry.effect["high"],
             note=_note(entry),
             tone=EFFECT_TONES[entry.effect_verdict],
             url=url("entry", playbook, entry.key),
-            about=entry.current.title,
+            about=entry.key,
         )
         for entry in entries
     ]

@@ -41,7 +41,7 @@ def context(request: HttpRequest, entry: Entry) -> dict[str, Any]:
     usage = summary.read(playbook, entry)
     cells = usage.figures.row(entry)
     by_group = [
-        (label, cells[key], url("runs", playbook, entry=entry.key, verdict="used", group=key))
+        (label, cells[key], url("runs", playbook, entry=entry.key, group=key))
         for key, label, _ in usage.figures.groups
         if key in cells
     ]

@@ -1,4 +1,4 @@
-"""Entries against task groups."""
+"""Which entries helped which tasks."""
 
 from typing import Any
 from urllib.parse import urlencode
@@ -8,9 +8,10 @@ from django.shortcuts import render
 
 from filmroom.web import charts
 from filmroom.web.evidence.forms import MEASURES, ORDERS, HeatMapForm
+from filmroom.web.markup import headline
 from filmroom.web.pages import paged, playbook_page, url
 from playbooks.actors import Actor
-from playbooks.insight import rankings, summary
+from playbooks.insight import groups, rankings, summary
 from playbooks.insight.summary import Cell, UsageSummary
 from playbooks.models import Playbook
 from playbooks.serving import search
@@ -38,20 +39,27 @@ def draw(request: HttpRequest, playbook: Playbook, usage: UsageSummary, rows: in
     entries = playbook.entries.live().worded().in_bulk(list(page))
     figures = summary.with_rows(usage, entries)
     runs = url("runs", playbook)
+    examples = {key: excerpt(title, 80) for key, title in groups.examples(playbook).items()}
     columns = [
-        charts.Column(excerpt(label, 40), plural(size, "run"), url("runs", playbook, group=key))
+        charts.Column(
+            excerpt(label, 40), plural(size, "run"), url("runs", playbook, group=key), examples.get(key, "")
+        )
         for key, label, size in figures.groups
     ]
     lines = []
     for entry in (entries[pk] for pk in page if pk in entries):
         row = figures.row(entry)
         cells = [
-            _cell(row[key], measure, label, _runs_url(runs, entry.key, key)) if key in row else None
+            _cell(row[key], measure, label, f"{runs}?{urlencode({'entry': entry.key, 'group': key})}")
+            if key in row
+            else None
             for key, label, _ in figures.groups
         ]
-        lines.append(charts.HeatRow(entry.key, cells, entry.current.title, url("entry", playbook, entry.key)))
+        lines.append(
+            charts.HeatRow(headline(entry, 100), cells, entry.key, url("entry", playbook, entry.key))
+        )
     return {
-        "map": charts.heat_map("Entries against task groups", columns, lines, corner="Entry"),
+        "map": charts.heat_map("Which entries helped which tasks", columns, lines, corner="Entry"),
         "page": page,
         "query": query,
         "order": order,
@@ -63,19 +71,21 @@ def draw(request: HttpRequest, playbook: Playbook, usage: UsageSummary, rows: in
     }
 
 
-def _runs_url(runs: str, key: str, group: str) -> str:
-    return f"{runs}?{urlencode({'entry': key, 'verdict': 'used', 'group': group})}"
-
-
-def _cell(cell: Cell, measure: str, group: str, link: str) -> charts.Cell:
+def _cell(cell: Cell, measure: str, group: str, runs: str) -> charts.Cell:
+    """Each figure links to the runs that it counts. `runs` is the list for this entry and group."""
+    link = f"{runs}&verdict=used"
     note = f"{group}, {plural(cell.runs, 'run')}. "
     if measure == "success":
         note += f"{cell.successes:,} of {cell.verified:,} verified outcomes were successes."
         if not cell.verified:
             return charts.Cell("·", None, note, link)
         heat = (2 * cell.successes - cell.verified) / (cell.verified + NEUTRAL_RUNS)
-        return charts.Cell(f"{cell.successes / cell.verified:.0%}", heat, note, link)
+        return charts.Cell(f"{cell.successes / cell.verified:.0%}", heat, note, f"{link}&outcome=verified")
     note += f"Judged helpful in {cell.helpful:,} and harmful in {cell.harmful:,}."
-    parts = [f"{sign}{count:,}" for sign, count in (("+", cell.helpful), ("−", cell.harmful)) if count]
+    parts = [
+        charts.Cell(f"{sign}{count:,}", None, f"{group}, judged {verdict}", f"{runs}&verdict={verdict}")
+        for sign, verdict, count in (("+", "helpful", cell.helpful), ("−", "harmful", cell.harmful))
+        if count
+    ]
     heat = (cell.helpful - cell.harmful) / (cell.helpful + cell.harmful + NEUTRAL_RUNS)
-    return charts.Cell(" ".join(parts) or "·", heat, note, link)
+    return charts.Cell("·", heat, note, link, parts)

@@ -30,7 +30,7 @@ def test_upkeep_fills_the_evidence_page_and_a_cell_opens_its_runs(visit, playboo
     worker.drain()
     expect(page.locator("#effects").get_by_role("row").first).to_contain_text("Helps")
     expect(page.locator("#effects").get_by_role("row").last).to_contain_text("needs about")
-    expect(page.locator("#heat")).to_contain_text("password")
+    expect(page.locator("#heat")).to_contain_text("Reset my password")
     assert_accessible(page)
     page.locator("#heat").get_by_text("−1").click()
     expect(page.locator("main")).to_contain_text("Reset my password")

@@ -74,14 +74,24 @@ def test_a_cell_opens_exactly_its_runs(playbook, web):
     entry = add_entry(playbook, "Check it.")
     tag = "R&D <b>退款</b>"
     judged(playbook, entry, "harmful", "Task in the cell", tags=[tag])
-    judged(playbook, entry, "helpful", "Task in another group", tags=["other"])
+    judged(playbook, entry, "helpful", "Task that it helped", tags=[tag])
+    judged(playbook, entry, "neutral", "Task that it left alone", tags=[tag])
+    judged(playbook, entry, "harmful", "Task in another group", tags=["other"])
     withheld = report(playbook, "Task without the entry", serve=True, tags=[tag])
     withheld.evidence.update(served=False, withheld=True)
     page = read(web, url("evidence", playbook))
     assert page.find(id="heat").find("a", string=tag)
-    listed = words(read(web, page.find("a", string="−1")["href"]).main)
-    assert "Task in the cell" in listed
-    assert "another group" not in listed and "without the entry" not in listed
+    row = page.find(id="heat").tbody.tr
+    assert row.th.a.text == "Check it"
+    opened = {link.text: read(web, link["href"]) for link in row.td("a")}
+    assert {
+        figure: [link.text for link in listed.select(".task a")] for figure, listed in opened.items()
+    } == {
+        "+1": ["Task that it helped"],
+        "−1": ["Task in the cell"],
+    }
+    said = words(opened["−1"].main)
+    assert "Judged harmful: Check it" in said and "The Reflector: It was harmful here." in said
 
 
 def test_an_entry_shows_the_runs_of_those_merged_into_it(playbook, web):
