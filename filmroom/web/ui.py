@@ -20,7 +20,6 @@ from playbooks.models import Delta, Entry, Playbook, Revision
 from playbooks.review import merges, reversals
 from playbooks.text import diffs
 from playbooks.traces.messages import looks_like_error
-from playbooks.traces.unread import marked_lines
 
 register = template.Library()
 
@@ -31,6 +30,12 @@ TONES = {
     "info": ("revise", "revised", "merge", "merged", "reflecting", "running", "fixing"),
 }
 
+SPEAKERS = {"system": "Instructions", "user": "User", "assistant": "Agent", "tool": "Tool"}
+# "Failed" would be taken for the run's outcome.
+REFLECTION_STATES = {"queued": "waiting", "reflecting": "under way", "reflected": "done", "failed": "error"}
+
+register.filter("speaker", lambda role: SPEAKERS.get(role, role))
+register.filter("reflection_state", lambda status: REFLECTION_STATES.get(status, status))
 register.filter("shorten", text.excerpt)
 register.filter("markdown", markup.markdown)
 register.filter("plain_text", markup.plain_text)
@@ -45,7 +50,6 @@ register.filter("as_points", lambda share: f"{share * 100:+.1f}".replace("-", "â
 register.filter("money", charts.dollars)
 register.filter("as_query", urlencode)
 register.filter("is_error", looks_like_error)
-register.filter("marked_lines", marked_lines)
 
 
 @register.simple_tag(takes_context=True)
@@ -120,6 +124,21 @@ def pretty_json(value: Any) -> str:
         return json.dumps(data, indent=2, ensure_ascii=False) if isinstance(data, dict | list) else str(value)
     except (ValueError, RecursionError):
         return str(value)
+
+
+@register.filter
+def gist(value: str) -> str:
+    """The start of a call's arguments or its result on one line, without the marks of a JSON object."""
+    try:
+        data = json.loads(value)
+        if isinstance(data, dict):
+            value = ", ".join(
+                f"{name}: {each if isinstance(each, str) else json.dumps(each, ensure_ascii=False)}"
+                for name, each in data.items()
+            )
+    except (ValueError, RecursionError):
+        pass
+    return text.excerpt(value, 200)
 
 
 @register.inclusion_tag("parts/diff.html")

@@ -85,6 +85,15 @@ def filter_runs(
     return runs.order_by(*NEWEST_FIRST)
 
 
+def neighbour(runs: QuerySet[Run], run: Run, *, older: bool) -> Run | None:
+    """The next of `filter_runs`' runs, in either direction. `run` need not be among them any longer."""
+    if older:
+        beyond = runs.filter(started_at__lte=run.started_at)
+        return beyond.exclude(started_at=run.started_at, pk__gte=run.pk).first()
+    beyond = runs.filter(started_at__gte=run.started_at)
+    return beyond.exclude(started_at=run.started_at, pk__lte=run.pk).last()
+
+
 def _runs_of_entry(entry_ids: list[int], verdict: str) -> QuerySet[Any, Any]:
     if verdict == "ignored":
         return listing.ignoring(entry_ids)

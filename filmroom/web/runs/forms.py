@@ -1,11 +1,41 @@
+from typing import Any
+from urllib.parse import urlencode
+
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from filmroom.web import versions
-from filmroom.web.forms import Flag, Form, Id, Text, Texts, WordingForm
+from filmroom.web.forms import Choice, Flag, Form, Id, Text, Texts, WordingForm
 from playbooks.actors import Actor
 from playbooks.models import Evidence, Run
 from playbooks.runs import evidence
+
+OUTCOMES = {
+    "success": "The agent succeeded",
+    "failure": "The agent failed",
+    "none": "No outcome yet",
+    "verified": "Verified outcome",
+    "unverified": "Outcome judged by a model",
+}
+STATUSES = {
+    "waiting": "Reflection not finished",
+    "queued": "Reflection waiting",
+    "reflecting": "Reflection under way",
+    "reflected": "Reflection done",
+    "skipped": "Reflection skipped",
+    "failed": "Reflection hit an error",
+}
+# The part that an entry played in a run.
+PARTS = {
+    "helpful": "Judged helpful",
+    "harmful": "Judged harmful",
+    "neutral": "Judged to make no difference",
+    "unjudged": "Not judged",
+    "cited": "Cited",
+    "used": "Served or cited",
+    "withheld": "Withheld",
+    "ignored": "Not followed",
+}
 
 
 class FilterForm(Form):
@@ -26,6 +56,18 @@ class FilterForm(Form):
     delta = Id(required=False)
     problem = Id(required=False)
 
+    def asked(self) -> dict[str, Any]:
+        return {name: value for name, value in self.cleaned_data.items() if value not in ("", None)}
+
+    def query(self) -> str:
+        """Ends the addresses that lead on from the list, so that a run's page knows which list it is in."""
+        return f"?{urlencode(self.asked())}" if self.asked() else ""
+
+
+class PlaceForm(Form):
+    line = Id(required=False)
+    go = Choice(("next", "previous"))
+
 
 class RetryForm(Form):
     runs = Texts()
@@ -45,6 +87,8 @@ class FeedbackForm(Form):
     def clean(self) -> None:
         if self.cleaned_data["success"] not in ("yes", "no"):
             raise ValidationError("Say whether the run succeeded.")
+        if "expected" not in self.data:  # A form without the box leaves the answer as it is.
+            del self.cleaned_data["expected"]
 
     @staticmethod
     def shown(run: Run) -> dict[str, str]:

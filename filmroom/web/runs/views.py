@@ -13,14 +13,16 @@ from filmroom.web import versions
 from filmroom.web.gate.views import run_panel
 from filmroom.web.pages import done, paged, paged_so_far, playbook_page, reach, render_panel, url
 from filmroom.web.problems.panels import in_run
-from filmroom.web.runs.forms import FeedbackForm, FilterForm, LessonForm, RetryForm, VerdictForm
+from filmroom.web.runs import conversation, forms
+from filmroom.web.runs.forms import FeedbackForm, FilterForm, LessonForm, PlaceForm, RetryForm, VerdictForm
 from playbooks.actors import Actor
 from playbooks.insight import groups
-from playbooks.models import Op, Playbook, Run, Transcript, Verdict
+from playbooks.models import Evidence, Op, Playbook, Run, Transcript, Verdict
 from playbooks.problems import listing
+from playbooks.review import counters
 from playbooks.runs import conversations, record
 from playbooks.runs.feedback import give_feedback, write_lesson
-from playbooks.runs.filters import NEWEST_FIRST, OUTCOMES, filter_runs
+from playbooks.runs.filters import NEWEST_FIRST, filter_runs, neighbour
 from playbooks.text import plural
 
 NOTABLE = Q(cited=True) | Q(withheld=True) | Q(verdict__in=["helpful", "harmful"]) | ~Q(overruled_by="")
@@ -28,18 +30,28 @@ NOTABLE = Q(cited=True) | Q(withheld=True) | Q(verdict__in=["helpful", "harmful"
 
 @playbook_page(tab="runs")
 def run_list(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResponse:
-    filters = FilterForm.read(request.GET).cleaned_data
-    asked = {name: value for name, value in filters.items() if value not in ("", None)}
+    form = FilterForm.read(request.GET)
+    filters, asked = form.cleaned_data, form.asked()
     group, most = filters["group"], reach(request) + 1
     ids = filter_runs(playbook, **filters, most=most).values_list("pk", flat=True)
     page = paged_so_far(request, list(ids[:most])) if asked else paged(request, ids)
     page.object_list = list(playbook.runs.filter(pk__in=list(page)).order_by(*NEWEST_FIRST))
+    key, verdict = filters["entry"].strip("[] "), filters["verdict"]
+    entry = playbook.entries.filter(key=key).first() if key else None
+    if entry and verdict in Verdict.values:
+        judged = Evidence.objects.filter(entry__in=counters.with_merged_parts(entry), model_verdict=verdict)
+        reasons = dict(judged.filter(run__in=page.object_list).values_list("run", "reason"))
+        for each in page.object_list:
+            each.reason = reasons.get(each.pk)  # type: ignore[attr-defined]
     context = {
+        "entry": entry,
+        "part": forms.PARTS.get(verdict),
+        "query": form.query(),
         "group": groups.labels(playbook, [group])[group] if group else "",
         "problem": listing.get_problem(playbook, asked["problem"]) if "problem" in asked else None,
         "page": page,
-        "outcomes": list(OUTCOMES),
-        "statuses": ["waiting", *Run.Status.values],
+        "outcomes": forms.OUTCOMES.items(),
+        "statuses": forms.STATUSES.items(),
         "failed": playbook.runs.filter(status=Run.Status.FAILED).count(),
         "asked": asked,
         "a_day_ago": timezone.now() - timedelta(days=1),  # A month of runs would all be "1 month ago".
@@ -51,6 +63,11 @@ def run_list(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResp
 @playbook_page(tab="runs")
 def run(request: HttpRequest, playbook: Playbook, actor: Actor, run_id: str) -> HttpResponse:
     run = record.get_run(playbook, run_id)
+    filters, place = FilterForm.read(request.GET), PlaceForm.read(request.GET).cleaned_data
+    if place["go"]:
+        return _go(request, run, filters, older=place["go"] == "next")
+    transcript, found = Transcript.objects.defer("search").filter(run=run).first(), in_run(run)
+    messages = transcript.messages if transcript else []
     # A run that was given a whole playbook has a row for every entry.
     rows = run.evidence.annotate(is_notable=NOTABLE).select_related("entry", "revision")
     rows = rows.defer("revision__embedding", "revision__summary_embedding")
@@ -60,10 +77,13 @@ def run(request: HttpRequest, playbook: Playbook, actor: Actor, run_id: str) -> 
     context = {
         "run": run,
         "parts": conversations.parts_of(run),
-        "found": in_run(run),
+        "found": found,
+        "conversation": conversation.context(run, messages, found, place["line"] or 0),
+        "asked": filters.asked(),
+        "query": filters.query(),
         "turn_count": run.turns.count(),
         "waits_until": record.waits_until(run),
-        "transcript": Transcript.objects.defer("search").filter(run=run).first(),
+        "transcript": transcript,
         "page": page,
         "notable": [row for row in page if row.is_notable],
         "others": [row for row in page if not row.is_notable],
@@ -85,12 +105,24 @@ def run(request: HttpRequest, playbook: Playbook, actor: Actor, run_id: str) -> 
     return render(request, "runs/run.html", context)
 
 
+def _go(request: HttpRequest, run: Run, filters: FilterForm, *, older: bool) -> HttpResponse:
+    """The neighbour is sought only when asked for, so that a slow search holds up no run's page."""
+    other = neighbour(filter_runs(run.playbook, **filters.cleaned_data), run, older=older)
+    at_end = f"This is the {'last' if older else 'first'} run in the list."
+    return done(request, _address(request, run.playbook, (other or run).public_id), "" if other else at_end)
+
+
+def _address(request: HttpRequest, playbook: Playbook, run_id: str) -> str:
+    """A run's page, within the list that the request came from."""
+    return url("run", playbook, run_id) + FilterForm.read(request.GET).query()
+
+
 @playbook_page()
 def progress(request: HttpRequest, playbook: Playbook, actor: Actor, run_id: str) -> HttpResponse:
     """Polled while a run waits. It links to the reflection, since a reload could lose what is typed."""
     run = record.get_run(playbook, run_id)
     context = {"run": run, "waits_until": record.waits_until(run), "polled": True}
-    return render(request, "runs/status.html", context)
+    return render(request, "runs/status.html", {**context, "query": FilterForm.read(request.GET).query()})
 
 
 @playbook_page("review", post=True)
@@ -102,7 +134,7 @@ def retry(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpRespons
         count = record.request_reflection(playbook, runs.filter(status=Run.Status.FAILED), actor)
     elif sent["stay"]:
         count = record.retry(record.get_run(playbook, sent["runs"][0]), actor)
-        back = url("run", playbook, sent["runs"][0])
+        back = _address(request, playbook, sent["runs"][0])
     else:
         count = record.request_reflection(playbook, runs.filter(public_id__in=sent["runs"]), actor)
     return done(request, back, f"Queued {plural(count, 'run')} for reflection.")
@@ -116,10 +148,9 @@ def feedback(request: HttpRequest, playbook: Playbook, actor: Actor, run_id: str
         run = record.get_run(playbook, run_id)
         current = FeedbackForm.shown(run)
         given = current | versions.changes(form, current, stated=["success"])
-        expected = given["expected"] if "expected" in request.POST else run.expected
-        give_feedback(run, given["success"] == "yes", given["feedback"], expected, actor)
+        give_feedback(run, given["success"] == "yes", given["feedback"], given["expected"], actor)
     queued = " A new reflection is queued." if run.status == Run.Status.QUEUED else ""
-    return done(request, url("run", playbook, run_id), f"Saved.{queued}")
+    return done(request, _address(request, playbook, run_id), f"Saved.{queued}")
 
 
 @playbook_page("review", post=True)
@@ -129,7 +160,7 @@ def lesson(request: HttpRequest, playbook: Playbook, actor: Actor, run_id: str) 
     lines, publish = form.cleaned_data["lines"], form.cleaned_data["publish"]
     delta = write_lesson(run, form.draft(Op.ADD), lines, actor, publish=publish)
     message = f"Published release {playbook.release}." if delta.entry else "Your lesson is in the inbox."
-    return done(request, url("run", playbook, run_id), message)
+    return done(request, _address(request, playbook, run_id), message)
 
 
 @playbook_page("review", post=True)

@@ -55,7 +55,7 @@ def test_an_empty_list_says_what_is_lacking(web, playbook, request):
 def test_a_problem_shows_its_lines_its_fix_and_its_rate_on_both_sides(web, team, playbook):
     run = team.fail(reply="Refunded blindly.")
     page = f"problems/{team.problems()[0].pk}/"
-    assert read(web, page, ".moment .message") == ["1 assistant Refunded blindly."]
+    assert read(web, page, ".moment .message") == ["Agent 1 Refunded blindly."]
     assert select(web, page, ".moment .who")[0]["href"] == f"{P}runs/{run.public_id}/#m1"
     assert read(web, page, "#fix .diff, #fix .primary") == ["Review the fix", ADVICE]
     decisions.approve(playbook, [Delta.objects.get().pk], ADMIN)
