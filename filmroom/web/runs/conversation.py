@@ -12,6 +12,11 @@ from playbooks.traces.unread import marked_lines
 
 PAGE_MESSAGES = 200
 PAGE_CHARACTERS = 300_000
+HEADINGS = {
+    "fault": "Where it went wrong, as a model judged",
+    "problem": "A known problem shows here",
+    "lesson": "A lesson comes from here",
+}
 
 
 @dataclass
@@ -49,15 +54,16 @@ def context(run: Run, messages: Sequence[Message], found: dict[str, Any], line: 
 
 def _marks(run: Run, found: dict[str, Any]) -> dict[int, list[dict[str, Any]]]:
     """The Reflector's faults. If it placed none, where the run shows its problems, or else its lessons."""
-    faults = [(each.message, each.mistake) for each in found["findings"] if each.mistake]
-    problems = [(lines[0], problem.title) for problem, lines in found["problems"] if lines]
-    placed = [(line, text) for line, text in faults if line is not None] or problems
+    lessons = run.reflection.lessons if hasattr(run, "reflection") else []
+    faults = [each for each in found["findings"] if each.mistake and each.message is not None]
+    placed = (
+        [("fault", each.message, each.mistake) for each in faults]
+        or [("problem", lines[0], problem.title) for problem, lines in found["problems"] if lines]
+        or [("lesson", each["lines"][0], each["do"]) for each in lessons if each.get("lines")]
+    )
     marks = defaultdict(list)
-    for line, text in placed:
-        marks[line].append({"is_fault": True, "text": text})
-    if not placed and hasattr(run, "reflection"):
-        for lesson in (each for each in run.reflection.lessons if each.get("lines")):
-            marks[lesson["lines"][0]].append({"is_fault": False, "text": lesson["do"]})
+    for kind, line, text in placed:
+        marks[line].append({"heading": HEADINGS[kind], "is_fault": kind != "lesson", "text": text})
     return marks
 
 

@@ -15,7 +15,7 @@ OUTCOMES = {
     "failure": "The agent failed",
     "none": "No outcome yet",
     "verified": "Verified outcome",
-    "unverified": "Outcome judged by a model",
+    "unverified": "Judged by a model",
 }
 STATUSES = {
     "waiting": "Reflection not finished",

@@ -81,6 +81,12 @@ def test_the_decisive_message_is_marked(web, playbook, line):
     assert page.select_one("[data-key=w]")["href"] == f"#m{line}"
 
 
+def test_a_problem_that_no_model_found_is_not_called_a_models_judgement(web, playbook):
+    run = long_run(playbook, 1)
+    run.sightings.create(problem=playbook.problems.create(title="Locked orders"), seen={"signal": [2]})
+    assert words(read(web, "r/").select_one(".mark")) == "A known problem shows here: Locked orders"
+
+
 def test_each_turn_shows_its_time_and_cost(web, playbook):
     messages = [
         said("user", "Hi"),
