@@ -1,4 +1,4 @@
-# Web, workers, PostgreSQL and Valkey as separate containers. See docs/deployment.md.
+# Web, workers, PostgreSQL and Valkey as separate containers. See docs/production.md.
 name: filmroom
 
 x-filmroom: &filmroom

@@ -144,7 +144,7 @@ LOGGING = logs.configuration(
     options.choice("FILMROOM_LOG_LEVEL", "info", "debug", "warning", "error").upper(),
 )
 
-# Language models. docs/configuration.md explains each.
+# Language models. docs/models.md and docs/reference.md explain each.
 
 FILMROOM_MODEL = env.str("FILMROOM_MODEL", "").strip()
 ANTHROPIC_API_KEY = env.str("ANTHROPIC_API_KEY", "").strip()

@@ -1,1 +1,1 @@
-"""The payload filter on public data, and its speed. docs/filtering.md gives the method."""
+"""The payload filter on public data, and its speed. benchmarks/README.md gives the method."""

@@ -1,1 +1,1 @@
-"""How well, and how fast, the gate picks entries. docs/gate.md has the method and the figures."""
+"""How well, and how fast, the gate picks entries. benchmarks/README.md has the method and the figures."""

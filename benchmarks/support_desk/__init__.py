@@ -1,1 +1,1 @@
-"""A model-written support desk, run through the gate. docs/filtering.md gives the method."""
+"""A model-written support desk, run through the gate. benchmarks/README.md gives the method."""

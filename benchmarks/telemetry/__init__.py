@@ -1,1 +1,1 @@
-"""How fast OpenTelemetry spans are taken in. docs/performance.md gives the method."""
+"""How fast OpenTelemetry spans are taken in. benchmarks/README.md gives the method."""

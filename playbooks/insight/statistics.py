@@ -1,4 +1,4 @@
-"""The statistics of withholding, valid however often they are looked at. docs/evidence.md has the method."""
+"""The statistics of withholding, valid however often they are looked at. docs/measure.md has the method."""
 
 import math
 from collections.abc import Mapping

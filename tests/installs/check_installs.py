@@ -1,4 +1,4 @@
-"""Installs both packages outside the checkout and walks through docs/guide.md with them.
+"""Installs both packages outside the checkout and walks through docs/start.md with them.
 
 It downloads and builds for minutes, so its name keeps it out of a plain `pytest`. It checks the last commit:
 

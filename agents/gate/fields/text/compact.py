@@ -5,7 +5,7 @@
     B-2|7|
     ]
 
-docs/filtering.md states the grammar. Only the order of an object's keys is not kept.
+docs/formats.md states the grammar. Only the order of an object's keys is not kept.
 """
 
 import json

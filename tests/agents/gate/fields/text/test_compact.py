@@ -1,4 +1,4 @@
-"""The reader here is written from the grammar in docs/filtering.md, and shares no code with the product."""
+"""The reader here is written from the grammar in docs/formats.md, and shares no code with the product."""
 
 import json
 import re
