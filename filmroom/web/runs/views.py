@@ -42,7 +42,7 @@ def run_list(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResp
         judged = Evidence.objects.filter(entry__in=counters.with_merged_parts(entry), model_verdict=verdict)
         reasons = dict(judged.filter(run__in=page.object_list).values_list("run", "reason"))
         for each in page.object_list:
-            each.reason = reasons.get(each.pk)  # type: ignore[attr-defined]
+            each.reason = reasons.get(each.pk)
     context = {
         "entry": entry,
         "part": forms.PARTS.get(verdict),

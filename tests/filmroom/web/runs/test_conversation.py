@@ -82,9 +82,11 @@ def test_the_decisive_message_is_marked(web, playbook, line):
 
 
 def test_a_problem_that_no_model_found_is_not_called_a_models_judgement(web, playbook):
-    run = long_run(playbook, 1)
-    run.sightings.create(problem=playbook.problems.create(title="Locked orders"), seen={"signal": [2]})
-    assert words(read(web, "r/").select_one(".mark")) == "A known problem shows here: Locked orders"
+    failing = normalise_messages([said("user", "Hi"), calls("a"), result("a", "Error: it is locked")])
+    for name in ("q", "r"):
+        report(playbook, messages=failing, id=name, success=False, reflect=False)
+    mark = words(read(web, "r/").select_one(".mark"))
+    assert mark == "A known problem shows here: find_order: Error: it is locked"
 
 
 def test_each_turn_shows_its_time_and_cost(web, playbook):
