@@ -49,7 +49,9 @@ class ContextOut(Schema):
     scorer: str = Field(description="The one that answered.")
     fallback: str | None = Field(description="What went wrong, if the gate had to fall back.")
     threshold: float | None
-    candidates: list[Candidate] = Field(description=f"Likeliest first; at most {candidates.MOST}.")
+    candidates: list[Candidate] = Field(
+        description=f"Likeliest first; at most {candidates.MOST}. Withheld ones too, so keep it from models."
+    )
 
 
 class DocumentOut(Schema):

@@ -104,7 +104,10 @@ class Published(Schema):
 
 @router.post(P + "/deltas", response=DeltaOut)
 def propose(request: HttpRequest, slug: str, body: DeltaIn) -> dict[str, Any]:
-    """Propose a change, with the ids of any `runs` behind it. An exact repeat returns the earlier delta."""
+    """Propose a change, with the ids of any `runs` behind it. An exact repeat returns the earlier delta.
+
+    What a revision leaves out stays as it is, and a merge's first target survives.
+    """
     playbook, actor = enter(request, slug, "report")
     behind = {record.get_run(playbook, run_id): () for run_id in body.runs or []}
     named = {handles.key_for(playbook, name): name for name in body.targets or []}
@@ -133,7 +136,11 @@ def list_deltas(
 
 @router.post(P + "/deltas/approve", response=Published)
 def approve(request: HttpRequest, slug: str, body: Approval) -> dict[str, int]:
-    """Publish deltas as one release, all or nothing."""
+    """Publish deltas as one release, all or nothing.
+
+    Send `versions` to approve only the wordings that you read. The answer is a 409 if a delta is stale,
+    edited or decided, or if the release needs `confirm`.
+    """
     playbook, actor = enter(request, slug, "review")
     return {"release": decisions.approve(playbook, body.ids, actor, body.seen(), confirm=body.confirm).number}
 

@@ -14,7 +14,10 @@ router = Router(tags=["Entries"])
 
 
 class Effect(Schema):
-    """What serving the entry adds to the share of verified successes, measured by withholding it."""
+    """What serving the entry adds to the share of verified successes, measured by withholding it.
+
+    It is a share from -1 to 1, and `low` and `high` are its 90% interval.
+    """
 
     verdict: Literal["helps", "hurts", "unclear", "unmeasured"]
     estimate: float | None = None
@@ -22,7 +25,10 @@ class Effect(Schema):
     high: float | None = None
     served_runs: int = 0
     withheld_runs: int = 0
-    runs_needed: int | None = None
+    runs_needed: int | None = Field(
+        None,
+        description="If `unclear`: roughly how many more verified runs give an even chance of a verdict.",
+    )
 
 
 class EntryOut(Schema):
@@ -57,7 +63,10 @@ class EntryFilter(Window, Source):
 
 @router.get(P + "/entries", response=Entries)
 def list_entries(request: HttpRequest, slug: str, query: Query[EntryFilter]) -> dict[str, Any]:
-    """Live entries, oldest first. With `q`: those that have its words, then those near it in meaning."""
+    """Live entries, oldest first. With `q`: those that have its words, then those near it in meaning.
+
+    With no stage, release or context, an `agent` token sees production and every other role sees staging.
+    """
     playbook, actor = enter(request, slug, "read")
     target = stages.resolve_for_task(playbook, query.context_id, _stage(query, actor), query.release)
     if query.q.strip():

@@ -15,7 +15,7 @@ EXPLAINED_FIELDS = 500
 class FilterIn(Source):
     tool: str
     payload: Any = Field(description="The tool's output: any JSON value, or a string that may hold JSON.")
-    task: str | None = None
+    task: str | None = Field(None, description="By default, the context's.")
     tools: list[Any] | None = Field(None, description="Definitions or names of the tools still callable.")
     context_id: str | None = None
     shadow: bool = Field(False, description="Report what would be dropped, and drop nothing.")
@@ -29,17 +29,17 @@ class FieldOut(Schema):
 
 
 class FilterOut(Schema):
-    payload: Any
-    text: str
-    omitted: list[str]
-    ref: str
+    payload: Any = Field(description="The input, less the dropped fields.")
+    text: str = Field(description="What to hand the model. It is never longer than the minified input.")
+    omitted: list[str] = Field(description="The JSONPaths of the dropped fields.")
+    ref: str = Field(description="For `GET payloads/{ref}`, which gives the whole payload.")
     shadow: bool
-    would_omit: list[str]
+    would_omit: list[str] = Field(description="What would be dropped, but for `shadow`.")
     tokens_before: int
     tokens: int
     fields: list[FieldOut] = Field(description="Each field that a rule permits dropping, and its fate.")
     scorer: str
-    fault: str
+    fault: str = Field(description="What went wrong. If the embedding model failed, nothing is dropped.")
 
 
 class PayloadOut(Schema):
@@ -94,6 +94,9 @@ class Wanted(Schema):
 
 @router.get(P + "/payloads/{ref}", response=PayloadOut)
 def get_payload(request: HttpRequest, slug: str, ref: str, wanted: Query[Wanted]) -> JsonResponse:
-    """The whole payload, as it was sent. It is not redacted, so viewers cannot read it."""
+    """The whole payload, as it was sent. It is not redacted, so viewers cannot read it.
+
+    Fetching one that lost fields counts as a miss, and `path` says which field was wanted.
+    """
     playbook, _ = enter(request, slug, "report")
     return JsonResponse({"payload": payloads.fetch(playbook, ref, wanted.path)})

@@ -56,14 +56,16 @@ class OutcomeIO(Schema):
 
 
 class RunIn(Schema):
-    id: str | int | None = None
+    id: str | int | None = Field(None, description="Yours. Sending it again stores nothing new.")
     conversation: str | int | None = Field(None, description="Reports that share it are turns of one run.")
-    context_id: str | None = None
-    task: str | None = None
+    context_id: str | None = Field(None, description="Without it, no entry counts as served.")
+    task: str | None = Field(None, description="By default, the user's first message that is no greeting.")
     messages: list[Any] = []  # A task and what it cited are enough to teach the gate.
     system: str | list[Any] | None = None
     tools: list[Any] | None = None
-    cited: list[str] | None = None
+    cited: list[str] | None = Field(
+        None, description="Keys that the agent used; `[]` for none. By default, those in its own text."
+    )
     outcome: OutcomeIO | None = None
     tags: list[str] | None = None
     model: str | None = None
@@ -107,7 +109,7 @@ class RunWhole(RunReported):
 class RunFilters(Window):
     q: str = Field("", description="Words in the task, the messages, or the names and arguments of calls.")
     outcome: Literal["", "success", "failure", "none", "verified", "unverified"] = ""
-    status: RunStatus | Literal[""] = ""
+    status: RunStatus | Literal[""] = Field("", description="Of its reflection, not its outcome.")
     tag: str = ""
     user: str = ""
     release: int | None = None
