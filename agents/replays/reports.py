@@ -42,13 +42,19 @@ class Report:
     @property
     def headline(self) -> str:
         """Such as "Fixed 4 of 5 · broke 0 of 6"."""
+        if self.replay.is_active:
+            return "Replaying…"
+        if not self.ended:
+            return (
+                "No result" if self.replay.status == Replay.Status.DONE else self.replay.get_status_display()
+            )
         parts = [
             self.reproduced and f"fixed {self.counts[Result.FIXED]} of {self.reproduced}",
             self.counts[Result.NOT_REPRODUCED] and f"{self.counts[Result.NOT_REPRODUCED]} not reproduced",
             self.guarded and f"broke {self.counts[Result.BROKEN]} of {self.guarded}",
             self.counts[Result.FAILED] and f"{self.counts[Result.FAILED]} could not be replayed",
         ]
-        return " · ".join(part for part in parts if part).capitalize() or "No result"
+        return " · ".join(part for part in parts if part).capitalize()
 
     @property
     def tone(self) -> str:

@@ -16,7 +16,7 @@ from agents.refine import harm, inbox
 from filmroom.sample import clock, readings, replays, script, traffic
 from filmroom.sample.script import AUTHOR, DAYS
 from filmroom.sample.traffic import Episode
-from playbooks import catalog
+from playbooks import catalog, jobs
 from playbooks.formats import Item, Outline
 from playbooks.models import (
     Delta,
@@ -137,6 +137,7 @@ class Month:
             if delta.targets == script.read("playbook")["deltas"]["voucher"]["targets"]:
                 self._replay(delta, "voucher")
         inbox.refine_pending(playbook)
+        jobs.enqueue("train_gate", playbook)  # A worker does it, so that the sample opens sooner.
         self.calendar.backdate(playbook, DAYS)
         clock.backdate_readings(playbook)
 

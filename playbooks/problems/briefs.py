@@ -68,4 +68,5 @@ def _one_line(message: Message) -> str:
         f"{call['function']['name']} {call['function']['arguments']}"
         for call in message.get("tool_calls", [])
     ]
-    return f"{message.get('name') or message['role']}: {excerpt(' '.join([message['content'], *calls]), 300)}"
+    speaker = "agent" if message["role"] == "assistant" else message.get("name") or message["role"]
+    return f"{speaker}: {excerpt(' '.join([message['content'], *calls]), 300)}"

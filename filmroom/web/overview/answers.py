@@ -20,6 +20,7 @@ from playbooks.text import excerpt
 SHOWN_PROBLEMS = 5
 SHOWN_CHANGES = 2
 SHOWN_MEASURES = 2
+STEADY_RUNS = 10
 # What each role's calls were for.
 PURPOSES = {
     "screen": "Checking runs",
@@ -124,10 +125,14 @@ def _measures(canary: Canary) -> list[tuple[Any, Problem | None]]:
 
 
 def _draw_success(playbook: Playbook, history: OutcomeHistory) -> str:
-    def points(counts: list[tuple[datetime, int, int]]) -> list[Point]:
-        return [Point(start, good / of, f"{good:,} of {of:,}") for start, good, of in counts if of]
-
     steps = history.steps
+    # Beside points that rest on many runs, one that rests on a few would draw the eye to chance.
+    is_busy = sum(max(step.verified, step.unverified) >= STEADY_RUNS for step in steps) > len(steps) / 2
+    least = STEADY_RUNS if is_busy else 1
+
+    def points(counts: list[tuple[datetime, int, int]]) -> list[Point]:
+        return [Point(start, good / of, f"{good:,} of {of:,}") for start, good, of in counts if of >= least]
+
     verified = points([(step.start, step.successes, step.verified) for step in steps])
     judged = points([(step.start, step.claimed, step.unverified) for step in steps])
     markers = [

@@ -32,6 +32,7 @@ CARDS = [
     ("serving", "Tasks"),
     ("rollout", "Customers"),
     ("problems", "Problems"),
+    ("replays", "Replays"),
     ("outcomes", "Outcomes"),
     ("models", "Spending"),
     ("safeguards", "Safeguards"),

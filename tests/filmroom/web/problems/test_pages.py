@@ -82,7 +82,7 @@ def test_a_tools_fault_has_a_brief_to_copy(web, team):
     team.fail(STALE_PRICE, reply="That is $5.")
     page = f"problems/{team.problems()[0].pk}/"
     [brief] = read(web, page, "#fix > .snippet:has([data-copy]) pre")
-    assert "[1] assistant: That is $5." in brief
+    assert "[1] agent: That is $5." in brief
     assert brief.endswith(P + page)
 
 
@@ -125,7 +125,7 @@ def test_the_inbox_card_leads_with_the_problem_and_tells_of_an_amendment(web, te
     team.fail(reply="Refunded blindly.")
     model.script("curator", plan(operation("amend", "Look up every order.", targets=["P1"])))
     team.fail(reply="Refunded unseen.")
-    lines = ["assistant: Refunded unseen.", "assistant: Refunded blindly."]
+    lines = ["agent: Refunded unseen.", "agent: Refunded blindly."]
     assert read(web, "inbox/", "#problem a") == [BLIND, "2 runs", *lines]
     sent = {"action": "approve", "deltas": f"{Delta.objects.get().pk}:1"}
     late = web.post(f"{P}inbox/decide/", sent, headers=HTMX)
@@ -154,8 +154,8 @@ def test_a_screened_run_shows_what_was_said_and_why_it_was_skipped(web, team, mo
     [said] = read(web, "runs/calm/", "#problems")
     assert "The screen thinks that it went well. It refunded." in said
     assert "chance of failure at 10%. Noticed without a model: a tool gave an error." in said
-    [reason] = select(web, "runs/", ".task p")
-    assert (reason.text, "muted" in reason["class"]) == (playbook.runs.get().error, True)
+    [reason] = select(web, "runs/", "[data-label=reflection] .tag")
+    assert reason["title"] == playbook.runs.get().error != ""
 
 
 def test_the_screens_title_outlasts_a_new_turn(team, model, playbook):
