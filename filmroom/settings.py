@@ -28,7 +28,7 @@ DEBUG = env.bool("FILMROOM_DEBUG", False)
 FILMROOM_WEB_PROCESSES = options.count("FILMROOM_WEB_PROCESSES", 2)
 FILMROOM_WEB_THREADS = options.count("FILMROOM_WEB_THREADS", 8)
 FILMROOM_SNAPSHOT_MB = options.count("FILMROOM_SNAPSHOT_MB", 256)
-FILMROOM_CLIENT_TIMEOUT = options.count("FILMROOM_CLIENT_TIMEOUT", 30)
+FILMROOM_STALL_TIMEOUT = options.count("FILMROOM_STALL_TIMEOUT", 30)
 FILMROOM_WORKER_THREADS = options.count("FILMROOM_WORKER_THREADS", 8)
 
 # Jev, for playbooks that choose it as the gate's scorer. Its version is pinned, as thresholds depend on it.

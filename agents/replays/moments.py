@@ -16,7 +16,7 @@ from playbooks.traces.messages import Message, join_turn
 FAILURES, SUCCESSES = 5, 6
 CANDIDATES = 50  # Of a delta's runs, this many of the newest are considered.
 STEPS_COMPARED = 40  # Of a long success, the last steps.
-SAME_TOOL = 0.25  # Added to the cosine of a step that calls a tool which the change concerns.
+BONUS = 0.25  # Added to a step's cosine for each sign that the change bears on it.
 
 
 @dataclass(frozen=True)
@@ -150,17 +150,18 @@ def _successes(
 
 
 def _step_at_risk(messages: Sequence[Message], subject: str, tools: set[str]) -> int | None:
-    """The step that the change most likely bears on, by what the agent was told just before and did."""
+    """The step that is most like the change.
+
+    An opening reply echoes the request and decides little, so steps after a tool's result go first.
+    """
     starts = step_starts(messages)[-STEPS_COMPARED:]
     if not starts:
         return None
     steps = [step_at(messages, index) for index in starts]
-    texts = [
-        f"{messages[index - 1]['content'][:300]}\n{describe(step)[:600]}"
-        for index, step in zip(starts, steps, strict=True)
-    ]
-    scores = embeddings.embed_all(texts) @ embeddings.embed(subject)
-    scores += [SAME_TOOL * any(name in tools or name in subject for name in _tools_of(s)) for s in steps]
+    informed = next((index for index, message in enumerate(messages) if message["role"] == "tool"), 0)
+    scores = embeddings.embed_all([describe(step)[:600] for step in steps]) @ embeddings.embed(subject)
+    scores += [BONUS * (index > informed) for index in starts]
+    scores += [BONUS * any(name in tools or name in subject for name in _tools_of(s)) for s in steps]
     return starts[int(scores.argmax())]
 
 

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from benchmarks.drill import record, report
-from benchmarks.drill.conduct import CLIENT_TIMEOUT, MODEL_TIMEOUT, Drill
+from benchmarks.drill.conduct import MODEL_TIMEOUT, STALL_TIMEOUT, Drill
 from tests.fixtures.model import StandInModel
 from tests.fixtures.site import Site
 
@@ -33,7 +33,7 @@ signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it stops it
 with ExitStack() as stack:
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="filmroom-drill-")))
     model = stack.enter_context(StandInModel())
-    timeouts = {"FILMROOM_MODEL_TIMEOUT": str(MODEL_TIMEOUT), "FILMROOM_CLIENT_TIMEOUT": str(CLIENT_TIMEOUT)}
+    timeouts = {"FILMROOM_MODEL_TIMEOUT": str(MODEL_TIMEOUT), "FILMROOM_STALL_TIMEOUT": str(STALL_TIMEOUT)}
     site = Site(folder, FILMROOM_WEB_PROCESSES="2", **timeouts, **model.env())
     os.environ["FILMROOM_HOME"] = str(site.home)
     if options.logs:

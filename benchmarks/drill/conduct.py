@@ -19,7 +19,7 @@ Strike = Callable[[], AbstractContextManager[faults.Hits]]
 
 OUTAGE = 12  # Seconds: more than two sweeps, and more than two of the model's timeouts.
 MODEL_TIMEOUT = 5
-CLIENT_TIMEOUT = 8
+STALL_TIMEOUT = 8
 STALLED_UPLOADS = 40
 # A bad key costs the four calls that a worker has in flight, and then at most one in ten seconds.
 HITS_DUE = {"Model: bad key": range(1, 7), "Uploads stalled": range(STALLED_UPLOADS, STALLED_UPLOADS + 1)}
@@ -134,7 +134,7 @@ class Drill:
         fault.cuts = CUTS.get(name, ()) if wanted else ()
         fault.hits_due = HITS_DUE.get(name, fault.hits_due)
         if name == "Uploads stalled":  # A context that had to wait for them would take about this long.
-            fault.slowest_due = CLIENT_TIMEOUT - 1
+            fault.slowest_due = STALL_TIMEOUT - 1
         self.ledger.faults.append(fault)
         say(f"{name}, with {fault.unfinished} runs in flight")
         fault.began = time.monotonic()

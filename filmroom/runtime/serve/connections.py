@@ -80,7 +80,7 @@ def _is_busy(channel: Any) -> bool:
 
 def drop_stalled(channels: list[Any]) -> None:
     """Close each connection whose client has stopped halfway through a request, or through an answer."""
-    seconds = settings.FILMROOM_CLIENT_TIMEOUT
+    seconds = settings.FILMROOM_STALL_TIMEOUT
     for channel in channels:
         if time.time() - channel.last_activity < seconds:
             continue

@@ -50,7 +50,7 @@ def answer(client):
 
 
 def test_forty_paused_clients_block_nobody_and_may_go_on_even_as_the_server_stops(start):
-    site = start(FILMROOM_CLIENT_TIMEOUT="600")
+    site = start(FILMROOM_STALL_TIMEOUT="600")
     paused = [start.pause(site, half) for half in HALVES * 10]
 
     assert site.request("GET", "/healthz")[0] == 200
@@ -69,7 +69,7 @@ def test_forty_paused_clients_block_nobody_and_may_go_on_even_as_the_server_stop
 
 
 def test_a_paused_client_is_told_why_it_is_dropped(start):
-    site = start(FILMROOM_CLIENT_TIMEOUT="2")
+    site = start(FILMROOM_STALL_TIMEOUT="2")
 
     for client in [start.pause(site, half) for half in HALVES]:
         assert answer(client) == (
