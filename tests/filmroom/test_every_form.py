@@ -17,6 +17,7 @@ from agents.experiments import playground
 from agents.experiments.tasks import task_sets
 from agents.gate import training
 from agents.jobs.worker import drain
+from agents.replays.models import Moment
 from playbooks import catalog
 from playbooks.actors import Actor
 from playbooks.intake.models import Upload
@@ -138,6 +139,11 @@ def trained_gate(world):
     return {}
 
 
+def saved_moment(world):
+    Moment.objects.update(is_saved=True)
+    return {}
+
+
 def file(name, text):
     return SimpleUploadedFile(name, text.encode())
 
@@ -167,6 +173,7 @@ NEEDS = {
     "task-sets/upload/": {**NEW_TASKS, "file": file("more.csv", "question,answer\nWhere is it,K4\n")},
     "task-sets/from-runs/": {**NEW_TASKS, "grader": "judge"},
     "task-sets/<pk>/delete/": unused_tasks,
+    "replays/check/": saved_moment,
     "trials/start/": tasks_at_hand,
     "playground/<pk>/mark/": answered_try,
     "gate/threshold/": {"preload_threshold": 0.3},

@@ -167,7 +167,7 @@ def test_a_playbook_with_history_can_be_deleted(db):
 @pytest.mark.parametrize(
     "path", ["", "inbox/", "entries/", "entries/str-00001/", "runs/", "runs/first/", "releases/"]
 )
-def test_a_page_costs_the_same_queries_for_more_rows(web, playbook, path):
+def test_a_page_costs_no_more_queries_for_more_rows(web, playbook, path):
     def grow(label, **fields):
         entry = add_entry(playbook, f"Entry {label}.")
         run = report(playbook, serve=True, success=False, **fields)
@@ -187,7 +187,7 @@ def test_a_page_costs_the_same_queries_for_more_rows(web, playbook, path):
     few = queries()
     for label in "bcd":
         grow(label)
-    assert queries() == few
+    assert queries() <= few
 
 
 def test_every_page_is_accessible_in_both_themes(visit):

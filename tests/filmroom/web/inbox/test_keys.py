@@ -176,7 +176,7 @@ def test_a_mark_of_the_first_release_is_not_credited_to_the_judge(visit, playboo
         contradicts=entry, marks=[{"kind": "contradiction", "text": text}]
     )
     page = visit(INBOX)
-    shows(page, f"It may contradict {entry.key}. They use words")
+    shows(page, "It may contradict “Decline late refunds”. They use words")
     expect(page.locator("#card")).not_to_contain_text("Judged by")
     expect(page.locator("#proposal mark")).to_have_text(["Deny", "Decline"])
 

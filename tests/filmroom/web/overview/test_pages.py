@@ -181,7 +181,7 @@ def test_the_overview_costs_the_same_queries_for_more_of_everything(playbook, we
 def test_housekeeping_has_the_queues_age_and_the_failed_jobs(playbook, web):
     waiting = propose(playbook, "Waiting.")
     playbook.deltas.filter(pk=waiting.pk).update(created_at=timezone.now() - timedelta(8))
-    Job.objects.create(playbook=playbook, kind="reflect", status="failed", error="The key was refused.")
+    Job.objects.create(playbook=playbook, kind="upkeep", status="failed", error="The key was refused.")
     page = read(web, url("housekeeping", playbook))
     assert "3 to 7 days 0 Over a week 1" in words(page.find(id="queue"))
     assert "The key was refused." in words(page.find(id="failures"))

@@ -151,7 +151,7 @@ def test_a_policy_is_imported_pinned_and_copied_to_another_playbook(visit, playb
     decisions.approve(playbook, [playbook.deltas.pending().get().pk], ADMIN)
 
     page.goto(P + "settings/")
-    page.get_by_label("Withhold, in percent").fill("30")
+    page.get_by_label("Withhold entries to measure them").fill("30")
     expect(page.locator("#exposure")).to_contain_text("up to 30% of tasks")
 
     page.goto(P + "entries/")
