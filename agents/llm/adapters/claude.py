@@ -89,7 +89,8 @@ def parameters(model: Model, request: Request) -> dict[str, Any]:
 def _messages(turns: tuple[Turn, ...]) -> list[dict[str, Any]]:
     messages: list[dict[str, Any]] = []
     for turn in turns:
-        blocks: list[dict[str, Any]] = turn.native or [{"type": "text", "text": turn.text or "(empty)"}]
+        said = turn.text if turn.text.strip() else "(empty)"  # Claude rejects a blank text or error.
+        blocks: list[dict[str, Any]] = turn.native or [{"type": "text", "text": said}]
         if turn.tool_calls:
             blocks = blocks if turn.text.strip() else []
             blocks += [
@@ -97,7 +98,8 @@ def _messages(turns: tuple[Turn, ...]) -> list[dict[str, Any]]:
                 for call in turn.tool_calls
             ]
         if turn.role == "tool":
-            result = {"tool_use_id": turn.call_id, "content": turn.text, "is_error": turn.is_error}
+            content = said if turn.is_error else turn.text
+            result = {"tool_use_id": turn.call_id, "content": content, "is_error": turn.is_error}
             blocks = [{"type": "tool_result", **result}]
         role = "assistant" if turn.role == "assistant" else "user"
         # The results of parallel calls must come back in one message.
