@@ -6,6 +6,7 @@ from agents.experiments import erase as experiments
 from agents.gate.fields.models import FieldTraining, Payload
 from agents.gate.fields.text import words
 from agents.gate.fields.text.notes import REF_IN_NOTE
+from agents.replays.models import Replay
 from playbooks import audit, jobs
 from playbooks.actors import Actor
 from playbooks.insight import placements
@@ -40,10 +41,21 @@ def erase_run(run: Run, actor: Actor) -> Run:
     run.refresh_from_db()  # An outcome may have arrived meanwhile.
     for part in conversations.parts_of(run):
         part.model_calls.update(reply="", error="")
+        replays = list(playbook.replays.filter(comparisons__moment__transcript=part.pk))
         erase_text(part)
+        _erase_from_replays(part, replays)
     audit.record(playbook, actor, "erase", f"Erased run {run}")
     jobs.enqueue("upkeep", playbook)
     return run
+
+
+def _erase_from_replays(run: Run, replays: list[Replay]) -> None:
+    """The run's own steps go with its transcript. A provider's error may quote the run too."""
+    stored = run.playbook.replays
+    with_errors = (Replay.Status.FAILED, *Replay.ACTIVE)
+    stored.filter(pk__in=[replay.pk for replay in replays], status__in=with_errors).update(error="")
+    # Steps in other runs may repeat a delta that was erased with this one.
+    stored.filter(release=None, deltas=None).delete()
 
 
 def _erase_from_filter(run: Run) -> None:

@@ -52,13 +52,13 @@ def result_of(moment: Moment, steps: Sequence[Step], *, is_regression_check: boo
     """A fix must hold in every try. Harm must show in most, since one odd step may be chance."""
     without = [step.verdict for step in steps if not step.has_change]
     changed = [step.verdict for step in steps if step.has_change]
+    # In a regression check, a mistake that production seldom or never makes must not come back.
+    is_guarded = is_regression_check or not moment.mistake
+    if is_guarded and without.count(Verdict.SOUND) - changed.count(Verdict.SOUND) > len(changed) / 2:
+        return Result.BROKEN
     if moment.mistake and Verdict.SAME_MISTAKE in without:
         return Result.FIXED if set(changed) == {Verdict.SOUND} else Result.NOT_FIXED
-    # In a regression check, a mistake that production no longer makes is one that must not come back.
-    if moment.mistake and not is_regression_check:
-        return Result.NOT_REPRODUCED
-    lost = without.count(Verdict.SOUND) - changed.count(Verdict.SOUND)
-    return Result.BROKEN if lost > len(changed) / 2 else Result.UNCHANGED
+    return Result.UNCHANGED if is_guarded else Result.NOT_REPRODUCED
 
 
 def _ask(

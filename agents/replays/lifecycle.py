@@ -98,8 +98,12 @@ def end(replay: Replay, status: str, error: str = "") -> bool:
     return bool(has_ended)
 
 
+@transaction.atomic
 def end_if_complete(replay: Replay) -> None:
     """A replay in which no moment got a result has failed."""
+    # Without the lock, the last two moments could each find the other unfinished.
+    if not Replay.objects.select_for_update(no_key=True).filter(pk=replay.pk).first():
+        return
     comparisons = replay.comparisons.all()
     if comparisons.filter(result="").exists():
         return

@@ -26,11 +26,17 @@ class Ended(Exception):
 
 
 def replay_new_job(job: Job) -> dict[str, Any]:
-    """For a playbook with `replay_first`. A delta that cannot be replayed is shown at once."""
+    """For `replay_first`. A wording is replayed once, and a delta that cannot be is shown at once."""
+    delta = job.playbook.deltas.filter(pk=job.args["delta"])
+    versions = {str(pk): version for pk, version in delta.values_list("pk", "version")}
+    if versions and (earlier := job.playbook.replays.filter(versions=versions).first()):
+        if not earlier.is_active:
+            delta.update(held_until=None)
+        return {"replay": earlier.pk}
     try:
         return {"replay": lifecycle.replay_deltas(job.playbook, [job.args["delta"]], AUTOMATIC).pk}
     except Refused as reason:
-        job.playbook.deltas.filter(pk=job.args["delta"]).update(held_until=None)
+        delta.update(held_until=None)
         return {"skipped": str(reason)}
 
 
@@ -49,7 +55,8 @@ def replay_job(job: Job) -> None:
             return
         for each in chosen:
             comparison = replay.comparisons.create(moment=each.moment, was_read=each.was_read)
-            args = {"replay": replay.pk, "comparison": comparison.pk}
+            # Erasing a run finds its jobs by `run`.
+            args = {"replay": replay.pk, "comparison": comparison.pk, "run": each.moment.transcript_id}
             jobs.enqueue("replay_moment", job.playbook, str(comparison.pk), args)
         lifecycle.end_if_complete(replay)
 
@@ -111,8 +118,10 @@ def _compare(replay: Replay, comparison: Comparison) -> str:
         is_rejected = type(error) is llm.PermanentFailure or steps.is_turned_away(comparison.model)
         if comparison.agent != Comparison.Agent.OWN or not is_rejected:
             raise
+        if (substitute := str(steps.substitute_for(run))) == comparison.model:
+            raise
         comparison.steps.all().delete()  # Both sides must come from one model.
-        _note(comparison, agent=Comparison.Agent.SUBSTITUTE, model=str(steps.substitute_for(run)))
+        _note(comparison, agent=Comparison.Agent.SUBSTITUTE, model=substitute)
         _take_steps(replay, comparison, scene, texts)
     taken = list(comparison.steps.all())
     judge.judge_steps(moment, scene, texts[False], taken, judges)

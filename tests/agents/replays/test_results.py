@@ -1,14 +1,17 @@
+import threading
+import time
 from datetime import timedelta
 
 import pytest
+from django.db import connection, transaction
 from django.utils import timezone
 
 from agents.erase import erase_run
 from agents.replays import judge, lifecycle, reports
-from agents.replays.models import Moment, Step
-from playbooks import catalog
+from agents.replays.models import Moment, Replay, Step
+from playbooks import catalog, jobs
 from playbooks.errors import Conflict, Forbidden, Invalid
-from playbooks.models import Delta, Run
+from playbooks.models import Delta, Job, Run
 from playbooks.review import decisions, queue
 from playbooks.runs import retention
 from tests.fixtures.model import Refusal, Status, UseTool
@@ -37,6 +40,8 @@ def fix(playbook, problem):
         ("x", False, "ooo", "sss", "not_reproduced"),
         ("x", True, "sss", "sss", "unchanged"),
         ("x", True, "sss", "mms", "broken"),
+        ("x", True, "mss", "mmm", "broken"),
+        ("x", True, "mms", "mmm", "not_fixed"),
         ("", False, "sss", "oos", "broken"),
         ("", False, "sss", "oss", "unchanged"),
         ("", False, "ooo", "ooo", "unchanged"),
@@ -177,6 +182,67 @@ def test_erasing_and_expiry_take_a_runs_steps_with_them(playbook, fix, replay):
     Run.objects.update(created_at=timezone.now() - timedelta(days=3))
     retention.expire(catalog.configure(playbook, ADMIN, retention_days=1))
     assert not (Step.objects.exists() or Moment.objects.exists())
+
+
+def test_erasing_clears_errors_that_quote_the_run(playbook, replay, model, settings):
+    settings.FILMROOM_JOB_TRIES = 1
+    run = success(playbook, "Refund Kim Lee")
+    model.always("replay_without", Status(500, "Cannot read: Refund Kim Lee"))
+    failed = replay(propose(playbook, ADVICE), samples=1).replay
+    assert "Kim Lee" in failed.error and Job.objects.filter(error__contains="Kim Lee").exists()
+    erase_run(run, ADMIN)
+    assert fresh(failed).error == "" and not Job.objects.filter(error__contains="Kim Lee").exists()
+
+
+def test_a_delta_that_is_erased_with_its_run_takes_its_replay_along(playbook, team, replay):
+    success(playbook)
+    team.fail()
+    delta = Delta.objects.get()
+    replay(delta, samples=1)
+    assert Step.objects.count() == 4
+    erase_run(delta.own_support.get().run, ADMIN)
+    assert not (Delta.objects.exists() or Replay.objects.exists() or Step.objects.exists())
+
+
+@pytest.mark.django_db(transaction=True)
+def test_the_last_two_moments_ending_together_end_the_replay(playbook, problem, model, run_jobs):
+    fix = fix_for(playbook, problem, [failure(playbook, problem, task) for task in ("One", "Two")])
+    started = lifecycle.replay_deltas(playbook, [fix.pk], REVIEWER)
+    run_jobs("replay")
+    first, second = started.comparisons.all()
+
+    def give_up(comparison):
+        started.comparisons.filter(pk=comparison.pk).update(result="failed", error="It is down.")
+        lifecycle.end_if_complete(started)
+
+    def is_waiting():
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT 1 FROM pg_locks WHERE pg_backend_pid() = ANY(pg_blocking_pids(pid))")
+            return cursor.fetchone()
+
+    other = threading.Thread(target=lambda: (give_up(second), connection.close()))
+    with transaction.atomic():  # As when a worker fails a job.
+        give_up(first)
+        other.start()
+        while other.is_alive() and not is_waiting():
+            time.sleep(0.01)
+    other.join()
+    assert fresh(started).status == "failed"
+
+
+def test_the_setting_pays_for_each_wording_once(playbook, api, fix, model, run_jobs):
+    script_replays(model)
+
+    def ask():
+        jobs.enqueue("replay_new", playbook, str(fix.pk), {"delta": fix.pk})
+        run_jobs(*JOBS)
+        return fix.replays.count()
+
+    assert ask() == 1
+    Delta.objects.update(held_until=timezone.now() + timedelta(minutes=10))
+    assert (ask(), fresh(fix).held_until) == (1, None)
+    api.patch(f"deltas/{fix.pk}", {"content": "Look first.", "version": 1})
+    assert ask() == 2
 
 
 def test_a_new_fix_is_shown_once_it_has_been_replayed(playbook, team, model, run_jobs):

@@ -117,6 +117,27 @@ def test_a_retired_model_gives_way_to_a_named_substitute(one, model):
     assert (comparison.result, comparison.agent) == ("fixed", "substitute")
 
 
+def test_a_model_is_not_its_own_substitute(one, model):
+    model.script("replay_with", Status(400, "Invalid tools"))
+    comparison = one(model="claude-sonnet-5-5")
+    assert comparison.agent == "own" and len(model.asked("replay_without")) == 1
+
+
+def test_claude_is_sent_no_blank_text_or_error(one, model):
+    messages = [
+        {"role": "user", "content": "Refund order 7"},
+        calls("look_up"),
+        {"role": "tool", "tool_call_id": "c1", "content": "", "is_error": True},
+        {"role": "assistant", "content": "\n"},
+        {"role": "user", "content": " "},
+        calls("refund", "c2"),
+    ]
+    one(messages=messages, line=5)
+    blocks = [block for sent in model.asked("replay_with")[0].body["messages"] for block in sent["content"]]
+    assert [block["content"] for block in blocks if block.get("is_error")] == ["(empty)"]
+    assert all(block["text"].strip() for block in blocks if block["type"] == "text")
+
+
 def test_an_endpoint_is_asked_only_if_it_takes_replays(playbook, one, listener):
     def step(request):
         has_lesson = ADVICE in json.loads(request.body)["messages"][0]["content"]
