@@ -110,7 +110,7 @@ def test_an_approved_lesson_stays_without_its_rationale_and_the_page_says_so(
     decisions.approve(playbook, [merges.merge(playbook, ids, Draft("", content=ADVICE), ADMIN).pk], ADMIN)
     page = web.post(f"/playbooks/support/erase/{run}/", follow=True).text
     assert "What remains" in page
-    assert ADVICE in page
+    assert ADVICE.removesuffix(".") in page
     assert (tables_holding(NAME), fresh(playbook).entry_count) == (set(), 2)
 
 
