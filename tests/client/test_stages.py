@@ -114,7 +114,11 @@ def test_without_citations_no_mcp_tool_shows_a_key_or_asks_for_one(key, connect,
             await call("propose_lesson", lesson="Allow ten days.", **lesson),
             await call("propose_lesson", lesson="Allow nine days.", **lesson),
         ]
-        assert told[0] == "Allow ten days." and "would change nothing" in told[1] and "waits" in told[2]
+        assert (
+            told[0].startswith("Allow ten days.\n")
+            and "would change nothing" in told[1]
+            and "waits" in told[2]
+        )
         [waiting] = served.ask("GET", "/deltas?status=pending")["items"]
         served.ask("POST", "/deltas/reject", ids=[waiting["id"]], reason=f"{key} is right.")
         told.append(await call("propose_lesson", lesson="Allow nine days.", **lesson))

@@ -1,6 +1,7 @@
 """Changing the embedding model, to one whose vectors have another length."""
 
 import shutil
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -79,7 +80,8 @@ def test_every_playbook_is_embedded_again_and_contexts_are_served_meanwhile(
     assert web.get("/playbooks/support/inbox/").status_code == 200
     assert widths() == {384}
 
-    signals.worker_ready.send(None)
+    with patch("agents.tasks._report"):  # Its thread would outlive this test.
+        signals.worker_ready.send(None)
     run_jobs("embed")
     assert widths() == {WIDTH}
     assert LESSONS[1] in served()
