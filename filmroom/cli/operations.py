@@ -49,7 +49,7 @@ def restore(file: Path, yes: bool) -> None:
 
 
 @click.command()
-@click.option("--call-models", is_flag=True, help="Also make one tiny paid call for each role.")
+@click.option("--call-models", is_flag=True, help="Also make one tiny paid call for each kind of reply.")
 def doctor(call_models: bool) -> None:
     """Check the installation, and say how to mend what is wrong. Exits with 1 on a fault."""
     from filmroom.runtime.doctor import examine
