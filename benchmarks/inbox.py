@@ -1,5 +1,6 @@
-"""How soon the next card is on screen after a key, in Chromium: python -m benchmarks.inbox"""
+"""How soon the next card is on screen after a key: python -m benchmarks.inbox [--seeds FOLDER]"""
 
+import argparse
 import os
 import shutil
 import tempfile
@@ -8,7 +9,7 @@ from statistics import median, quantiles
 
 from playwright.sync_api import Page, sync_playwright
 
-from benchmarks.scale.sites import PAGES, Site
+from benchmarks.scale.sites import PAGES, prepared
 
 ENTRIES, ROUNDS, WARM_UP = 1000, 20, 2
 READING_MS = 1000
@@ -40,10 +41,13 @@ WATCH = """() => {
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.inbox")
+    parser.add_argument("--seeds", type=Path, help="a folder that keeps the seeded data between runs")
+    parser.set_defaults(tiny=False)
+    options = parser.parse_args()
     chromium = shutil.which("chromium-headless-shell") or shutil.which("chromium")
     with tempfile.TemporaryDirectory(prefix="filmroom-benchmark-") as scratch:
-        site = Site(Path(scratch, "site"), ENTRIES)
-        site.inside("seed.fill", ENTRIES)
+        site = prepared(ENTRIES, Path(scratch), options)
         with site.served(), sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
             page = browser.new_page(viewport={"width": 1440, "height": 900})

@@ -1,4 +1,4 @@
-"""python -m benchmarks.scale [PART ...] [--seeds FOLDER] [--ace PYTHON] [--tiny]"""
+"""python -m benchmarks.scale [PART ...] [--entries N] [--seeds FOLDER] [--ace PYTHON] [--tiny]"""
 
 import argparse
 import importlib
@@ -12,7 +12,7 @@ from benchmarks.scale import memory
 from benchmarks.scale.sites import prepared
 from benchmarks.scale.timing import Targets
 
-SIZES, TINY_SIZES = (1000, 10_000), (100, 120)
+TINY_SIZES = (100, 120)
 # Those that change the data come last.
 PARTS = ("context", "recall", "pages", "review", "agents", "memory")
 
@@ -20,6 +20,7 @@ PARTS = ("context", "recall", "pages", "review", "agents", "memory")
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.scale")
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all by default")
+    parser.add_argument("--entries", type=int, default=10_000, help="in the larger playbook; 1,000 or more")
     parser.add_argument("--seeds", type=Path, help="a folder that keeps the seeded data between runs")
     parser.add_argument("--ace", type=Path, help="a Python that has ace-framework 0.13, to compare with")
     parser.add_argument("--tiny", action="store_true", help="only check that the benchmark runs")
@@ -29,7 +30,7 @@ def main() -> None:
     targets, began = Targets(), time.monotonic()
     with tempfile.TemporaryDirectory(prefix="filmroom-benchmark-") as scratch:
         with ThreadPoolExecutor() as pool:
-            sizes = TINY_SIZES if options.tiny else SIZES
+            sizes = TINY_SIZES if options.tiny else (options.entries // 10, options.entries)
             small, large = pool.map(lambda size: prepared(size, Path(scratch), options), sizes)
         parts = [part for part in PARTS if part in (options.parts or PARTS)]
         print(f"Synthetic data, on {os.cpu_count()} cores, with a load of {os.getloadavg()[0]:.1f}")
