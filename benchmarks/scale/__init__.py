@@ -1,1 +1,1 @@
-"""Speed and memory with 10,000 entries, 100,000 runs and 2,000 pending deltas, and with a tenth of that."""
+"""Speed and memory with 10,000 entries, 30,000 runs and 2,000 pending deltas, and with a tenth of that."""

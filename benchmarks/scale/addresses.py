@@ -32,6 +32,8 @@ VARIANTS = {
         *("?entry=<key>", "?entry=<everywhere>", "?entry=<everywhere>&verdict=used&group=tag:Billing"),
         *("?delta=<delta_id>", "?group=waiting", "?group=other", "?entry=<everywhere>&verdict=harmful"),
     ],
+    "/P/edit/copy/": ["?keys=<key>"],
+    "/P/replays/estimate/": ["?deltas=<delta_id>"],
     "/P/problems/merge/choose/": ["?problems=<problem_id>"],
     "/P/releases/": ["", "?page=2"],
     "/P/releases/compare/": ["?from=<earlier>&to=<number>", "?from=1&to=<number>"],

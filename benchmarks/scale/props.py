@@ -13,6 +13,8 @@ from agents.experiments.tasks import task_sets
 from agents.experiments.tasks.graders import parse_grader
 from agents.gate.fields import payloads
 from agents.jobs import measurements
+from agents.replays import moments
+from agents.replays.models import Replay
 from benchmarks.scale import texts
 from benchmarks.scale.sites import SLUG
 from filmroom.accounts import invitations
@@ -24,7 +26,7 @@ from playbooks.review import proposals
 from playbooks.review.drafts import Draft
 from playbooks.text import digest
 
-TASKS, LESSONS = 40, 10
+TASKS, LESSONS, MOMENTS = 40, 10, 11
 NEW = 10**6  # The seed has no lesson from this number on.
 
 
@@ -53,6 +55,7 @@ def add() -> dict[str, Any]:
         "number": playbook.release,
         "earlier": max(playbook.release - 10, 1),
         "problem_id": playbook.problems.order_by("-run_count", "pk")[0].pk,
+        "replay_id": _replay(playbook).pk,
         "tool": tool,
         "rule": proposals.propose(playbook, rule, OPERATOR, Origin.PERSON).pk,
         "ref": payloads.filter_payload(playbook, tool, {"items": [{"id": "R1", "amount": 3}]}).ref,
@@ -68,6 +71,19 @@ def add() -> dict[str, Any]:
     with connection.cursor() as cursor:
         cursor.execute("VACUUM ANALYZE")  # Or PostgreSQL would do so by itself, while pages are timed.
     return values
+
+
+def _replay(playbook: Playbook) -> Replay:
+    """Finished, with no model asked. Each step is the recorded one."""
+    replay = playbook.replays.create(base=playbook.release, samples=1, cap=1, status=Replay.Status.DONE)
+    for transcript in Transcript.objects.filter(run__playbook=playbook).order_by("pk")[:MOMENTS]:
+        moment = moments.at(transcript, moments.step_starts(transcript.messages)[-1])
+        moment.save()
+        comparison = replay.comparisons.create(moment=moment, result="unchanged")
+        step = moments.step_at(transcript.messages, moment.index)
+        for has_change in (False, True):
+            comparison.steps.create(has_change=has_change, number=1, message=step, verdict="sound")
+    return replay
 
 
 def _experiment(playbook: Playbook, task_set: TaskSet, mode: Mode) -> Experiment:
