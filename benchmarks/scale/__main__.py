@@ -20,7 +20,9 @@ PARTS = ("context", "recall", "pages", "review", "agents", "memory")
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.scale")
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all by default")
-    parser.add_argument("--entries", type=int, default=10_000, help="in the larger playbook; 1,000 or more")
+    parser.add_argument(
+        "--entries", type=int, default=10_000, help="in the larger playbook; publishing needs 10,000"
+    )
     parser.add_argument("--seeds", type=Path, help="a folder that keeps the seeded data between runs")
     parser.add_argument("--ace", type=Path, help="a Python that has ace-framework 0.13, to compare with")
     parser.add_argument("--tiny", action="store_true", help="only check that the benchmark runs")

@@ -33,7 +33,7 @@ class Reviewer(Visitor):
         def values(name: str) -> list[str]:
             return re.findall(rf'name="{name}" value="([^"]*)"', html)
 
-        self.shown |= dict(value.split(":") for value in values("shown"))
+        self.shown |= dict(value.split(":", 1) for value in values("shown"))
         self.card = {"at": values("at")[0], "deltas": values("deltas")[0], "alike": values("alike")}
 
 
