@@ -9,6 +9,7 @@ from agents import llm
 from agents.learning import cases, credit, curator
 from playbooks.models import Delta, Finding, Playbook, Problem, Status
 from playbooks.problems import findings, listing, sightings
+from playbooks.problems.status import with_status
 from playbooks.review import proposals
 from playbooks.text import plural
 
@@ -58,7 +59,7 @@ def request_due(playbook: Playbook) -> int:
     """Upkeep's step. A lower `min_support`, or an undone approval, can make a problem due with no new run."""
     held = playbook.problems.filter(findings__state=Finding.State.HELD, run_count__gte=playbook.min_support)
     due = 0
-    for problem in listing.with_status(held.filter(curated_runs=0).distinct()):
+    for problem in with_status(held.filter(curated_runs=0).distinct()):
         theirs = findings.current(playbook).filter(problem=problem)
         unsettled = theirs.exclude(state=Finding.State.DONE)
         if not _why_wait(problem, unsettled, theirs.values("reflection").distinct().count()):

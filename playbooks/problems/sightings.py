@@ -9,6 +9,7 @@ from playbooks import audit, jobs
 from playbooks.actors import UPKEEP
 from playbooks.models import Cause, Finding, Problem, Run, Sighting
 from playbooks.problems import listing, rates
+from playbooks.problems.status import with_status
 
 ERASED = "A problem whose runs were erased"
 
@@ -39,7 +40,7 @@ def record(run: Run, reader: str, shown: Mapping[Problem, Sequence[int]]) -> Non
 
 def reopen_returned(problem_ids: Collection[int]) -> None:
     """Of these problems, which have gained runs, reopen each fixed one that has come back."""
-    for problem in listing.with_status(Problem.objects.filter(pk__in=problem_ids)):
+    for problem in with_status(Problem.objects.filter(pk__in=problem_ids)):
         if problem.status in (Problem.Status.FIXED, Problem.Status.FIXING):
             _reopen_if_back(problem)
 

@@ -16,6 +16,7 @@ from playbooks import audit
 from playbooks.actors import Actor
 from playbooks.models import VERIFIED, Canary, Playbook, Problem, Run
 from playbooks.problems import listing, rates
+from playbooks.problems.status import with_fix
 from playbooks.rollout import promotions
 from playbooks.rollout.comparison import Comparison, Sample, compare
 
@@ -115,7 +116,7 @@ def _describe(harm: Comparison) -> str:
 def _confirm_fixes(canary: Canary, results: list[Comparison]) -> None:
     """A problem that became rarer is confirmed only if its fix is in the canary and not in production."""
     rarer = [result.problem for result in results if result.problem and result.verdict == "helps"]
-    fixed = listing.with_status(Problem.objects.filter(pk__in=rarer)).filter(
+    fixed = with_fix(Problem.objects.filter(pk__in=rarer)).filter(
         fix_release__gt=canary.baseline, fix_release__lte=canary.release
     )
     ids = list(fixed.values_list("pk", flat=True))

@@ -22,6 +22,7 @@ from agents.llm.spending import start_of_day
 from playbooks import jobs
 from playbooks.models import Playbook, Problem, Reflection, Run, Screening
 from playbooks.problems import listing, signals
+from playbooks.problems.status import with_status
 
 SAMPLE_SHARE = 0.02  # Of all runs, where only flagged ones are reflected on.
 SAMPLE_PART = 0.4  # The sample stops once this part of the allowance so far is used.
@@ -104,7 +105,7 @@ def choose(run: Run, terms: Terms) -> None:
 
 def need_of(run: Run) -> Need:
     screening = Screening.objects.filter(run=run).first()
-    shown = list(listing.with_status(run.playbook.problems.filter(sightings__run=run)))
+    shown = list(with_status(run.playbook.problems.filter(sightings__run=run)))
     wanted = [problem for problem in shown if problem.status != Problem.Status.IGNORED]
     seems_failed = screening is not None and screening.says_failed and not run.is_verified
     is_doubted = screening is not None and screening.is_new_kind and not (run.is_verified and run.success)
