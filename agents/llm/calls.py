@@ -22,6 +22,7 @@ from playbooks.privacy import scrub
 
 ADAPTERS = dict.fromkeys(CLAUDE_PROVIDERS, "agents.llm.adapters.claude")
 ADAPTERS["openai"] = "agents.llm.adapters.compatible"
+GREETING = Request("check", (), (Turn("user", "Say OK."),), max_tokens=16)
 
 
 def call(
@@ -32,39 +33,48 @@ def call(
     if scope.before_call:
         scope.before_call()
     request = redacted(request, playbook or Playbook())
-    wording = json.dumps([str(model), scope.step, asdict(request)], sort_keys=True)
-    fingerprint = hashlib.sha256(wording.encode()).hexdigest() if scope.replay else ""
+    fingerprint = hashlib.sha256(_wording(model, request, scope).encode()).hexdigest() if scope.replay else ""
     if fingerprint:
         earlier = ModelCall.objects.filter(label=scope.label, fingerprint=fingerprint).exclude(reply="")
         if record := earlier.order_by("pk").first():
             return Reply.from_dict(json.loads(record.reply)), record
 
     refusals.check(model, request)
-    send = import_module(ADAPTERS[model.provider]).send
+    # What an experiment's private copy spends is charged to its playbook.
+    payer = playbook and (playbook.parent or playbook)
     # Calls wait their turn here, because they would time out in the queue of a busy local server.
     slots = model.profile.parallel_calls
     # A check neither obeys nor starts a pause: it may come from a shell whose key is not the workers'.
     is_check = playbook is None or request.role == "check"
-    guard = nullcontext() if is_check else pauses.guard(str(model))
-    with wait_for_lock(model.queue, slots) if slots else nullcontext(), guard:
+    guard = pauses.guard(str(model), lambda: _send(model, GREETING, ModelCall(playbook=payer), scope))
+    with wait_for_lock(model.queue, slots) if slots else nullcontext(), nullcontext() if is_check else guard:
         if notice := daily_cap_notice(playbook):
             raise Paused(notice)
-        # What an experiment's private copy spends is charged to its playbook.
-        payer = playbook and (playbook.parent or playbook)
-        record = ModelCall(playbook=payer, run=run, role=request.role, fingerprint=fingerprint)
-        _open(record, model, scope, Usage(estimate_tokens(wording), request.max_tokens))
-        started = time.monotonic()
-        try:
-            reply: Reply = send(model, request)
-        except Exception as error:
-            _close(record, model, Usage(), started, error=scrub(Playbook(), str(error)))
-            raise
-        _close(record, model, reply.usage, started, reply=json.dumps(asdict(reply)) if fingerprint else "")
+        record = ModelCall(playbook=payer, run=run, fingerprint=fingerprint)
+        reply = _send(model, request, record, scope)
     if reply.stop == "refused":
         refusals.remember(model, request)
     if is_check:
         pauses.end(str(model))
     return reply, record
+
+
+def _wording(model: Model, request: Request, scope: Scope) -> str:
+    return json.dumps([str(model), scope.step, asdict(request)], sort_keys=True)
+
+
+def _send(model: Model, request: Request, record: ModelCall, scope: Scope) -> Reply:
+    send = import_module(ADAPTERS[model.provider]).send
+    record.role = request.role
+    _open(record, model, scope, Usage(estimate_tokens(_wording(model, request, scope)), request.max_tokens))
+    started = time.monotonic()
+    try:
+        reply: Reply = send(model, request)
+    except Exception as error:
+        _close(record, model, Usage(), started, error=scrub(Playbook(), str(error)))
+        raise
+    _close(record, model, reply.usage, started, reply=json.dumps(asdict(reply)) if record.fingerprint else "")
+    return reply
 
 
 def redacted(request: Request, playbook: Playbook) -> Request:

@@ -14,7 +14,7 @@ class Block:
     """Marks a failure that other requests would meet too, and that therefore pauses the model."""
 
     cure: str = ""  # What a person can do. Empty if waiting is enough.
-    may_be_the_request: bool = False
+    may_be_the_request: bool = False  # Then the model is paused only if it fails a tiny request too.
 
 
 class ModelError(Exception):
@@ -73,6 +73,8 @@ NO_CREDIT = re.compile(
     re.IGNORECASE,
 )
 BAD_KEY = re.compile(r"API[ _]key[ _](not valid|invalid|expired)", re.IGNORECASE)  # Gemini's is a 400.
+# Bedrock and OpenRouter answer a model's wrong name with a 400.
+NO_MODEL = re.compile(r"model identifier is invalid|with on-demand throughput|not a valid model ID")
 
 
 def failure_from_status(model: str, status: int, body: object, headers: Mapping[str, str]) -> ModelError:
@@ -87,28 +89,30 @@ def failure_from_status(model: str, status: int, body: object, headers: Mapping[
     elif status == 402 or (status < 500 and NO_CREDIT.search(opening)):
         failure = PermanentFailure(f"The account for {model} is out of credit or at its limit ({said}).")
         failure.block = Block("Add credit or raise the limit with the provider.")
-    elif status in (401, 403) or BAD_KEY.search(opening):
+    elif status == 401 or BAD_KEY.search(opening):
         failure = PermanentFailure(f"{model} did not accept the API key ({said}).")
-        failure.block = Block("Correct the key, and restart the workers.", may_be_the_request=status == 403)
-    elif status == 404:
+        failure.block = Block("Correct the key, and restart the workers.")
+    elif status == 403:
+        failure = PermanentFailure(f"{model} denied access ({said}).")
+        failure.block = Block("Check the key and what it may use.", may_be_the_request=True)
+    elif status == 404 or NO_MODEL.search(opening):
         failure = PermanentFailure(f"{model} was not found ({said}).")
         failure.block = Block("Check its name and the base URL.", may_be_the_request=True)
+    elif status in (408, 409, 429) or status >= 500:
+        state = "rate limited" if status == 429 else "unavailable"
+        failure = TemporaryFailure(f"{model} is {state} ({said}).", wait)
+        failure.block = Block(may_be_the_request=wait is None)
+    elif status == 413 or OVERFLOW.search(str(body)):
+        failure = ContextOverflow(f"The prompt is too long for {model} ({said}).")
     else:
-        failure = _failure_of_request(model, status, body, headers)
-        if isinstance(failure, TemporaryFailure) and wait is not None:
-            failure.block = Block()
+        failure = PermanentFailure(f"{model} rejected the request ({said}).")
     return failure
 
 
-def _failure_of_request(model: str, status: int, body: object, headers: Mapping[str, str]) -> ModelError:
-    said = f"{status}: {_explanation(body)}"
-    if status == 429:
-        return TemporaryFailure(f"{model} is rate limited ({said}).", _retry_after(headers))
-    if status in (408, 409) or status >= 500:
-        return TemporaryFailure(f"{model} is unavailable ({said}).", _retry_after(headers))
-    if status == 413 or OVERFLOW.search(str(body)):
-        return ContextOverflow(f"The prompt is too long for {model} ({said}).")
-    return PermanentFailure(f"{model} rejected the request ({said}).")
+def no_answer(message: str) -> TemporaryFailure:
+    failure = TemporaryFailure(message)
+    failure.block = Block("Check that its server is up, and the base URL.", may_be_the_request=True)
+    return failure
 
 
 def failure_in_body(model: str, body: Any, headers: Mapping[str, str]) -> ModelError | None:
@@ -145,9 +149,3 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
         return max((parsedate_to_datetime(value) - timezone.now()).total_seconds(), 0)
     except (ValueError, TypeError):
         return None
-
-
-def refuse_page(model: str, status: int, text: str, headers: Mapping[str, str]) -> None:
-    """Some proxies send their sign-in or error page with the status 200."""
-    if text.lstrip().startswith("<"):
-        raise failure_from_status(model, status, text, headers)

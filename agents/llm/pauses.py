@@ -1,7 +1,7 @@
 """A model that turns every request away is paused for all workers, and tried again one call at a time."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
@@ -9,7 +9,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from agents.llm.choice import spec_for
-from agents.llm.errors import CapReached, ModelError, Paused, PermanentFailure, TemporaryFailure
+from agents.llm.errors import CapReached, ModelError, Paused, TemporaryFailure
 from agents.models import ModelPause
 from playbooks.catalog import MODEL_ROLES
 from playbooks.models import Playbook
@@ -44,24 +44,40 @@ def shown(playbooks: Iterable[Playbook] | None = None) -> list[ModelPause]:
 
 
 @contextmanager
-def guard(model: str) -> Iterator[None]:
-    """Surrounds one call. Raises `Paused` in its place, or if its failure pauses the model."""
+def guard(model: str, greet: Callable[[], object]) -> Iterator[None]:
+    """Surrounds one call. Raises `Paused` in its place, or if its failure pauses the model.
+
+    `greet` sends the model a tiny request.
+    """
     is_trial = _admit(model)
     try:
         yield
+    except (Paused, CapReached):  # Nothing was sent.
+        raise
     except ModelError as error:
-        if error.block is None:
-            if is_trial and isinstance(error, PermanentFailure) and not isinstance(error, CapReached):
-                end(model)  # It read the request, and found fault with that alone.
-            raise
-        pause = begin(model, error, is_trial=is_trial)
-        # A firewall may refuse one trace and pass all others. Such a request has to use up its job's tries,
-        # or it would pause the model again and again for ever.
-        if error.block.may_be_the_request and pause.refusals == 1 and not is_trial:
-            raise TemporaryFailure(str(pause)) from error
-        raise _paused(pause) from error
+        if cause := _met_by_all(error, greet):
+            raise _paused(begin(model, cause, is_trial=is_trial)) from error
+        if is_trial:
+            end(model)
+        raise
     if is_trial:  # The success of a call that was sent before the pause says nothing about now.
         end(model)
+
+
+def _met_by_all(error: ModelError, greet: Callable[[], object]) -> ModelError | None:
+    """The failure that any request would meet now, or None if the model answers others.
+
+    One trace may upset a firewall or crash a server. It has to fail alone, or the pause would never end.
+    """
+    if error.block is None or not error.block.may_be_the_request:
+        return error if error.block else None
+    try:
+        greet()
+    except CapReached:
+        raise
+    except ModelError as second:  # Unlike the first, it cannot quote a run on every playbook's pages.
+        return second if second.block else None
+    return None
 
 
 def _admit(model: str) -> bool:

@@ -9,6 +9,8 @@ from agents.llm.shapes import Request
 from agents.models import Refusal
 from playbooks.text import digest
 
+MOST_KEPT = 100_000  # Each new one then takes the place of the oldest.
+
 
 def check(model: Model, request: Request) -> None:
     """Raises `RequestRefused` if this model has refused this request before."""
@@ -17,7 +19,8 @@ def check(model: Model, request: Request) -> None:
 
 
 def remember(model: Model, request: Request) -> None:
-    Refusal.objects.bulk_create([Refusal(request=_digest(model, request))], ignore_conflicts=True)
+    newest, _ = Refusal.objects.get_or_create(request=_digest(model, request))
+    Refusal.objects.filter(pk__lte=newest.pk - MOST_KEPT).delete()
 
 
 def failure(model: Model, reason: str) -> RequestRefused:

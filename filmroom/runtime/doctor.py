@@ -19,6 +19,7 @@ from filmroom.runtime import places
 from filmroom.runtime.database import pending_migrations
 from filmroom.runtime.embedded import POSTGRES, VALKEY, Server
 from filmroom.runtime.errors import SetupError
+from filmroom.runtime.health import try_writing
 from filmroom.runtime.leases import servers
 from playbooks.models import Job, Run
 from playbooks.text import embeddings
@@ -55,6 +56,8 @@ def _postgres() -> Iterator[Finding]:
         cursor.execute("SELECT current_setting('server_version'), current_setting('server_encoding')")
         version, encoding = cursor.fetchone()
         yield Finding("ok", "PostgreSQL", f"{version}, {_kind(POSTGRES)}")
+        if failure := try_writing():
+            yield Finding("fault", "PostgreSQL", failure, "Free some space on its disk, or enlarge it.")
 
         recreate = "Back up, create a database with ENCODING UTF8 and a UTF-8 LOCALE, and restore into it."
         if encoding != "UTF8":

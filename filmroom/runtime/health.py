@@ -27,7 +27,7 @@ def health_check(get_response: View) -> View:
         try:
             with connection.cursor() as cursor:
                 cursor.execute("SELECT 1")
-            failure = "" if "reads" in request.GET else try_writing()
+            failure = "" if "reads" in request.GET else recent_try()
         except Error as error:
             failure = outages.cause_of(error) or "The database failed."
         return JsonResponse({"detail": failure}, status=503) if failure else JsonResponse({"status": "ok"})
@@ -35,7 +35,6 @@ def health_check(get_response: View) -> View:
     return middleware
 
 
-@cached(TTLCache(1, WRITE_EVERY_SECONDS), lock=threading.Lock())
 def try_writing() -> str:
     """A new table needs new space, where a row might still fit a page. A role that may make none passes."""
     with suppress(ProgrammingError), outages.optional_write() as write, transaction.atomic():
@@ -43,3 +42,6 @@ def try_writing() -> str:
             cursor.execute("CREATE TEMPORARY TABLE health AS SELECT generate_series(1, 2000)")
         transaction.set_rollback(True)
     return write.failure
+
+
+recent_try = cached(TTLCache(1, WRITE_EVERY_SECONDS), lock=threading.Lock())(try_writing)

@@ -5,8 +5,8 @@ from typing import Any
 import anthropic
 
 from agents.llm.adapters import clients
+from agents.llm.adapters.exchange import exchange
 from agents.llm.choice import Model
-from agents.llm.errors import TemporaryFailure, failure_from_status, failure_in_body, refuse_page
 from agents.llm.shapes import Reply, Request, Stop, ToolCall, Turn, Usage
 
 CACHE = {"type": "ephemeral"}
@@ -21,30 +21,17 @@ STOPS: dict[str, Stop] = {
 
 
 def send(model: Model, request: Request) -> Reply:
-    try:
-        response = clients.for_model(model).messages.with_raw_response.create(
+    def create() -> Any:
+        return clients.for_model(model).messages.with_raw_response.create(
             **parameters(model, request), extra_headers={"X-Filmroom-Role": request.role}
         )
-    except anthropic.APIStatusError as error:
-        raise failure_from_status(
-            str(model), error.status_code, error.body, error.response.headers
-        ) from error
-    except anthropic.APITimeoutError as error:
-        raise TemporaryFailure(f"{model} did not answer in time.") from error
-    except anthropic.APIConnectionError as error:
-        raise TemporaryFailure(f"{model} could not be reached ({error.__cause__ or error}).") from error
+
+    try:
+        return read_reply(exchange(anthropic, model, create))
     except Exception as error:
         if lacking := clients.credentials_failure(model, error):
             raise lacking from error
         raise
-    refuse_page(str(model), response.status_code, response.http_response.text, response.headers)
-    try:
-        message = response.http_response.json()
-    except ValueError:
-        message = None
-    if failure := failure_in_body(str(model), message, response.headers):
-        raise failure
-    return read_reply(message)
 
 
 def read_reply(message: Any) -> Reply:

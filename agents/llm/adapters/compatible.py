@@ -8,9 +8,10 @@ import openai
 from django.conf import settings
 
 from agents.llm.adapters.completions import read_completion
+from agents.llm.adapters.exchange import exchange
 from agents.llm.adapters.strict import for_strict_mode
 from agents.llm.choice import Model
-from agents.llm.errors import TemporaryFailure, failure_from_status, failure_in_body, refuse_page
+from agents.llm.errors import PermanentFailure
 from agents.llm.shapes import Reply, Request, Turn
 
 # Azure and OpenAI refuse a prompt with status 400 and one of these codes.
@@ -27,28 +28,18 @@ def send(model: Model, request: Request) -> Reply:
     url = settings.OPENAI_BASE_URL or "https://api.openai.com/v1"
     # The SDK insists on a key; local servers seldom do.
     client = _client(settings.OPENAI_API_KEY or "none", url, settings.FILMROOM_MODEL_TIMEOUT)
-    try:
-        response = client.chat.completions.with_raw_response.create(
+
+    def create() -> Any:
+        return client.chat.completions.with_raw_response.create(
             **_parameters(model, request), extra_headers={"X-Filmroom-Role": request.role}
         )
-    except openai.APIStatusError as error:
-        if error.code in REFUSALS:
-            return Reply("", "refused", detail=str(error.code))
-        raise failure_from_status(
-            str(model), error.status_code, error.body, error.response.headers
-        ) from error
-    except openai.APITimeoutError as error:
-        raise TemporaryFailure(f"{model} did not answer in time.") from error
-    except openai.APIConnectionError as error:
-        raise TemporaryFailure(f"{model} could not be reached ({error.__cause__ or error}).") from error
-    refuse_page(str(model), response.status_code, response.http_response.text, response.headers)
+
     try:
-        completion = response.http_response.json()
-    except ValueError:
-        completion = None
-    if failure := failure_in_body(str(model), completion, response.headers):
-        raise failure
-    return read_completion(completion)
+        return read_completion(exchange(openai, model, create))
+    except PermanentFailure as failure:
+        if (code := getattr(failure.__cause__, "code", None)) in REFUSALS:
+            return Reply("", "refused", detail=str(code))
+        raise
 
 
 def _parameters(model: Model, request: Request) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from http import HTTPStatus
 from typing import Any
 from wsgiref.types import StartResponse, WSGIEnvironment
 
@@ -21,6 +22,9 @@ from playbooks.limits import MEGABYTE
 
 IDLE_SECONDS = 75  # Longer than clients and proxies keep theirs, so we never close one being reused.
 LARGEST_BODY = 1100 * MEGABYTE  # An upload of traces. Django holds each route to its own limit.
+LARGEST_IN_MEMORY = 2 * MEGABYTE  # A larger body waits in a temporary file.
+# A body is read before anyone knows who sent it, so all that a process holds at once share this much room.
+ROOM_FOR_BODIES = 2 * LARGEST_BODY
 LARGEST_UNSENT = 16 * MEGABYTE  # A request's thread waits for its client only beyond this.
 # Python lets a computing thread run for 5 ms before another gets a turn, and a context needs dozens of turns.
 # Shorter turns cost throughput, so they are used only beside a long request, such as an import.
@@ -39,9 +43,9 @@ class WebProcess(Worker):
             ident="Filmroom",
             backlog=2048,
             connection_limit=1000,
-            channel_timeout=IDLE_SECONDS,
+            channel_timeout=max(IDLE_SECONDS, settings.FILMROOM_STALL_TIMEOUT + 1),  # It drops stalls too.
             recv_bytes=MEGABYTE // 4,
-            inbuf_overflow=2 * MEGABYTE,  # A larger body waits in a temporary file.
+            inbuf_overflow=LARGEST_IN_MEMORY,
             max_request_body_size=LARGEST_BODY,
             outbuf_high_watermark=LARGEST_UNSENT,
             outbuf_overflow=16 * LARGEST_UNSENT,  # Answers stay in memory, so that they need no free disk.
@@ -58,6 +62,7 @@ class WebProcess(Worker):
                 checked = time.monotonic()
                 self.notify()
                 drop_stalled(list(channels))
+                make_room(list(channels))
         server.accepting = False
         deadline = time.monotonic() + self.cfg.graceful_timeout
         while time.monotonic() < deadline and any(map(_is_busy, channels)):
@@ -81,18 +86,35 @@ def _is_busy(channel: Any) -> bool:
 def drop_stalled(channels: list[Any]) -> None:
     """Close each connection whose client has stopped halfway through a request, or through an answer."""
     seconds = settings.FILMROOM_STALL_TIMEOUT
+    cause = f"The request stopped arriving for {seconds} seconds. Send it again."
     for channel in channels:
-        if time.time() - channel.last_activity < seconds:
-            continue
-        if channel.total_outbufs_len:
-            channel.handle_close()
-        elif channel.request and not channel.requests:
-            with suppress(OSError):
-                channel.socket.send(_timed_out(seconds))
-            channel.handle_close()
+        with channel.outbuf_lock:  # Or a slow request's answer could be caught just before it is sent.
+            if time.time() - channel.last_activity < seconds:
+                continue
+            if channel.total_outbufs_len:
+                channel.handle_close()
+            elif _is_arriving(channel):
+                _turn_away(channel, HTTPStatus.REQUEST_TIMEOUT, cause)
 
 
-def _timed_out(seconds: int) -> bytes:
-    body = json.dumps({"detail": f"The request stopped arriving for {seconds} seconds. Send it again."})
+def make_room(channels: list[Any]) -> None:
+    """Close the connections with the largest unfinished bodies, until the rest fit."""
+    held = sum(request.body_bytes_received for channel in channels for request in list(channel.requests))
+    cause = "Too many large uploads are arriving at once. Send it again shortly."
+    for channel in sorted(filter(_is_arriving, channels), key=lambda each: each.request.body_bytes_received):
+        size = channel.request.body_bytes_received
+        held += size
+        if held > ROOM_FOR_BODIES and size >= LARGEST_IN_MEMORY:
+            _turn_away(channel, HTTPStatus.SERVICE_UNAVAILABLE, cause)
+
+
+def _is_arriving(channel: Any) -> bool:
+    return bool(channel.request and not channel.requests)
+
+
+def _turn_away(channel: Any, status: HTTPStatus, cause: str) -> None:
+    body = json.dumps({"detail": cause})
     head = f"Connection: close\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
-    return f"HTTP/1.1 408 Request Timeout\r\n{head}\r\n\r\n{body}".encode()
+    with suppress(OSError):
+        channel.socket.send(f"HTTP/1.1 {status.value} {status.phrase}\r\n{head}\r\n\r\n{body}".encode())
+    channel.handle_close()

@@ -1,5 +1,6 @@
 """A model that turns every request away is paused. The faults come over the wire, through the real SDKs."""
 
+import socket
 from datetime import timedelta
 from email.utils import format_datetime
 
@@ -10,11 +11,11 @@ from agents import llm
 from agents.experiments.models import Attempt
 from agents.jobs.worker import drain
 from agents.llm import pauses
-from agents.models import ModelPause
+from agents.models import ModelCall, ModelPause
 from playbooks import catalog, jobs
 from playbooks.models import Job, Run
 from tests.fixtures.experiments import begin
-from tests.fixtures.model import ProxyPage, Status
+from tests.fixtures.model import ProxyPage, Silence, Status
 from tests.fixtures.playbooks import ADMIN, fresh, propose, report
 from tests.fixtures.refining import always
 from tests.fixtures.replies import findings, impression
@@ -27,11 +28,19 @@ BLOCKS = [
     ("anthropic", Status(429, "enforced_spend_limit_reached"), "at its limit"),
     ("anthropic", Status(429, retry_after=20), "rate limited"),
     ("anthropic", Status(404, "model: claude"), "not found"),
+    ("anthropic", Status(400, "The provided model identifier is invalid."), "not found"),
+    ("anthropic", Status(400, "Invocation with on-demand throughput isn't supported"), "not found"),
+    ("anthropic", Status(403, "The security token is expired"), "denied access"),
+    ("anthropic", Status(529), "unavailable"),
+    ("anthropic", Silence(0), "could not be reached"),
     ("anthropic", ProxyPage(403), "(403: Blocked by the proxy)"),
     ("anthropic", ProxyPage(200), "(200: Blocked by the proxy)"),
     ("openai", Status(400, "API key not valid. Please pass a valid API key"), "did not accept the API key"),
     ("openai", Status(429, "insufficient_quota"), "out of credit"),
     ("openai", Status(503, retry_after=20), "unavailable"),
+    ("openai", Status(500), "unavailable"),
+    ("openai", Status(429), "rate limited"),
+    ("openai", Status(400, "x/y is not a valid model ID"), "not found"),
     ("openai", ProxyPage(502), "(502: Blocked by the proxy)"),
     ("openai", ProxyPage(200), "(200: Blocked by the proxy)"),
 ]
@@ -56,22 +65,54 @@ def ask(playbook):
 
 
 @pytest.mark.parametrize(("provider", "block", "cause"), BLOCKS)
-def test_a_block_costs_one_call_a_try_fails_no_run_and_ends_by_itself(
+def test_a_block_is_tried_by_one_run_at_a_time_fails_no_run_and_ends_by_itself(
     playbook, model, settings, provider, block, cause
 ):
     settings.FILMROOM_JOB_TRIES = 2
     model.use(provider)
     model.always("reflector", block)
+    model.always("check", block)
     for number in range(2):
         report(playbook, f"Task {number}")
     drain(["reflect"])
-    assert (len(model.requests), cause in llm.why_waiting(playbook)) == (1, True)
+    assert (len(model.asked("reflector")), cause in llm.why_waiting(playbook)) == (1, True)
     for _ in range(4):
         wait_it_out()
-    assert (len(model.requests), statuses()) == (5, ["queued"] * 2)
+    assert (len(model.asked("reflector")), statuses()) == (5, ["queued"] * 2)
     model.always("reflector", findings())
     wait_it_out()
     assert (statuses(), pauses.shown(), llm.why_waiting(playbook)) == (["reflected"] * 2, [], "")
+
+
+@pytest.mark.parametrize("provider", ["anthropic", "openai"])
+def test_a_refused_connection_fails_no_run_and_a_restart_tries_the_new_address(
+    playbook, model, settings, provider
+):
+    settings.FILMROOM_JOB_TRIES = 1
+    model.use(provider)
+    model.always("reflector", findings())
+    report(playbook)
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        setattr(settings, f"{provider.upper()}_BASE_URL", f"http://127.0.0.1:{unanswered.getsockname()[1]}")
+        for _ in range(3):
+            wait_it_out()
+    assert (statuses(), "could not be reached" in llm.why_waiting(playbook)) == (["queued"], True)
+    model.use(provider)
+    pauses.hasten()
+    assert llm.why_waiting(playbook) == ""
+    wait_it_out()
+    assert (statuses(), pauses.shown()) == (["reflected"], [])
+
+
+def test_an_outage_is_told_in_words_that_quote_no_run_and_its_calls_are_recorded(playbook, model):
+    model.script("reflector", Status(500, "Cannot read: Refund Kim Lee"))
+    model.script("check", Status(500, "Cannot read"))
+    report(playbook)
+    drain(["reflect"])
+    assert ModelPause.objects.get().cause.endswith("(500: Cannot read).")
+    calls = ModelCall.objects.filter(playbook=playbook).order_by("pk")
+    assert [call.role for call in calls] == ["reflector", "check"]
 
 
 def test_the_wait_doubles_up_to_five_minutes_and_a_restart_cuts_it_short(playbook, model):
@@ -112,13 +153,13 @@ def test_a_pause_holds_for_every_playbook_and_role_but_no_other_model(playbook, 
 
 def test_one_call_tries_the_model_while_the_others_wait(playbook):
     ModelPause.objects.create(model="m", cause="Down.", refusals=1, until=timezone.now())
-    with pauses.guard("m"), pytest.raises(llm.Paused), pauses.guard("m"):
+    with pauses.guard("m", pytest.fail), pytest.raises(llm.Paused), pauses.guard("m", pytest.fail):
         pass
     assert not ModelPause.objects.exists()
 
 
 def test_a_call_from_before_the_pause_does_not_end_it(db):
-    with pauses.guard("m"):
+    with pauses.guard("m", pytest.fail):
         pauses.begin("m", llm.PermanentFailure("No credit."))
     assert ModelPause.objects.exists()
 
@@ -128,21 +169,32 @@ def test_a_try_that_fails_otherwise_ends_the_pause_only_if_the_model_read_it(
     playbook, model, answer, pauses_left
 ):
     model.script("reflector", Status(401), answer)
+    model.always("check", answer)
     report(playbook)
     wait_it_out()
     wait_it_out()
-    assert (len(model.requests), ModelPause.objects.count()) == (2, pauses_left)
+    assert (len(model.asked("reflector")), ModelPause.objects.count()) == (2, pauses_left)
 
 
-def test_traces_that_a_firewall_refuses_fail_alone(playbook, model, settings):
-    settings.FILMROOM_JOB_TRIES = 1
-    model.always("reflector", lambda asked: ProxyPage(403) if "DROP" in asked.user else findings())
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        (ProxyPage(403), "Blocked by the proxy"),
+        (Status(500, "Cannot parse"), "Cannot parse"),
+        (Silence(0), "reached"),
+    ],
+)
+def test_traces_that_upset_a_firewall_or_server_fail_alone(playbook, model, settings, answer, cause):
+    settings.FILMROOM_JOB_TRIES = 2
+    model.always("reflector", lambda asked: answer if "DROP" in asked.user else findings())
+    model.always("check", "OK")
     for task in ("DROP one", "DROP two", "DROP three", "Say hello"):
         report(playbook, task)
-    for _ in range(5):
+    for _ in range(2):
         wait_it_out()
-    assert statuses()[::3] == ["failed", "reflected"]
-    assert "Blocked by the proxy" in Run.objects.order_by("pk")[0].error
+        assert pauses.shown() == []
+    assert statuses() == ["failed"] * 3 + ["reflected"]
+    assert cause in Run.objects.order_by("pk")[0].error
 
 
 def test_a_connection_test_starts_no_pause_and_ends_one(playbook, model):

@@ -4,6 +4,7 @@ import pytest
 from pydantic import BaseModel
 
 from agents import llm
+from agents.llm import refusals
 from agents.models import ModelCall
 from agents.refine.judge import MOST_BAD_REPLIES, Judge
 from tests.fixtures.model import CutOff, Refusal, Verbatim
@@ -47,6 +48,15 @@ def test_a_refused_request_is_sent_once(model, settings, provider, refusal, reas
     assert ask("Pick another.") == "tea"
     settings.FILMROOM_MODEL = f"{provider}:another"
     assert ask() == "tea"
+
+
+def test_only_the_newest_refusals_are_remembered(model, monkeypatch):
+    monkeypatch.setattr(refusals, "MOST_KEPT", 2)
+    model.always("judge", Refusal())
+    for question in ("One?", "Two?", "Three?", "Two?", "One?"):
+        with pytest.raises(llm.RequestRefused):
+            ask(question)
+    assert [asked.user for asked in model.requests] == ["One?", "Two?", "Three?", "One?"]
 
 
 @pytest.mark.parametrize(

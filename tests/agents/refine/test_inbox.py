@@ -214,7 +214,7 @@ def test_a_failing_judge_leaves_groups_and_the_next_pass_folds_them(playbook, mo
     with_runs(playbook, NINE[:4])
     with pytest.raises(llm.TemporaryFailure):
         refine_pending(playbook)
-    assert (decisions(playbook), playbook.deltas.pending().count(), len(model.requests)) == (1, 4, 1)
+    assert (decisions(playbook), playbook.deltas.pending().count(), len(model.asked("judge"))) == (1, 4, 1)
     model.always("judge", always("same"))
     refine_pending(playbook)
     assert playbook.deltas.pending().get().group is None

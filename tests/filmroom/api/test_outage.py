@@ -47,13 +47,13 @@ def test_a_database_that_stores_nothing_is_named_and_still_serves(
 ):
     add_entry(playbook, "Refund in cents.")
     Revision.objects.update(embedded_with="")  # So that serving also asks for a job.
-    health.try_writing.cache_clear()
+    health.recent_try.cache_clear()
     with fault():
         given = agent_api.post("context", {"task": "Refund an order."})
         refusal = agent_api.post("runs", {"task": "Refund an order."}, expect=503)
         page = web.post("/playbooks/support/upkeep/")
         unwell, readable = client.get("/healthz"), client.get("/healthz?reads")
-    health.try_writing.cache_clear()
+    health.recent_try.cache_clear()
 
     assert "Refund in cents." in given["text"]
     assert (page.status_code, unwell.status_code, readable.status_code) == (503, 503, 200)

@@ -31,6 +31,13 @@ def test_a_role_that_may_not_enable_pg_trgm_is_told_who_can(db):
     assert "CREATE EXTENSION pg_trgm" in result.stdout
 
 
+def test_a_database_that_stores_nothing_is_a_fault(db):
+    with connection.cursor() as cursor:
+        cursor.execute("SET LOCAL transaction_read_only = on")
+    result = CliRunner().invoke(main, ["doctor"])
+    assert (result.exit_code, "Its disk may be full" in result.stdout) == (1, True), result.output
+
+
 def test_each_fault_is_named_with_its_cure(db, settings, monkeypatch, tmp_path):
     settings.REDIS_URL = f"unix://{tmp_path}/gone"
     monkeypatch.setenv("REDIS_URL", settings.REDIS_URL)

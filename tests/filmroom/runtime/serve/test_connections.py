@@ -8,6 +8,10 @@ from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 import pytest
+from waitress import create_server, wasyncore
+
+from filmroom.runtime.serve import connections
+from playbooks.limits import MEGABYTE
 
 pytestmark = pytest.mark.slow
 
@@ -81,3 +85,39 @@ def test_a_paused_client_is_told_why_it_is_dropped(start):
         "POST", "/api/v1/playbooks", b" " * (33 << 20), {"Authorization": f"Bearer {site.token}"}
     )
     assert (status, "32 MB" in text) == (413, True)
+
+
+def test_the_largest_unfinished_body_gives_way_when_they_do_not_all_fit(monkeypatch):
+    def count(environ, start_response):
+        start_response("200 OK", [])
+        return [b"%d" % len(environ["wsgi.input"].read())]
+
+    monkeypatch.setattr(connections, "ROOM_FOR_BODIES", 6 * MEGABYTE)
+    watched = {}
+    server = create_server(count, map=watched, host="127.0.0.1", port=0, threads=1, recv_bytes=MEGABYTE)
+    channels = server.active_channels.values()
+    with ExitStack() as stack:
+        stack.callback(wasyncore.close_all, watched)
+        stack.callback(server.task_dispatcher.shutdown)
+
+        def all_but_a_byte(size):
+            client = stack.enter_context(socket.create_connection(server.socket.getsockname(), 120))
+            client.sendall(b"POST / HTTP/1.1\r\nContent-Length: %d\r\n\r\n" % (size + 1))
+            for _ in range(size // 16_384):
+                client.sendall(b" " * 16_384)
+                wasyncore.poll2(0, watched)
+            while size not in [each.request and each.request.body_bytes_received for each in channels]:
+                wasyncore.poll2(0.1, watched)
+            connections.make_room(list(channels))
+            return client
+
+        largest, smallest = all_but_a_byte(4 * MEGABYTE), all_but_a_byte(MEGABYTE)
+        assert len(channels) == 2
+        middling = all_but_a_byte(3 * MEGABYTE)
+        status, body = answer(largest)
+        assert (status, "Too many large uploads" in body["detail"], len(channels)) == (503, True, 2)
+        for client, size in ((smallest, MEGABYTE), (middling, 3 * MEGABYTE)):
+            client.sendall(b" ")
+            while not select.select([client], [], [], 0)[0]:
+                wasyncore.poll2(0.1, watched)
+            assert answer(client) == (200, size + 1)
