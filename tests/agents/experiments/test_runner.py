@@ -256,7 +256,7 @@ def tempfile_home():
     return os.environ["FILMROOM_HOME"] + "/killed"
 
 
-def test_an_outage_is_waited_out_and_a_long_one_fails_with_its_cause(playbook, desk, model, run_jobs):
+def test_an_outage_is_waited_out_and_a_lone_failure_ends_with_its_cause(playbook, desk, model, run_jobs):
     model.script("reflector", Status(529))
     experiment = begin(playbook, desk)
     run_jobs("experiment")
