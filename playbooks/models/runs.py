@@ -159,6 +159,7 @@ class Run(models.Model):
             models.Index(fields=["playbook", "created_at"]),
             models.Index(fields=["playbook", "-started_at", "-id"], name="runs_by_time"),
             models.Index(fields=["playbook", "source"]),
+            models.Index(fields=["playbook", "release"], name="runs_by_release"),
             models.Index(
                 name="chosen_runs", fields=["playbook", "chosen_at"], condition=~models.Q(chosen_at=None)
             ),

@@ -6,7 +6,7 @@ import unicodedata
 
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, kana and Han
-_TERM = re.compile(f"([{_UNSPACED}]+)|[^\\W_{_UNSPACED}]+")
+_TERM = re.compile(f"([{_UNSPACED}]+)|([^\\W_{_UNSPACED}]+)")
 
 
 def count_tokens(text: str) -> int:
@@ -22,17 +22,19 @@ def digest(*parts: str) -> str:
 
 def search_form(text: str) -> str:
     """The form that searches compare: no case, no accents."""
+    if text.isascii():  # The same result, many times sooner.
+        return text.lower()
     return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text))).casefold()
 
 
 def terms(text: str) -> list[str]:
     """Words, and pairs of characters for scripts written without spaces."""
     found: list[str] = []
-    for match in _TERM.finditer(search_form(text)):
-        if run := match[1]:
+    for run, word in _TERM.findall(search_form(text)):
+        if run:
             found.extend(run[i : i + 2] for i in range(max(1, len(run) - 1)))
         else:
-            found.append(match[0])
+            found.append(word)
     return found
 
 

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +18,12 @@ MAX_CHARS = 20_000
 
 def hashed(text: str) -> Terms:
     """A text's distinct terms as numbers, which are small in memory and can be stored without the words."""
-    stems = {term[:STEM] if term.isalpha() else term for term in terms(text[:MAX_CHARS])}
-    return np.unique(np.array([zlib.crc32(stem.encode()) for stem in stems], dtype=np.uint32))
+    return np.array(sorted(set(map(_hash_stem, terms(text[:MAX_CHARS])))), dtype=np.uint32)
+
+
+@lru_cache(maxsize=10_000)
+def _hash_stem(term: str) -> int:
+    return zlib.crc32((term[:STEM] if term.isalpha() else term).encode())
 
 
 class Index:

@@ -31,7 +31,9 @@ const ahead = (() => {
     } catch {
       return; // The card is then fetched when it is asked for, which reports any failure.
     }
-    if (wanted.card && wanted === ready) $("#inbox").dataset.prepared = wanted.key;
+    if (!wanted.card || wanted !== ready) return;
+    wanted.picture = pictureOf(wanted.card);
+    $("#inbox").dataset.prepared = wanted.key;
   }
 
   function destination(source) {
@@ -40,17 +42,21 @@ const ahead = (() => {
     return source.matches("[data-advances]") && !isBulk ? nextRow()?.dataset.row : null;
   }
 
-  function show() {
-    const picture = ready.card.cloneNode(true);
+  function pictureOf(card) {
+    const picture = document.importNode(card, true);
     for (const element of [picture, ...picture.querySelectorAll("*")]) {
       for (const name of element.getAttributeNames()) if (LIVE_ATTRIBUTE.test(name)) element.removeAttribute(name);
     }
     for (const part of picture.children) part.inert = true;
     picture.id = "ahead";
+    return picture;
+  }
+
+  function show() {
     shown = ready;
     $("#reject").close();
     $("#ahead")?.remove();
-    $("#card").before(picture);
+    $("#card").before(ready.picture);
     point(shown.key);
     reveal();
   }
