@@ -5,6 +5,8 @@ problems that earlier ones led to. A run that a batch does not answer gets an or
 """
 
 import logging
+from collections.abc import Sequence
+from contextlib import suppress
 from datetime import timedelta
 from decimal import Decimal
 
@@ -14,14 +16,16 @@ from django.utils import timezone
 
 from agents import llm
 from agents.learning.screening import screen, triage
-from agents.llm import batches, pauses
+from agents.llm import batches, pauses, refusals
+from agents.llm.calls import redacted
 from agents.llm.conversation import read_structured, strict_schema
+from agents.llm.errors import RequestRefused
 from agents.llm.shapes import Request, Turn, Usage
 from agents.llm.spending import left_today
 from agents.models import BatchedRun, ModelBatch
 from playbooks import jobs
 from playbooks.errors import NotFound
-from playbooks.models import Job, Playbook, Run, Screening
+from playbooks.models import Job, Playbook, Problem, Run, Screening
 from playbooks.problems.findings import UNFINISHED
 
 log = logging.getLogger(__name__)
@@ -134,17 +138,17 @@ def _fill(batch: ModelBatch, model: llm.Model, items: QuerySet[BatchedRun]) -> d
     for item in items:
         item.run.playbook = playbook
         try:
-            question = screen.question_for(item.run, profile, problems)
+            request = _request(item.run, model, problems)
+            refusals.check(model, redacted(request, playbook))
         except NotFound:  # It was erased or expired a moment ago, which also ended its wait.
             continue
-        schema = question.schema or strict_schema(screen.Impression)
-        turns = (Turn("user", question.user),)
-        requests[item.name_in(batch)] = Request(
-            "screen", (question.system,), turns, profile.reply_tokens, schema
-        )
+        except RequestRefused as refusal:
+            _fail(BatchedRun.objects.filter(pk=item.pk), refusal)
+            continue
+        requests[item.name_in(batch)] = request
         taken.append(item.pk)
         written = profile.assumed_for_runs["screen"].output_tokens
-        usage = Usage(llm.estimate_tokens(question.system + question.user), written)
+        usage = Usage(llm.estimate_tokens(request.system[0] + request.turns[0].text), written)
         batch.reserved += batches.price(model, usage) or Decimal(0)
         if room is not None and batch.reserved >= room:
             break
@@ -154,6 +158,20 @@ def _fill(batch: ModelBatch, model: llm.Model, items: QuerySet[BatchedRun]) -> d
             batch.save()
             BatchedRun.objects.filter(pk__in=taken).update(batch=batch)
     return requests
+
+
+def _request(run: Run, model: llm.Model, problems: Sequence[Problem]) -> Request:
+    """As an ordinary call would send it."""
+    question = screen.question_for(run, model.profile, problems)
+    schema = question.schema or strict_schema(screen.Impression)
+    turns = (Turn("user", question.user),)
+    return Request("screen", (question.system,), turns, model.profile.reply_tokens, schema)
+
+
+@transaction.atomic
+def _fail(items: QuerySet[BatchedRun], refusal: RequestRefused) -> None:
+    _runs_of(items).update(status=Run.Status.FAILED, error=str(refusal))
+    items.update(is_settled=True)
 
 
 def _follow(batch: ModelBatch) -> None:
@@ -215,7 +233,8 @@ def _take(batch: ModelBatch, item: BatchedRun, reply: llm.Reply) -> None:
     if reply.stop != "done":
         impression = None
     error = "" if impression else "The reply in a batch was cut off, refused or invalid."
-    batches.record("screen", llm.parse_model(batch.model), reply, item.run, error)
+    model = llm.parse_model(batch.model)
+    batches.record("screen", model, reply, item.run, error)
     if impression and (run := _runs_of(items).first()):
         terms = triage.Terms.of(item.args)
         _runs_of(items).update(error="")
@@ -223,9 +242,10 @@ def _take(batch: ModelBatch, item: BatchedRun, reply: llm.Reply) -> None:
             triage.choose(run, terms)
         items.update(is_settled=True)
     elif reply.stop == "refused":  # An ordinary call would be refused, and billed, a second time.
-        cause = f"{batch.model} answered with a refusal ({reply.detail or 'no reason given'})."
-        _runs_of(items).update(status=Run.Status.FAILED, error=cause)
-        items.update(is_settled=True)
+        problems = list(playbook.problems.filter(pk__in=batch.asked).order_by("pk"))
+        with suppress(NotFound):
+            refusals.remember(model, redacted(_request(item.run, model, problems), playbook))
+        _fail(items, refusals.failure(model, reply.detail))
     else:
         _call_instead(playbook, items)
 

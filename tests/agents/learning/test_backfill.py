@@ -119,6 +119,21 @@ def test_a_refused_result_fails_its_run_without_another_call(playbook, model):
     assert "refusal (general_harms)" in runs[0].error
 
 
+@pytest.mark.parametrize("bulk", [1, 100], ids=["in a batch", "alone"])
+def test_a_request_that_a_batch_refused_is_not_sent_again(playbook, model, monkeypatch, bulk):
+    model.script("screen", Refusal())
+    runs = imported(playbook)
+    step()
+    model.batches.finish()
+    step(2)
+    monkeypatch.setattr(backlog, "BULK", bulk)
+    Run.objects.filter(pk=runs[0].pk).update(status="skipped")
+    backlog.queue(playbook, [runs[0].pk], ADMIN, "all")
+    step(3)
+    assert (statuses(runs)[0], ordinary_calls(model), sizes(model)) == ("failed", [], [3])
+    assert "on an earlier try" in runs[0].error
+
+
 def test_an_endpoint_without_batches_gets_ordinary_calls(playbook, model):
     model.batches.faults.append(Status(404))
     runs = imported(playbook)
