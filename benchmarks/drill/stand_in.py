@@ -29,7 +29,8 @@ class Player:
         self.faulted: Counter[str] = Counter()  # Calls, by the fault that they met.
         self.slowest = 0.2  # Seconds that a reply may take.
         self._calls = itertools.count(1)
-        for role, play in (("reflector", self._reflect), ("curator", self._curate), ("judge", all_different)):
+        plays = {"reflector": self._reflect, "curator": self._curate, "judge": all_different}
+        for role, play in (plays | {"check": lambda _: "OK"}).items():
             model.always(role, partial(self._answer, play))
 
     def _answer(self, play: Callable[[Asked], Any], asked: Asked) -> Any:
@@ -37,7 +38,7 @@ class Player:
         if not (fault := self.fault):
             return play(asked)
         self.faulted[fault] += 1
-        if fault == "garbage" and asked.role != "judge":
+        if fault == "garbage" and asked.role in ("reflector", "curator"):
             self.ledger.garbled.add(script.number_in(asked.user))
         return random.choice(FAULTS[fault])
 
