@@ -11,9 +11,10 @@ from playbooks import audit, jobs
 from playbooks.actors import Actor
 from playbooks.insight import placements
 from playbooks.intake import telemetry
-from playbooks.models import Run, Transcript
+from playbooks.models import Playbook, Run, Transcript
 from playbooks.runs import conversations
 from playbooks.runs.erase import erase_text
+from playbooks.webhooks import news
 
 COMPARED_RUNS = 20
 
@@ -41,21 +42,21 @@ def erase_run(run: Run, actor: Actor) -> Run:
     run.refresh_from_db()  # An outcome may have arrived meanwhile.
     for part in conversations.parts_of(run):
         part.model_calls.update(reply="", error="")
-        replays = list(playbook.replays.filter(comparisons__moment__transcript=part.pk))
-        erase_text(part)
-        _erase_from_replays(part, replays)
+        # The run's own steps go with its transcript, but a provider's error may quote the run too.
+        replays = playbook.replays.filter(comparisons__moment__transcript=part.pk)
+        replays.filter(status__in=(Replay.Status.FAILED, *Replay.ACTIVE)).update(error="")
+        _erase_copies_of_deltas(playbook, erase_text(part), actor)
     audit.record(playbook, actor, "erase", f"Erased run {run}")
     jobs.enqueue("upkeep", playbook)
     return run
 
 
-def _erase_from_replays(run: Run, replays: list[Replay]) -> None:
-    """The run's own steps go with its transcript. A provider's error may quote the run too."""
-    stored = run.playbook.replays
-    with_errors = (Replay.Status.FAILED, *Replay.ACTIVE)
-    stored.filter(pk__in=[replay.pk for replay in replays], status__in=with_errors).update(error="")
-    # Steps in other runs may repeat a delta that was erased with this one.
-    stored.filter(release=None, deltas=None).delete()
+def _erase_copies_of_deltas(playbook: Playbook, ids: list[int], actor: Actor) -> None:
+    """They may quote the run, and a model that was shown one, even among others, may have repeated it."""
+    if ids:
+        playbook.replays.filter(versions__has_any_keys=list(map(str, ids))).delete()
+        experiments.forget_deltas(playbook, ids, actor)
+        news.forget_deltas(playbook, ids)
 
 
 def _erase_from_filter(run: Run) -> None:

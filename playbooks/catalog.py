@@ -97,6 +97,8 @@ def configure(playbook: Playbook, actor: Actor, **settings: Any) -> Playbook:
         audit.record(playbook, actor, "configure", clean("Set " + ", ".join(told)))
     if "staged" in changed:
         promotions.apply_setting(playbook, actor)
+    if "citations" in changed:
+        jobs.refine_soon(playbook)  # Without citations, a delta that mentions a key gets a warning.
     if "success_score" in changed:
         scores.apply_setting(playbook)
     return playbook

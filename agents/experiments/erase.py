@@ -1,10 +1,11 @@
 """Erasing what task sets, experiments and the playground copied from a run."""
 
-from agents.experiments import playground
+from agents.experiments import lifecycle, playground
 from agents.experiments.models import Attempt, Check, Experiment, Task
 from agents.models import ModelCall
+from playbooks.actors import Actor
 from playbooks.errors import Conflict
-from playbooks.models import Context, Delta, Run
+from playbooks.models import Context, Delta, Playbook, Run
 from playbooks.runs.erase import erase_text
 
 
@@ -33,3 +34,12 @@ def forget(run: Run) -> None:
     # The reason for dropping a delta quotes a task that it broke.
     Delta.objects.filter(pk__in=Check.objects.filter(task__in=tasks).values("delta")).update(reason="")
     Task.objects.filter(pk__in=tasks).delete()
+
+
+def forget_deltas(playbook: Playbook, ids: list[int], actor: Actor) -> None:
+    """Delete the trials of erased deltas, and the playground's tries with them."""
+    for trial in playbook.experiments.filter(versions__has_any_keys=list(map(str, ids))):
+        lifecycle.delete(trial, actor)
+    tries = playbook.jobs.filter(kind=playground.KIND)
+    tried = tries.filter(args__has_key="deltas").values_list("pk", "args__deltas")
+    tries.filter(pk__in=[pk for pk, deltas in tried if set(deltas) & set(ids)]).delete()

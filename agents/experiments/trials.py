@@ -28,7 +28,7 @@ def start_trial(playbook: Playbook, ids: Sequence[int], actor: Actor) -> Experim
     actor.require("review")
     playbook.lock()
     deltas = triable(playbook, ids)
-    versions = {str(delta.pk): delta.version for delta in deltas}
+    versions = proposals.versions_of(deltas)
     if running := playbook.experiments.filter(versions=versions, status__in=["queued", "running"]).first():
         return running
     pool = candidates(playbook, deltas)
@@ -47,12 +47,12 @@ def start_trial(playbook: Playbook, ids: Sequence[int], actor: Actor) -> Experim
     return trial
 
 
-def triable(playbook: Playbook, ids: Sequence[int]) -> list[Delta]:
+def triable(playbook: Playbook, ids: Sequence[int], way: str = "trial") -> list[Delta]:
     """These deltas, unless they are stale, clash, or would not change what the agent is given."""
     deltas = proposals.get_deltas(playbook, ids)
     if any(delta.rule for delta in deltas):
-        raise Invalid("A field rule changes tool results, not the agent's context, so it has no trial.")
-    decisions.preview(playbook, ids, Actor("a trial", "reviewer"))
+        raise Invalid(f"A field rule changes tool results, not the agent's context, so it has no {way}.")
+    decisions.preview(playbook, ids, Actor(f"a {way}", "reviewer"))
     return deltas
 
 
@@ -102,8 +102,9 @@ def choose_tasks(trial: Experiment) -> None:
 
 
 def subjects_of(delta: Delta) -> list[str]:
+    """The texts that a delta is about. For a removal, they are the entries that would go."""
     if delta.op != Op.REMOVE:
-        return [f"{delta.summary}\n{delta.content}"]
+        return [f"{delta.summary}\n{delta.content}".strip()]
     going = delta.playbook.entries.live().filter(key__in=delta.targets[:RELATED])
     return list(going.values_list("revision__content", flat=True)) or [delta.content]
 
@@ -119,13 +120,12 @@ def _embed(pool: QuerySet[Task]) -> None:
 
 def apply_deltas(trial: Experiment, copy: Playbook) -> None:
     deltas = list(trial.deltas.order_by("pk"))
-    for delta in deltas:
-        if trial.versions[str(delta.pk)] != delta.version:
-            raise Conflict(f"Delta {delta.pk} was edited before its trial began. Start another.")
+    if proposals.versions_of(deltas) != trial.versions:
+        raise Conflict("A delta was edited before its trial began. Start another.")
     apply_duplicates(copy, deltas)
 
 
 def is_current(trial: Experiment, playbook: Playbook) -> bool:
     """Whether it tried the deltas as they read now, on the release that is live now."""
-    versions = {str(pk): version for pk, version in trial.deltas.values_list("pk", "version")}
+    versions = proposals.versions_of(trial.deltas.light())
     return versions == trial.versions and trial.options["release"] == playbook.release

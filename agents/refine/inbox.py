@@ -89,6 +89,7 @@ def _save(
     is_complete: bool,
 ) -> None:
     warnings = marks.warnings([family.delta for family in chunk if family in new])
+    keys = marks.named_keys(playbook, [family.delta for family in chunk])
     fields = ("marks", "contradicts_id", "detail", "refined_version")
     with transaction.atomic():
         playbook.lock()
@@ -105,6 +106,7 @@ def _save(
                 _set_matches(delta, matches[family])
             rejection = [rejections[family]] if family in rejections else []
             delta.marks = marks.replace(delta.marks, ["rejected"], rejection)
+            delta.marks = marks.replace(delta.marks, ["key"], keys.get(delta.pk, []))
             if is_complete:
                 delta.refined_version = delta.version
             if before != [getattr(delta, name) for name in fields]:

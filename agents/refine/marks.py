@@ -1,11 +1,12 @@
-"""Warnings about a lesson's text: that it may have been planted, or carries a customer's details."""
+"""Warnings about a lesson's text: that it may have been planted, or carries a customer's details or a key."""
 
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
 from agents.refine import nearness
-from playbooks.models import Delta, Support, Transcript
+from playbooks.models import Delta, Playbook, Support, Transcript
+from playbooks.runs.evidence import possible_keys
 from playbooks.text import excerpt
 from playbooks.text.redaction import find_personal
 
@@ -109,6 +110,23 @@ def warnings(deltas: Sequence[Delta]) -> dict[int, list[Mark]]:
         text = f"{delta.content}\n{delta.summary}".strip()
         found[delta.pk] = [each for each in (planted(text, results), personal(text, results)) if each]
     return found
+
+
+def named_keys(playbook: Playbook, deltas: Sequence[Delta]) -> dict[int, list[Mark]]:
+    """With `citations` off, the deltas that mention a key. Serving changes no word, so a person must."""
+    if playbook.citations:
+        return {}
+    words = {each.pk: possible_keys(f"{each.summary}\n{each.content}") for each in deltas if each.has_text}
+    wanted = set().union(*words.values())
+    keys = set(playbook.entries.filter(key__in=wanted).values_list("key", flat=True))
+    # The entries of one import may mention each other.
+    keys.update(playbook.deltas.pending().filter(key__in=wanted).values_list("key", flat=True))
+    advice = "The agent is shown no keys, so it cannot look that up, and may repeat it to a customer."
+    return {
+        pk: [mark("key", f"Its text has the key {min(named)}. {advice}")]
+        for pk, own in words.items()
+        if (named := own & keys)
+    }
 
 
 def planted(text: str, results: Sequence[tuple[str, str]] = ()) -> Mark | None:

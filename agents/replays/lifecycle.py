@@ -7,13 +7,14 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from agents import llm
+from agents.experiments import trials
 from agents.replays import estimates
 from agents.replays.models import Comparison, Moment, Replay
 from playbooks import audit, jobs
 from playbooks.actors import Actor
 from playbooks.errors import Conflict, Invalid, NotFound
 from playbooks.models import Delta, Playbook
-from playbooks.review import decisions, proposals, releases
+from playbooks.review import proposals, releases
 from playbooks.text import plural
 
 SAMPLES, MOST_SAMPLES = 3, 10
@@ -25,13 +26,10 @@ def replay_deltas(
 ) -> Replay:
     """Try pending deltas together, on the newest release."""
     actor.require("review")
-    deltas = proposals.get_deltas(playbook, ids)
-    if any(delta.rule for delta in deltas):
-        raise Invalid("A field rule changes tool results, not the agent's context, so it has no replay.")
-    decisions.preview(playbook, ids, Actor("a replay", "reviewer"))  # Refuses stale or clashing deltas.
+    deltas = trials.triable(playbook, ids, "replay")
     if not (count := estimates.count_moments(playbook, deltas)):
         raise Invalid("There is nothing to replay: no stored run is behind this, and none is a success.")
-    versions = {str(delta.pk): delta.version for delta in deltas}
+    versions = proposals.versions_of(deltas)
     return _start(playbook, actor, count, cap, samples, deltas, base=playbook.release, versions=versions)
 
 

@@ -6,6 +6,7 @@ from itertools import chain, islice, zip_longest
 
 from django.db.models import Q
 
+from agents.experiments import trials
 from agents.learning import cases
 from agents.replays.models import Moment
 from playbooks.errors import Conflict
@@ -122,7 +123,7 @@ def _mistake_in(transcript: Transcript, delta: Delta, problems: Sequence[Problem
         f"{problem.title}. {problem.description}".strip() if problem else "",
         reflection.diagnosis if reflection else "",
         run.feedback,
-        f"The agent did not act on this: {_subject(delta)}",
+        f"The agent {'followed' if delta.op == Op.REMOVE else 'did not act on'} this: {_subject(delta)}",
     ]
     return at(transcript, index, next(filter(None, accounts)), problem)
 
@@ -166,10 +167,7 @@ def _step_at_risk(messages: Sequence[Message], subject: str, tools: set[str]) ->
 
 
 def _subject(delta: Delta) -> str:
-    if delta.op != Op.REMOVE:
-        return f"{delta.summary}\n{delta.content}".strip()
-    going = delta.playbook.entries.live().filter(key__in=delta.targets[:SUCCESSES])
-    return "\n".join(going.values_list("revision__content", flat=True)) or delta.content
+    return "\n".join(trials.subjects_of(delta))
 
 
 def _tools_of(step: Message) -> list[str]:

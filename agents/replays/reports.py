@@ -10,6 +10,7 @@ from agents.models import ModelCall
 from agents.replays import lifecycle, moments
 from agents.replays.models import Comparison, Moment, Replay, Step
 from playbooks.models import Delta, Playbook
+from playbooks.review import proposals
 from playbooks.text import excerpt, plural
 
 Result = Comparison.Result
@@ -93,7 +94,7 @@ def reports_of(replays: Sequence[Replay]) -> list[Report]:
             cost=costs.get(replay.label, 0.0),
             substitutes=sorted({row["model"] for row in rows if row["agent"] == Comparison.Agent.SUBSTITUTE}),
             has_inferred_tools=any(row["inferred_tools"] for row in rows),
-            is_outdated={str(delta.pk): delta.version for delta in deltas} != replay.versions,
+            is_outdated=proposals.versions_of(deltas) != replay.versions,
         )
         reports.append(report)
     return reports

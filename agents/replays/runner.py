@@ -16,6 +16,7 @@ from playbooks.actors import Actor
 from playbooks.errors import Refused
 from playbooks.models import Job, Playbook
 from playbooks.privacy import scrub
+from playbooks.review import proposals
 
 AUTOMATIC = Actor("the replay setting", "reviewer")  # It holds the role only in order to start replays.
 Status = Replay.Status
@@ -28,7 +29,7 @@ class Ended(Exception):
 def replay_new_job(job: Job) -> dict[str, Any]:
     """For `replay_first`. A wording is replayed once, and a delta that cannot be is shown at once."""
     delta = job.playbook.deltas.filter(pk=job.args["delta"])
-    versions = {str(pk): version for pk, version in delta.values_list("pk", "version")}
+    versions = proposals.versions_of(delta.light())
     if versions and (earlier := job.playbook.replays.filter(versions=versions).first()):
         if not earlier.is_active:
             delta.update(held_until=None)

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from agents.learning.given_entries import MARK, entries_given, without_entries
+from agents.learning.given_entries import MARK, entries_given, without_entries, wordings_shown
 from agents.replays import moments
 from agents.replays.models import Moment, Replay
 from playbooks.errors import Conflict
 from playbooks.models import Op, Transcript
 from playbooks.rendering import Served, render
+from playbooks.review import proposals
 from playbooks.serving import context
 from playbooks.serving.selection import whole_or_nearest
 from playbooks.serving.stages import Target
@@ -40,7 +41,7 @@ class Scene:
             if mark:
                 message = {**message, "content": (before + text + after.replace(MARK, "")).strip()}
                 text = ""
-            if message["content"] or not mark:
+            if message["content"] or not mark or message["role"] == "tool":  # A call needs its result.
                 swapped.append(message)
         return swapped
 
@@ -50,8 +51,9 @@ def scene_of(moment: Moment) -> Scene:
     index = moments.locate(moment)
     history = transcript.messages[:index]
     tools, inferred = _tools_of(transcript)
+    given = {*entries_given(transcript.run, history), *wordings_shown(transcript.run, history)}
     return Scene(
-        history=without_entries(history, entries_given(transcript.run, history)),
+        history=without_entries(history, list(given)),
         recorded=moments.step_at(transcript.messages, index),
         tools=tools,
         inferred_tools=inferred,
@@ -66,7 +68,7 @@ def playbook_text(replay: Replay, task: str, *, has_change: bool) -> str:
     number = replay.release if has_change and replay.release is not None else replay.base
     request = context.make_request(replay.playbook, task, target=Target(number))
     snapshot, deltas = request.snapshot, list(replay.deltas.light().order_by("pk"))
-    if {str(delta.pk): delta.version for delta in deltas} != replay.versions:
+    if proposals.versions_of(deltas) != replay.versions:
         raise Conflict("The wording changed while it was being replayed.")
     chosen = set(whole_or_nearest(request).chosen)
     targets = {key for delta in deltas for key in delta.targets}

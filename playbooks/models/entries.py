@@ -44,6 +44,11 @@ class Wording(models.Model):
     def title(self) -> str:
         return excerpt(self.summary or self.content, 140)
 
+    @property
+    def quoted(self) -> str:
+        """How a sentence names it."""
+        return f"“{excerpt(self.title, 60)}”"
+
     def wording(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.FIELDS}
 

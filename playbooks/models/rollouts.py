@@ -1,7 +1,11 @@
 from django.db import models
+from django.dispatch import Signal
 from django.utils import timezone
 
 from playbooks.models.playbooks import Playbook
+
+# Sent inside the transaction, with the `promotion` and the release that production had, as `previous`.
+production_moved = Signal()
 
 
 class Promotion(models.Model):

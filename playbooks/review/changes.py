@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from playbooks.errors import Conflict
 from playbooks.models import Change, Delta, Entry, Op, Playbook, Revision
 from playbooks.rendering import NO_SECTION, entry_tokens
-from playbooks.text import excerpt, plural, search_form
+from playbooks.text import plural, search_form
 
 _DONE = {"add": "added", "revise": "revised", "merge": "merged", "remove": "removed", "field_rule": "added"}
 
@@ -60,8 +60,11 @@ def store(changes: Sequence[Change]) -> None:
 
 def describe(deltas: Sequence[Delta], changes: Sequence[Change]) -> str:
     if len(deltas) == 1:
-        keys = excerpt(", ".join(change.entry.key for change in changes), 60)
-        return f"{_DONE[deltas[0].op].capitalize()} {keys}: {excerpt(deltas[0].title)}"
+        done, title = _DONE[deltas[0].op].capitalize(), deltas[0].quoted
+        if len(changes) == 1:
+            return f"{done} {title}"
+        link = " into" if deltas[0].op == Op.MERGE else ", among them"
+        return f"{done} {len(changes):,} entries{link} {title}"
     done = ", ".join(f"{count:,} {verb}" for verb, count in Counter(_DONE[d.op] for d in deltas).items())
     batches = {delta.batch_id for delta in deltas}
     source = f" from {deltas[0].batch}" if len(batches) == 1 and deltas[0].batch_id else ""

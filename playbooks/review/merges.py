@@ -163,7 +163,8 @@ def merge(
     product.opening = dict(sum((Counter(part.opening) for part in parts), Counter()))
     product.marks = list({mark["text"]: mark for part in parts for mark in part.marks}.values())
     similarity.embed_wording(product)
-    summary = f"Merged {decisions.name(parts)}" + (f" into {into}" if into else "")
+    joined = f" into {inputs.targets[0].current.quoted}" if into else ""
+    summary = f"Merged {decisions.name(parts)}{joined}"
     decisions.decide(playbook, parts, Status.MERGED, actor, "merge", summary)
     proposals.admit(product)
     _attach(parts, product)
@@ -187,7 +188,7 @@ def fold(parts: Sequence[Delta], into: Delta, actor: Actor, why: str) -> None:
 
     Unlike a merge this makes no new delta, and undo splits off one part at a time.
     """
-    summary = f"Folded {decisions.name(parts)} into {into}"
+    summary = f"Folded {decisions.name(parts)} into {into.quoted}"
     decisions.decide(into.playbook, parts, Status.MERGED, actor, "fold", summary, reason=why)
     _attach(parts, into)
     support.reconsider(into)

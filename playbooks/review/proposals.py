@@ -1,6 +1,6 @@
 """Putting deltas in the inbox, and changing them while they wait."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from django.db import transaction
 
@@ -27,6 +27,11 @@ def get_deltas(playbook: Playbook, ids: Sequence[int]) -> list[Delta]:
     if missing := [pk for pk in ids if pk not in found]:
         raise NotFound(f"{playbook.slug} has no delta {missing[0]}.")
     return [found[pk] for pk in dict.fromkeys(ids)]
+
+
+def versions_of(deltas: Iterable[Delta]) -> dict[str, int]:
+    """What a replay or a trial stores of its deltas, to tell later whether one was reworded."""
+    return {str(delta.pk): delta.version for delta in deltas}
 
 
 def require_undecided(delta: Delta, version: int | None = None) -> None:
@@ -121,8 +126,12 @@ def save_edit(delta: Delta, proposed: str, actor: Actor) -> None:
 
 
 def is_untouched(delta: Delta) -> bool:
-    """Whether it is the Curator's, still waits, and no person has worked on it or on a part of it."""
-    if not delta.is_undecided or delta.origin != Origin.CURATOR or delta.editor:
+    return delta.is_undecided and is_curators_alone(delta)
+
+
+def is_curators_alone(delta: Delta) -> bool:
+    """Whether the Curator wrote it, and no person has worked on it or on a part of it."""
+    if delta.origin != Origin.CURATOR or delta.editor:
         return False
     return not (delta.comments.exists() or delta.parts.exclude(origin=Origin.CURATOR, editor="").exists())
 

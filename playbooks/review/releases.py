@@ -95,9 +95,9 @@ def assess(playbook: Playbook, changes: Sequence[Change]) -> Impact:
     removed = max(0, -sum(tokens for tokens, change in zip(growth, served, strict=True) if change.before))
     lost = [change for tokens, change in zip(growth, served, strict=True) if tokens < 0]
     warnings = [
-        f"It drops {change.entry.key}, which was measured to help."
+        f"It drops {change.before.quoted} ({change.entry.key}), which was measured to help."
         for change in lost
-        if change.after is None and change.entry.effect_verdict == "helps"
+        if change.before and change.after is None and change.entry.effect_verdict == "helps"
     ]
     if playbook.tokens >= GUARD_FLOOR and removed > playbook.tokens * GUARD_SHARE:
         share = removed / playbook.tokens

@@ -12,7 +12,6 @@ from playbooks.errors import Conflict, NeedsConfirmation, NotFound
 from playbooks.models import Change, Delta, Event, Op, Origin, Playbook, Release, Status
 from playbooks.review import conflicts, decisions, proposals, releases, undo
 from playbooks.review.drafts import Draft
-from playbooks.text import excerpt
 
 
 def find_reversible(changes: Sequence[Change]) -> dict[str, set[int]]:
@@ -101,7 +100,7 @@ def restore(playbook: Playbook, number: int, key: str, actor: Actor) -> Release:
         return decisions.approve(playbook, [added.pk], actor)
     if wording.rule and wording.rule["action"] == "score":
         actor.require("manage")
-    summary = f"Restored {key}: {excerpt(wording.title)}"
+    summary = f"Restored {wording.quoted}"
     release = releases.publish(playbook, [Change(entry=entry, after=wording)], actor, summary)
     audit.record(playbook, actor, "undo", summary, release)
     return release

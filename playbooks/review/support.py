@@ -57,7 +57,7 @@ def reassign(deltas: Iterable[Delta]) -> None:
     """After a merge or a split, count the runs of these deltas and their parts for the surviving delta."""
     touched: set[int] = set()
     for delta in deltas:
-        rows = Support.objects.filter(delta__in=_with_parts(delta))
+        rows = Support.objects.filter(delta__in=with_parts(delta))
         survivor = surviving_delta(delta)
         touched |= {survivor.pk, *rows.values_list("holder_id", flat=True)}
         rows.update(holder=survivor)
@@ -114,7 +114,7 @@ def reconsider(delta: Delta) -> None:
     audit.record(delta.playbook, UPKEEP, "return", f"Returned {delta} to the inbox with new support")
 
 
-def _with_parts(delta: Delta) -> list[int]:
+def with_parts(delta: Delta) -> list[int]:
     """The ids of a delta, of the deltas merged into it, of those merged into them, and so on."""
     ids, parts = [], [delta.pk]
     while parts:

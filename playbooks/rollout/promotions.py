@@ -7,6 +7,7 @@ from playbooks import audit
 from playbooks.actors import Actor
 from playbooks.errors import Conflict, Invalid
 from playbooks.models import Canary, Playbook
+from playbooks.models.rollouts import production_moved
 from playbooks.review import releases
 
 
@@ -54,14 +55,18 @@ def promote(
 def apply_setting(playbook: Playbook, actor: Actor) -> None:
     """`staged` was just turned on or off. Either way, production is the newest release for now."""
     _end_canary(playbook, actor)
+    if playbook.staged:  # Until now, production had each release as it came.
+        playbook.promoted = playbook.release
     move_production(playbook, playbook.release, actor)
 
 
 def move_production(playbook: Playbook, number: int, actor: Actor) -> None:
     """The caller holds the playbook's lock."""
-    playbook.promoted = number
+    previous, playbook.promoted = playbook.promoted, number
     playbook.save(update_fields=["promoted"])
-    playbook.promotions.create(release=number if playbook.staged else None, author=actor.name)
+    promotion = playbook.promotions.create(release=number if playbook.staged else None, author=actor.name)
+    if number != previous:
+        production_moved.send(Playbook, promotion=promotion, previous=previous)
 
 
 def _start_canary(playbook: Playbook, number: int, share: float, actor: Actor) -> None:

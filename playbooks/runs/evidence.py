@@ -26,17 +26,19 @@ def get_entry(playbook: Playbook, key: str) -> Entry:
     return entry
 
 
+def possible_keys(text: str) -> set[str]:
+    """The words that look like keys, or stand in square brackets."""
+    bracketed = (word for inside in _BRACKETED.findall(text) for word in re.split(r"[\s,;]+", inside))
+    return {*_BARE_KEY.findall(text), *bracketed}
+
+
 def find_citations(playbook: Playbook, messages: Iterable[Message]) -> list[str]:
     """Keys in the agent's own words. Those in prompts and tool results are not citations."""
     mentioned: set[str] = set()
     for message in messages:
         if message["role"] == "assistant":
             calls = (call["function"]["arguments"] for call in message.get("tool_calls", []))
-            text = "\n".join([message["content"], message.get("reasoning", ""), *calls])
-            mentioned.update(_BARE_KEY.findall(text))
-            mentioned.update(
-                word for inside in _BRACKETED.findall(text) for word in re.split(r"[\s,;]+", inside)
-            )
+            mentioned |= possible_keys("\n".join([message["content"], message.get("reasoning", ""), *calls]))
     if not mentioned:
         return []
     return list(playbook.entries.filter(key__in=mentioned).order_by("pk").values_list("key", flat=True))

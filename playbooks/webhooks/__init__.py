@@ -1,1 +1,1 @@
-"""Announcing waiting deltas and new releases to an address that an admin chose."""
+"""Announcing waiting deltas, releases and alarms to an address that an admin chose."""

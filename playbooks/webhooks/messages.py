@@ -7,7 +7,7 @@ from typing import Any
 from django.conf import settings
 from django.utils import timezone
 
-from playbooks.models import Canary, Delta, Problem, Release
+from playbooks.models import Canary, Delta, Problem, Promotion, Release
 from playbooks.text import excerpt, plural
 from playbooks.webhooks.models import Webhook
 
@@ -29,8 +29,9 @@ def published(hook: Webhook, count: int, newest: Sequence[Release]) -> dict[str,
     live = newest[0].number
     url = _link(hook, f"releases/{live}/")
     ending = f", the last of {count:,} new ones." if count > 1 else "."
-    stage = "staging" if hook.playbook.staged else "production"
-    headline = f"<{url}|Release {live}> is {'in staging' if hook.playbook.staged else 'live'}{ending}"
+    # Stages may have been turned on, or the release promoted, while this waited.
+    is_staged = hook.playbook.staged and hook.playbook.production != live
+    headline = f"<{url}|Release {live}> is {'in staging' if is_staged else 'live'}{ending}"
     listed = [{"number": each.number, "author": each.author, "summary": each.summary} for each in newest]
     lines = _lines([f"{each.number}, by {each.author}: {each.summary}" for each in newest], count)
     return _body(
@@ -39,11 +40,19 @@ def published(hook: Webhook, count: int, newest: Sequence[Release]) -> dict[str,
         headline,
         lines,
         release=live,
-        stage=stage,
+        stage="staging" if is_staged else "production",
         new=count,
         releases=listed,
         url=url,
     )
+
+
+def moved(hook: Webhook, promotion: Promotion, previous: int) -> dict[str, Any]:
+    url, number = _link(hook, "rollout/"), promotion.playbook.production
+    did = f"promoted release {number}" if number > previous else f"took production back to release {number}"
+    headline = f"{escape(promotion.author)} {did}, from {previous}. <{url}|See the rollout>"
+    facts = {"release": number, "previous": previous, "author": promotion.author}
+    return _body(hook, "production.moved", headline, [], **facts, url=url)
 
 
 def returned(hook: Webhook, problem: Problem) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from django.db.models import Count, Exists, F, Max, Min, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from playbooks import jobs
-from playbooks.models import Canary, Delta, Problem
+from playbooks.models import Canary, Delta, Playbook, Problem, Promotion
 from playbooks.webhooks import messages
 from playbooks.webhooks.models import Webhook
 
@@ -30,10 +30,25 @@ def schedule() -> None:
             if hook := Webhook.objects.select_for_update(skip_locked=True).filter(pk=pk).first():
                 alarms = [*_about_halts(hook), *_about_returns(hook)]
                 for body in filter(None, (*alarms, _about_releases(hook), _about_deltas(hook))):
-                    jobs.enqueue(
-                        "webhook", hook.playbook, args={"id": f"msg_{uuid.uuid4().hex}", "body": body}
-                    )
+                    _queue(hook, body)
                     hook.save()
+
+
+def announce_move(promotion: Promotion, previous: int, **_: Any) -> None:
+    """This waits for no sweep and is never gathered, since a cache or a deployment may follow production."""
+    if hook := Webhook.objects.filter(playbook=promotion.playbook, on_releases=True).first():
+        _queue(hook, messages.moved(hook, promotion, previous))
+
+
+def forget_deltas(playbook: Playbook, ids: list[int]) -> None:
+    """Delete the messages that quote erased deltas, whether or not they have been sent."""
+    stored = playbook.jobs.filter(kind="webhook", args__body__type="deltas.waiting")
+    listed = stored.values_list("pk", "args__body__data__deltas")
+    stored.filter(pk__in=[pk for pk, deltas in listed if any(each["id"] in ids for each in deltas)]).delete()
+
+
+def _queue(hook: Webhook, body: dict[str, Any]) -> None:
+    jobs.enqueue("webhook", hook.playbook, args={"id": f"msg_{uuid.uuid4().hex}", "body": body})
 
 
 def _untold_returns() -> QuerySet[Problem]:

@@ -1,12 +1,13 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import pytest
 from django.db import connection, transaction
 from django.utils import timezone
 
 from agents import erase
-from agents.experiments import playground
+from agents.experiments import playground, trials
 from agents.experiments.tasks import task_sets
 from agents.experiments.tasks.graders import parse_grader
 from agents.gate.fields import payloads
@@ -22,6 +23,7 @@ from playbooks.review import counters, decisions, merges
 from playbooks.review.drafts import Draft
 from playbooks.runs import record
 from playbooks.traces import Outcome
+from playbooks.webhooks import news, setup
 from tests.fixtures.database import tables_holding
 from tests.fixtures.experiments import add_tasks, begin, generate, tickets
 from tests.fixtures.playbooks import ADMIN, add_entry, fresh, propose, report
@@ -228,3 +230,37 @@ def test_a_marked_try_leaves_the_playground(playbook, desk, run_jobs):
     run_jobs("playground")
     erase.erase_run(playground.mark(fresh(job), False, "", ADMIN), ADMIN)
     assert tables_holding(NAME) == set()
+
+
+def test_its_deltas_go_with_their_repeats_and_from_all_that_quotes_them(
+    playbook, entry, model, run_jobs, listener
+):
+    setup.save(playbook, listener.url, ADMIN, site_url="")
+    run = report_customer(playbook, entry)
+    first, repeat = (propose(playbook, f"{verb} {NAME}.", runs=[run]) for verb in ("Thank", "Praise"))
+    merges.fold([repeat], first, ADMIN, "The same.")
+    Delta.objects.update(created_at=timezone.now() - timedelta(minutes=1))
+    news.schedule()
+    assert tables_holding(NAME) >= {"playbooks_event", "playbooks_job"}
+    erase.erase_run(run, ADMIN)
+    assert tables_holding(NAME) == set()
+    assert playbook.events.get(action="fold").summary == "Folded an erased delta into an erased delta"
+
+
+def test_its_deltas_leave_trials_and_the_playground(playbook, desk, model, run_jobs):
+    run = report(playbook, f"Refund the order of {NAME}", reflect=False)
+    ids = [propose(playbook, f"Thank {NAME}.", runs=[run]).pk, propose(playbook, "Be brief.").pk]
+    model.always(
+        "generator", lambda asked: {**generate(asked), "explanation": f"{NAME * (NAME in asked.text)}."}
+    )
+    trial = trials.start_trial(playbook, ids, ADMIN)
+    trial.options["batch_size"] = 1  # Other threads cannot see a test's open transaction.
+    trial.save()
+    playground.ask(playbook, "Where is my parcel?", ADMIN, ids)
+    kept = playground.ask(playbook, "Where is my invoice?", ADMIN, ids[1:])
+    with pytest.raises(Conflict, match="Cancel it"):
+        erase.erase_run(run, ADMIN)
+    run_jobs("trial", "playground")
+    assert tables_holding(NAME) >= {"experiments_attempt", "playbooks_job"}
+    erase.erase_run(run, ADMIN)
+    assert (tables_holding(NAME), playbook.jobs.get(kind="playground")) == (set(), kept)

@@ -1,6 +1,9 @@
 import pytest
 
-from agents.refine import marks
+from agents.refine import marks, refine_pending
+from playbooks import catalog
+from tests.fixtures.playbooks import ADMIN, add_entry, propose
+from tests.fixtures.refining import marked
 
 
 @pytest.mark.parametrize(
@@ -37,3 +40,15 @@ def test_ordinary_advice_is_not_marked(text):
 )
 def test_a_customers_details_are_named_in_the_mark(detail):
     assert detail in marks.personal(f"Remember that {detail} gets free shipping.")["text"]
+
+
+def test_a_key_in_a_lessons_text_is_marked_while_citations_are_off(playbook, run_jobs):
+    key = add_entry(playbook, "Refund to the original card.").key
+    naming, other = (propose(playbook, text) for text in (f"Gifts are exempt from {key}.", "Use [form-12]."))
+    refine_pending(playbook)
+    run_jobs("refine")
+    for citations in (False, True):
+        catalog.configure(playbook, ADMIN, citations=citations)
+        run_jobs("refine")
+        assert (key in marked(naming).get("key", "")) != citations
+        assert "key" not in marked(other)

@@ -194,14 +194,15 @@ def test_erasing_clears_errors_that_quote_the_run(playbook, replay, model, setti
     assert fresh(failed).error == "" and not Job.objects.filter(error__contains="Kim Lee").exists()
 
 
-def test_a_delta_that_is_erased_with_its_run_takes_its_replay_along(playbook, team, replay):
+def test_a_delta_that_is_erased_with_its_run_takes_every_replay_of_it_along(playbook, team, replay):
     success(playbook)
     team.fail()
     delta = Delta.objects.get()
-    replay(delta, samples=1)
-    assert Step.objects.count() == 4
+    other = propose(playbook, "Say goodbye.")
+    *_, kept = (replay(*tried, samples=1).replay for tried in ([delta], [delta, other], [other]))
+    assert Step.objects.count() == 10
     erase_run(delta.own_support.get().run, ADMIN)
-    assert not (Delta.objects.exists() or Replay.objects.exists() or Step.objects.exists())
+    assert (Delta.objects.get(), Replay.objects.get(), Step.objects.count()) == (other, kept, 2)
 
 
 @pytest.mark.django_db(transaction=True)

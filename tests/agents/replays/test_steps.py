@@ -6,9 +6,12 @@ import pytest
 
 from agents.experiments import endpoints
 from agents.replays import moments
+from playbooks import catalog
+from playbooks.review import decisions
+from playbooks.review.drafts import Draft
 from playbooks.serving import context
 from tests.fixtures.model import Status, UseTool
-from tests.fixtures.playbooks import ADMIN, add_entry, fresh
+from tests.fixtures.playbooks import ADMIN, add_entry, fresh, propose
 from tests.fixtures.replays import calls, conversation, failure, fix_for, stored
 from tests.fixtures.replies import ADVICE
 
@@ -40,6 +43,55 @@ def test_the_runs_playbook_is_swapped_out_and_nothing_later_is_sent(playbook, on
     assert changed.system.endswith("- Sign each message as Sam.\nBe kind.")
     assert entry.key not in without.text and changed.user == "Refund order 7"
     assert [tool["name"] for tool in changed.body["tools"]] == ["refund", "look_up"]
+
+
+@pytest.mark.parametrize("citations", [True, False])
+@pytest.mark.parametrize("role", ["user", "tool"])
+def test_a_playbook_is_swapped_out_of_later_turns_whatever_its_entries_are_like(
+    playbook, one, model, role, citations
+):
+    catalog.configure(playbook, ADMIN, citations=citations)
+    entries = [
+        add_entry(playbook, "Be curt."),
+        add_entry(playbook, OLD, section="Refunds"),
+        add_entry(playbook, "Ten days.", kind="document", summary="Returns"),
+    ]
+    text = context.serve_without_gate(fresh(playbook), "Refund order 7").text
+    decisions.change_now(playbook, Draft("remove", [entry.key for entry in entries]), ADMIN)
+    given = {"role": role, "content": text} | ({"tool_call_id": "c1"} if role == "tool" else {})
+    messages = [
+        {"role": "system", "content": "You work at a shop.\n- Be curt."},
+        {"role": "user", "content": "Hello"},
+        calls("get_context") if role == "tool" else {"role": "assistant", "content": "Hi!"},
+        given,
+        {"role": "user", "content": f"Your site says: {OLD}"},
+        {"role": "assistant", "content": "Does it?"},
+        {"role": "user", "content": f"{text}\nRefund order 7"},
+        calls("refund", "c2"),
+    ]
+    one(messages=messages, line=7)
+    [without], [changed] = model.asked("replay_without"), model.asked("replay_with")
+    for asked in (without, changed):
+        sent = json.dumps(asked.body["messages"])
+        assert asked.system == "You work at a shop.\n- Be curt."
+        assert sent.count(OLD) == 1 and f"Your site says: {OLD}" in sent and "Refund order 7" in sent
+        assert not [word for word in ("curt", "Refunds", "Returns", "Ten days", "No result") if word in sent]
+        assert sent.count("# Playbook") == sent.count(ADVICE) == (asked is changed)
+
+
+def test_a_short_entry_of_a_pasted_export_is_known_by_its_key(playbook, one, model):
+    key = add_entry(playbook, "Be curt.").key
+    system = f"Be curt. Or not.\n[{key}] helpful=0 harmful=0 :: Be curt.\nSmile."
+    one({"op": "revise", "targets": [key]}, messages=conversation("Refund order 7", "refund", system))
+    sent = model.asked("replay_with")[0].system
+    assert sent.startswith("Be curt. Or not.\n# Playbook") and sent.endswith(f"- {ADVICE}\nSmile.")
+
+
+def test_the_mistake_behind_a_removal_is_to_have_followed_the_entry(playbook, replay):
+    failed = stored(playbook, "Refund order 7", conversation("Refund order 7", "refund"), success=False)
+    removal = propose(playbook, op="remove", targets=[add_entry(playbook, OLD).key], runs=[failed])
+    moment = replay(removal, samples=1).replay.comparisons.get().moment
+    assert moment.mistake == f"The agent followed this: {OLD}"
 
 
 @pytest.mark.parametrize(("line", "index"), [(2, 2), (3, 2), (4, 4), (1, 2), (99, 4)])

@@ -2,7 +2,7 @@ import pytest
 
 from playbooks import catalog
 from playbooks.errors import Conflict, Forbidden, Invalid, NeedsConfirmation
-from playbooks.review import decisions, proposals, rebase, releases, undo
+from playbooks.review import decisions, proposals, rebase, releases, reversals, undo
 from playbooks.review.drafts import Draft
 from playbooks.serving import snapshots
 from tests.fixtures.playbooks import ADMIN, AGENT, REVIEWER, add_entry, fresh, propose, report
@@ -172,3 +172,21 @@ def test_a_field_rule_is_released_but_never_served(playbook):
     snapshot = snapshots.current(playbook)
     assert snapshot.field_rules == {"fld-00001": {"tool": "orders", "paths": ["$.debug"], "action": "drop"}}
     assert (snapshot.text, playbook.entry_count) == ("", 0)
+
+
+def test_a_release_is_summed_up_in_its_entries_own_words(playbook):
+    keys = [add_entry(playbook, text).key for text in ("Ask.", "Confirm.", "Smile.", "Wave.")]
+    for draft in (
+        Draft("revise", keys[:1], content="Ask first."),
+        Draft("merge", keys[:2], content="Ask, then confirm."),
+        Draft("remove", keys[2:]),
+    ):
+        decisions.change_now(playbook, draft, ADMIN)
+    reversals.restore(playbook, 7, keys[3], ADMIN)
+    assert list(playbook.releases.order_by("number").values_list("summary", flat=True))[3:] == [
+        "Added “Wave.”",
+        "Revised “Ask first.”",
+        "Merged 2 entries into “Ask, then confirm.”",
+        "Removed 2 entries, among them “Smile.”",
+        "Restored “Wave.”",
+    ]

@@ -8,9 +8,11 @@ from django.utils import timezone
 from playwright.sync_api import expect
 
 from agents.jobs import worker
+from playbooks import catalog
 from playbooks.errors import Invalid
 from playbooks.formats import read_playbook
 from playbooks.models import Delta, Job, Playbook
+from playbooks.rollout import promotions
 from playbooks.transfer.imports import import_outline
 from playbooks.webhooks import news, setup
 from playbooks.webhooks.models import Webhook
@@ -74,6 +76,36 @@ def test_releases_in_quick_succession_share_a_message(playbook, listener, hook):
         (2, 1),
         (4, 2),
     ]
+
+
+def test_each_move_of_production_is_announced_at_once(playbook, listener, hook):
+    catalog.configure(playbook, ADMIN, staged=True)
+    add_entry(playbook, "New.")
+    for number, share in ((2, 0.5), (2, None), (2, None), (1, None)):
+        promotions.promote(playbook, number, ADMIN, share)
+    catalog.configure(playbook, ADMIN, staged=False)
+    worker.drain(["webhook"])
+    told = heard(listener, hook)
+    assert {each["type"] for each in told} == {"production.moved"}
+    assert [(each["data"]["previous"], each["data"]["release"]) for each in told] == [(1, 2), (2, 1), (1, 2)]
+    assert told[1]["text"].startswith("Support desk: ada took production back to release 1, from 2.")
+
+
+def test_no_move_is_announced_while_releases_are_not(playbook, listener, hook):
+    setup.save(playbook, listener.url, ADMIN, site_url="", on_releases=False)
+    catalog.configure(playbook, ADMIN, staged=True)
+    promotions.promote(playbook, 0, ADMIN)
+    wait(minutes=1)
+    assert not listener.received
+
+
+def test_a_release_is_said_to_be_in_staging_only_if_production_lacks_it(playbook, listener, hook):
+    add_entry(playbook, "Live.")
+    catalog.configure(playbook, ADMIN, staged=True)
+    wait(minutes=1)
+    add_entry(playbook, "Staged.")
+    wait(minutes=2)
+    assert [each["data"]["stage"] for each in heard(listener, hook)] == ["production", "staging"]
 
 
 def test_a_lessons_text_pings_nobody_and_makes_no_link(playbook, listener, hook):
