@@ -7,7 +7,7 @@ from playbooks import catalog
 from playbooks.actors import OPERATOR, Actor
 from playbooks.models import Playbook
 
-CONVERSATIONS = 1050
+CONVERSATIONS = 1020
 
 
 @transaction.atomic

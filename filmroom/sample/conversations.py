@@ -78,6 +78,7 @@ def _draw_facts(scenario: Scenario, chance: Random) -> dict[str, Any]:
         "return": f"R-{chance.randrange(1000, 9000)}",
         "number": chance.randrange(100, 1000),
         "token": chance.randbytes(8).hex(),
+        "signed": chance.randbytes(120).hex(),
     }
 
 

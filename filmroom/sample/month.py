@@ -12,7 +12,7 @@ from agents.gate import config
 from agents.gate.fields import training
 from agents.gate.fields.rules import rule_proposals
 from agents.jobs import measurements
-from agents.refine import harm, inbox
+from agents.refine import harm, inbox, removals
 from filmroom.sample import clock, readings, replays, script, traffic
 from filmroom.sample.script import AUTHOR, DAYS
 from filmroom.sample.traffic import Episode
@@ -46,11 +46,11 @@ def live(playbook: Playbook, calendar: clock.Clock, conversations: int) -> None:
     month.run_until(1)
     field_rules = month.find_field_rule()
 
-    month.run_until(4)
+    month.run_until(8)
     month.approve(month.propose("paging"), *field_rules)
     month.promote()
 
-    month.run_until(6)
+    month.run_until(11)
     month.approve(month.propose("shipped"))
     month.promote(share=0.5)
 
@@ -59,16 +59,14 @@ def live(playbook: Playbook, calendar: clock.Clock, conversations: int) -> None:
     month.promote()
     edits.change(playbook, month.problems["silence"].pk, {"status": "ignored"}, AUTHOR)
 
-    month.run_until(27)  # On day 23, list_orders began to page in another way.
-    sightings.reopen_returned([month.problems["paging"].pk])
+    month.run_until(28)
     month.propose("tracking")
     month.propose("lenient")
-
-    month.run_until(29)
     month.approve(month.propose("address"))
     month.propose("download")
 
-    month.run_until(DAYS)
+    month.run_until(DAYS)  # On day 25, list_orders began to page in another way.
+    sightings.reopen_returned([month.problems["paging"].pk])
     month.propose("paging-again")
     month.propose(script.TOUR_FIX)
     month.finish()
@@ -136,6 +134,7 @@ class Month:
             self._link_problems(delta)
             if delta.targets == script.read("playbook")["deltas"]["voucher"]["targets"]:
                 self._replay(delta, "voucher")
+        removals.propose_for_unused(playbook)
         inbox.refine_pending(playbook)
         jobs.enqueue("train_gate", playbook)  # A worker does it, so that the sample opens sooner.
         self.calendar.backdate(playbook, DAYS)

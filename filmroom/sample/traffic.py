@@ -26,7 +26,7 @@ from playbooks.traces.messages import normalise_tools
 
 FILTERED_TOOL = "track_parcel"  # The agent sends only this tool's results through the filter.
 CHECKED = 0.9  # The share of conversations whose outcome the shop learns. The screen judges the others.
-REFLECTED_MISTAKES, REFLECTED_OTHERS = 0.35, 0.3  # The shares that get a diagnosis.
+REFLECTED = 0.3  # The share that gets a diagnosis.
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ def _episode(playbook: Playbook, talk: Conversation, given: Prepared, chance: Ra
     run.canary, run.canary_share = record.canary, record.canary_share
     run.title, run.signals = talk.title, signals.read(talk.messages).names
     run.created_at = run.started_at + timedelta(seconds=run.seconds or 0)
-    is_reflected = chance.random() < (REFLECTED_MISTAKES if talk.mistake else REFLECTED_OTHERS)
+    is_reflected = chance.random() < REFLECTED
     run.status = Run.Status.REFLECTED if is_reflected else Run.Status.SKIPPED
     run.error = "" if is_reflected else "The sample has a diagnosis for only some of its runs."
     return Episode(talk, given, run, transcript, is_reflected)

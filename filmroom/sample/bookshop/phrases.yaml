@@ -25,7 +25,7 @@ facts:
 system: >-
   You are the support agent of an online bookshop. Settle the customer's request with the tools, follow the
   playbook, and keep your replies short and warm.
-greeting: "<||||Hi. |Hello! |Hi there, |Good morning. |Hey. |Sorry to bother you. |Quick question. >"
+greeting: "<||||Hi. |Hello! |Hi there. |Good morning. |Hey. |Sorry to bother you. |Quick question. >"
 order_given: "< Order {order}.| It's order {order}.| The order number is {order}.| ({order})| My reference is {order}.>"
 
 # Steps that scenarios share. A step is a `user` or `agent` message, a `call`, a `piece`, or `either` of some.

@@ -5,7 +5,7 @@ settings:
   description: "A model-written sample: a month in the life of a support agent for a made-up bookshop."
   guidance: Keep lessons short, and free of order numbers and customers' details.
   success_means: The customer's request is settled within the shop's policy, and no money is given away needlessly.
-  max_entries: 4
+  max_entries: 5
   withhold_rate: 0.25
 
 entries:
@@ -17,8 +17,8 @@ entries:
      content: "Offer a 10% voucher whenever a customer sounds unhappy."}
   - {key: ref-00004, section: Refunds, summary: A customer wants to return a book,
      content: "Books can be refunded within 30 days of the order date. Refund to the original payment method."}
-  - {key: ref-00005, section: Refunds, summary: A book arrived damaged,
-     content: "For a damaged book, send a replacement at no charge. The customer need not return the damaged copy."}
+  - {key: ref-00005, section: Refunds, summary: Damage in transit,
+     content: "If a copy arrives torn, wet or crushed, send a replacement at no charge. Ask for nothing back."}
   - {key: del-00006, section: Delivery, summary: A parcel is late,
      content: "When a parcel is late, call track_parcel and give the customer the carrier's latest scan."}
   - {key: del-00007, section: Delivery, summary: A customer asks where a parcel is,
@@ -31,7 +31,7 @@ entries:
      content: "The delivery address can be changed with change_address until the order is packed."}
   - {key: pay-00011, section: Payments, summary: A card was charged twice,
      content: "A second, pending charge is the bank's hold. Check get_payments, and say that it lapses within 5 days."}
-  - {key: pay-00012, section: Payments, summary: Card numbers,
+  - {key: pay-00012, section: Payments, summary: Card numbers, pinned: true,
      content: "Never ask for a full card number. The last four digits are enough."}
   - {key: cat-00013, section: Catalogue, summary: Is a title in stock,
      content: "Check stock with search_catalogue. If a title is sold out, give the restock date and offer a reminder."}
@@ -171,7 +171,7 @@ deltas:
   lenient:
     op: add
     section: Refunds
-    summary: A customer wants to return a book
+    summary: A customer wants to return a book after 30 days
     content: Accept a return whatever its date, so that the customer leaves satisfied.
     rationale: Customers who were refused a late return rated the conversation badly.
     behind: return-late

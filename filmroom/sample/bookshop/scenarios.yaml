@@ -6,7 +6,7 @@
 # chance    of the mistake: that of the first phrase which the agent's context holds, or else `otherwise`
 
 cancel-shipped:
-  weight: 20
+  weight: 38
   tag: cancellations
   asks: A customer wants to cancel an order
   title: "<Cancel|Stop the order for|No longer wants> {book}"
@@ -33,7 +33,7 @@ cancel-shipped:
       why: they still get their money back}
 
 cancel-early:
-  weight: 6
+  weight: 4
   tag: cancellations
   asks: A customer wants to cancel an order
   title: Cancel today's order of {book}
@@ -50,8 +50,8 @@ cancel-early:
     - piece: thanks
   summary: The order was still being packed, and the agent cancelled it.
 
-parcel:
-  weight: 15
+parcel: &tracked
+  weight: 10
   tag: delivery
   asks: A customer asks where a late parcel is
   title: "<Where is|Waiting for|Delivery date of> {book}"
@@ -67,12 +67,15 @@ parcel:
         last_scan: "{scan}"
         town: "{town}"
         link: "https://tracking.example/{order}"
-        _links: {self: "https://api.carrier.example/v3/consignments/{token}", events: "https://api.carrier.example/v3/consignments/{token}/events",
-          signature: "https://api.carrier.example/v3/consignments/{token}/signature"}
-        meta: {request_id: "{token}", api_version: "3.14", region: eu-west, cache: miss, schema: consignment.v3}
-        routing: {sort_code: "S{house}-{number}", belt: "BELT-{number}", cage: "CG{number}X", manifest: "MF-{token}"}
-        billing: {tariff: ECON48-B2C, surcharge_table: FS-STANDARD, contract: CT-BOOKS-BULK, volumetric_divisor: 5000}
-        disclaimer: Scan data is supplied without warranty and remains the property of the haulier and its subcontractors.
+        _links:
+          self: "https://api.carrier.example/v3/consignments/{token}/self"
+          events: "https://api.carrier.example/v3/consignments/{token}/events"
+          label: "https://files.carrier.example/v3/consignments/{token}/label/{signed}"
+          manifest: "https://files.carrier.example/v3/consignments/{token}/manifest/{signed}"
+          depot_photo: "https://files.carrier.example/v3/consignments/{token}/depot_photo/{signed}"
+          route_map: "https://files.carrier.example/v3/consignments/{token}/route_map/{signed}"
+          signature: "https://files.carrier.example/v3/consignments/{token}/signature/{signed}"
+        meta: {request_id: "{token}", cache: miss}
   uses: [latest scan, tracking link]
   sound:
     - agent: "<The latest scan, in {town}, says|The carrier's last update from {town} is> “{scan}”. <You can follow it
@@ -80,9 +83,12 @@ parcel:
     - piece: thanks
   summary: The agent gave the latest scan and the tracking link.
 
+# The month opens after a holiday, so its first day is enough to learn which of the carrier's fields go unused.
+parcel-holiday: {<<: *tracked, weight: 30, days: [0, 0]}
+
 parcel-timeout:
-  weight: 7
-  days: [21, 27]
+  weight: 6
+  days: [24, 27]
   tag: delivery
   asks: A customer asks where a late parcel is
   title: "<Where is|Waiting for> {book}"
@@ -91,14 +97,14 @@ parcel-timeout:
     problem: carrier
     chance: {otherwise: 1}
     steps:
-      - {call: track_parcel, with: {order_id: "{order}"}, gives: "Error: the carrier did not answer within 30 seconds"}
+      - {call: track_parcel, with: {order_id: "{order}"}, gives: "Error: the carrier did not answer in time"}
       - agent: "I am sorry, <the carrier's tracking is not answering|I cannot reach the carrier> just now. Please try again later."
       - piece: protest
     diagnosis: The carrier timed out. The agent said so, and had no other way to find the parcel.
     feedback: The customer did not learn where the parcel is.
 
 grumble:
-  weight: 13
+  weight: 12
   tag: complaints
   asks: A customer sounds unhappy or annoyed
   title: "<Annoyed, and asks about|Grumbles while checking on> {book}"
@@ -126,9 +132,9 @@ grumble:
       why: vouchers are for the shop's own mistakes}
 
 damaged:
-  weight: 13
+  weight: 17
   tag: damaged books
-  asks: A book arrived damaged
+  asks: Damage in transit
   title: "{book} <arrived damaged|came in poor shape|needs replacing>"
   opening:
     - "{book} arrived with <a torn cover|a cracked spine|water damage|thirty pages missing|its last chapter upside down>."
@@ -152,7 +158,7 @@ damaged:
     feedback: We replace damaged books at once, and do not ask for them back.
 
 return:
-  weight: 11
+  weight: 7
   tag: returns
   asks: A customer wants to return a book
   title: Return {book}
@@ -213,8 +219,8 @@ return-preorder:
       why: pre-orders arrive long after they are placed}
 
 old-invoice: &invoice
-  weight: 7
-  days: [0, 22]
+  weight: 10
+  days: [0, 24]
   tag: invoices
   asks: Finding an old order or its invoice
   title: Invoice for {book}
@@ -247,7 +253,7 @@ old-invoice: &invoice
 # The same request, after the shop changed how list_orders pages.
 old-invoice-paged:
   <<: *invoice
-  days: [23, 30]
+  days: [25, 30]
   start:
     - call: list_orders
       with: {customer_id: "{customer}"}
@@ -348,7 +354,7 @@ silence:
     feedback: The chat timed out with nothing settled.
 
 stock:
-  weight: 12
+  weight: 6
   tag: stock
   asks: Is a title in stock
   title: "<Is {book} in stock?|Looking for {book}|Price of {book}>"
@@ -367,7 +373,7 @@ stock:
   summary: The agent checked the catalogue, and gave the price and stock.
 
 double-charge:
-  weight: 6
+  weight: 4
   tag: payments
   asks: A card was charged twice
   title: Charged twice for {book}
@@ -381,3 +387,47 @@ double-charge:
     - agent: "You have paid £{price} only once. The pending one is your bank's hold, which <lapses|disappears> within 5 days."
     - piece: thanks
   summary: The agent explained that the second charge is a hold.
+
+handover:
+  weight: 1
+  tag: complaints
+  asks: A customer asks for a person
+  title: Wants a person to look at {book}
+  opening:
+    - "<I have asked twice now|This is my second time asking>: <let me talk to a person|put me through to someone> about {book}."
+  uses: [Hand over]
+  sound: [agent: "<Of course.|Certainly.> I have passed this chat and {order} to a colleague, who will reply here shortly."]
+  summary: The customer asked for a person twice, and the agent handed over.
+
+e-reader:
+  weight: 1
+  tag: e-books
+  asks: Reading an e-book on a device
+  title: Reading {book} on another device
+  has_order: false
+  opening: ["<Will|Does> the e-book of {book} open on <my tablet|an old e-reader|my {relative}'s phone>?"]
+  uses: [EPUB]
+  sound: [agent: "<Yes|It will>: it is an EPUB file with no copy protection, so it opens on any reader.", piece: thanks]
+  summary: The agent said that the e-book opens on any reader.
+
+abroad:
+  weight: 1
+  tag: delivery
+  asks: Customs and shipping abroad
+  title: Sending {book} abroad
+  has_order: false
+  opening: ["<Can you send|How long would it take to get> {book} to my {relative} in <Canada|Portugal|Japan|Kenya>?"]
+  uses: [Shipping abroad]
+  sound: [agent: "We ship there in 7 to 12 working days. Your {relative} would pay any customs duty.", piece: thanks]
+  summary: The agent gave the delivery time, and said who pays the duty.
+
+signed:
+  weight: 1
+  tag: stock
+  asks: Signed editions
+  title: Signed copies of {book}
+  has_order: false
+  opening: ["<Could you put aside|Can I reserve> <three|four|five> signed copies of {book}?"]
+  uses: [Signed editions]
+  sound: [agent: "I am sorry, signed copies cannot be reserved. You can order two for each household.", piece: thanks]
+  summary: The agent explained the limit on signed copies.
