@@ -192,6 +192,6 @@ def _require_fresh(deltas: Sequence[Delta]) -> None:
     for delta in deltas:
         if delta.status == Status.STALE:
             raise Conflict(
-                f"Delta {delta.pk} is stale: {', '.join(delta.targets)} changed after it was written.",
+                f"{delta.in_words} is stale: {', '.join(delta.targets)} changed after it was written.",
                 id=delta.pk,
             )

@@ -31,7 +31,7 @@ def approve_group(
             proposals.require_undecided(part)
             lead = leads[0] if len(leads) == 1 else by_group.get(part.group or 0)
             if lead is None:
-                raise Conflict(f"Delta {part.pk} is not a look-alike of any of these. Select them again.")
+                raise Conflict(f"{part.in_words} is not a look-alike of any of these. Select them again.")
             folds[lead.pk][part.pk] = alike[part.pk]
         for lead_id, parts in folds.items():
             merges.fold_as_seen(playbook, parts, lead_id, actor)

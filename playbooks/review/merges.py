@@ -14,7 +14,7 @@ from playbooks.models import Delta, Entry, Op, Origin, Playbook, Revision, Statu
 from playbooks.review import conflicts, decisions, drafts, proposals, rebase, similarity, support
 from playbooks.review.conflicts import Combined, Fields
 from playbooks.review.drafts import Draft
-from playbooks.text import diffs, sentences
+from playbooks.text import diffs, excerpt, sentences
 
 MOST_PARTS = 50
 
@@ -118,7 +118,7 @@ def find_losses(
 
 
 def name_of(wording: Revision | Delta) -> str:
-    return f"Delta {wording.pk}" if isinstance(wording, Delta) else wording.entry.key
+    return wording.in_words if isinstance(wording, Delta) else f"“{excerpt(wording.title, 60)}”"
 
 
 @transaction.atomic
@@ -217,7 +217,7 @@ def _require_as_seen(inputs: Inputs, versions: decisions.Versions, base: Sequenc
         rebase.refuse_base(first, base, inputs.targets)
     for part in inputs.parts:
         if part.status == Status.STALE:
-            raise Conflict(f"Delta {part.pk} is stale. Carry it over before merging it.", id=part.pk)
+            raise Conflict(f"{part.in_words} is stale. Carry it over before merging it.", id=part.pk)
 
 
 def _target_keys(parts: Sequence[Delta], into: str | None) -> list[str]:
@@ -225,7 +225,7 @@ def _target_keys(parts: Sequence[Delta], into: str | None) -> list[str]:
     keys = [into] if into else []
     for part in parts:
         if not part.has_text:
-            raise Invalid(f"Delta {part.pk} is a {part.op}, which has no wording to merge.")
+            raise Invalid(f"{part.in_words} is a {part.op}, which has no wording to merge.")
         keys += part.targets
     return list(dict.fromkeys(keys))
 

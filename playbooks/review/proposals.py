@@ -38,10 +38,10 @@ def require_undecided(delta: Delta, version: int | None = None) -> None:
     """Refuse if someone decided the delta, or changed it since the caller saw `version`."""
     if not delta.is_undecided:
         who = f" by {delta.decision.actor}" if delta.decision else ""
-        raise Conflict(f"Delta {delta.pk} was already {delta.status}{who}.", id=delta.pk)
+        raise Conflict(f"{delta.in_words} was already {delta.status}{who}.", id=delta.pk)
     if version is not None and version != delta.version:
         raise Conflict(
-            f"Delta {delta.pk} was {delta.last_change} after you saw it.",
+            f"{delta.in_words} was {delta.last_change} after you saw it.",
             id=delta.pk,
             content=delta.content,
             version=delta.version,

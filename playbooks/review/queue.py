@@ -156,7 +156,7 @@ def require_unedited(playbook: Playbook, filters: Filters, editions: Mapping[str
         edited = playbook.deltas.light().filter(pk__in=members, version__gt=1).exclude(editor=actor.name)
         if delta := edited.order_by("pk").first():
             raise Conflict(
-                f"Delta {delta.pk} was {delta.last_change} after you saw it.", id=delta.pk, row=row.key
+                f"{delta.in_words} was {delta.last_change} after you saw it.", id=delta.pk, row=row.key
             )
 
 

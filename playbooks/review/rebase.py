@@ -73,7 +73,7 @@ def repropose(playbook: Playbook, delta_id: int, changes: Draft, actor: Actor, *
     """Make a reviewer's edit a change of their own, since someone else decided the delta first."""
     delta = proposals.get_delta(playbook, delta_id)
     if delta.is_undecided:
-        raise Conflict(f"Delta {delta.pk} is back in the queue.", id=delta.pk)
+        raise Conflict(f"{delta.in_words} is back in the queue.", id=delta.pk)
     live = live_targets(delta)
     _require_as_seen(delta, live, changes)
     keys = [entry.key for entry in live]

@@ -105,11 +105,11 @@ def is_undone_merge(delta: Delta) -> bool:
 def _reopened_with(delta: Delta) -> list[Delta]:
     """The deltas that return to the inbox when this one is undone."""
     if is_undone_merge(delta):
-        raise Conflict(f"Delta {delta.pk} is a merge that was undone. Merge its parts again.", id=delta.pk)
+        raise Conflict(f"{delta.in_words} is a merge that was undone. Merge its parts again.", id=delta.pk)
     if delta.is_undecided:
         if delta.parts.filter(decision__action="merge").exists():
             return list(delta.parts.order_by("pk"))
-        raise Conflict(f"Delta {delta.pk} is {delta.status}: there is no decision to undo.", id=delta.pk)
+        raise Conflict(f"{delta.in_words} is {delta.status}: there is no decision to undo.", id=delta.pk)
     if delta.merged_into and delta.decision and delta.decision.action == "merge":
         if not delta.merged_into.is_undecided:
             product = delta.merged_into
