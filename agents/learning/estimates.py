@@ -3,8 +3,9 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
-from django.db.models import Avg, Func, IntegerField, Q, TextField
+from django.db.models import Avg, Count, Func, IntegerField, Q, TextField
 from django.db.models.functions import Cast
 
 from agents import llm
@@ -64,15 +65,7 @@ def estimate(playbook: Playbook, run_ids: Sequence[int], *, may_reflect: bool = 
                 "A run that no batch answers costs full price."
             )
     reflections, how = _reflections(playbook, run_ids) if may_reflect else (0, "None is reflected on.")
-    for role in ("reflector", "curator"):
-        model = llm.parse_model(llm.spec_for(playbook, role))
-        usage = _usual_call(playbook, role, model)
-        if role == "reflector":
-            instructions = model.profile.assumed_for_runs[role].input_tokens
-            room = model.profile.reflector_tokens - instructions
-            usage = Usage(instructions + _mean_size(run_ids, room), usage.output_tokens)
-        cost = cost_of(model, usage)
-        parts.append(Part(str(model), reflections, usage, None if cost is None else float(cost)))
+    parts += [_learning(playbook, role, run_ids, reflections) for role in ("reflector", "curator")]
     used = [part for part in parts if part.calls]
     is_priced = all(part.price is not None for part in used)
     return Estimate(
@@ -82,6 +75,31 @@ def estimate(playbook: Playbook, run_ids: Sequence[int], *, may_reflect: bool = 
         models=" and ".join(dict.fromkeys(part.model for part in used or parts)),
         plan="" if playbook.reflects_on_all else " ".join([*plan, how]),
     )
+
+
+def price_readings(playbook: Playbook, since: datetime) -> dict[str, Part]:
+    """By role, the calls that it would take to make a period's screenings, reflections and fixes."""
+    runs = playbook.runs.filter(started_at__gte=since)
+    run_ids = list(runs.values_list("pk", flat=True))
+    read = runs.aggregate(screened=Count("screening"), reflected=Count("reflection"))
+    fixes = playbook.deltas.filter(created_at__gte=since, support__gt=0).count()
+    parts = {
+        "screen": _screening(playbook, run_ids, read["screened"], is_batched=False),
+        "reflector": _learning(playbook, "reflector", run_ids, read["reflected"]),
+        "curator": _learning(playbook, "curator", run_ids, fixes),
+    }
+    return {role: part for role, part in parts.items() if part.calls}
+
+
+def _learning(playbook: Playbook, role: str, run_ids: Sequence[int], calls: int) -> Part:
+    model = llm.parse_model(llm.spec_for(playbook, role))
+    usage = _usual_call(playbook, role, model)
+    if role == "reflector":
+        instructions = model.profile.assumed_for_runs[role].input_tokens
+        room = model.profile.reflector_tokens - instructions
+        usage = Usage(instructions + _mean_size(run_ids, room), usage.output_tokens)
+    cost = cost_of(model, usage)
+    return Part(str(model), calls, usage, None if cost is None else float(cost))
 
 
 def _screening(playbook: Playbook, run_ids: Sequence[int], calls: int, is_batched: bool) -> Part:

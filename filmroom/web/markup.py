@@ -61,6 +61,12 @@ def headline(subject: Delta | Entry | Revision, length: int = 80) -> str:
     return excerpt(next(iter(sentences.split(first)), ""), length).removesuffix(".") or str(subject)
 
 
+def subtitle(entry: Entry) -> str:
+    """What its headline leaves out: its words if the headline is a summary, and otherwise its section."""
+    wording = entry.current
+    return excerpt(wording.content, 100) if wording.summary else wording.section
+
+
 def _paragraphs(text: str) -> list[str]:
     found = (
         "".join(" " if part.type.endswith("break") else part.content for part in block.children or [block])

@@ -44,12 +44,12 @@ def _list_stops(playbook: Playbook) -> list[Stop]:
         Stop(
             "Review a fix",
             url("inbox", playbook, delta=fix.pk),
-            "Read the fix for pre-orders and its evidence, then approve. That reaches staging only.",
+            "Read the fix for pre-orders, and approve it. Customers do not get it yet.",
             is_done=not fix.is_undecided,
         ),
     ]
     if replay := fix.replays.order_by("pk").first():
-        hint = "The agent's step at each mistake, with and without the fix, and at similar successes."
+        hint = "Past conversations, tried again with and without the fix: does it mend them, or break any?"
         stops.append(Stop("Its replay", url("replay", playbook, replay.pk), hint))
     stops.append(
         Stop(
@@ -60,7 +60,7 @@ def _list_stops(playbook: Playbook) -> list[Stop]:
         )
     )
     if measured := playbook.problems.exclude(confirmed_by=None).first():
-        hint = "No conversation has met your fix yet, so here is an earlier one, which a canary measured."
+        hint = "No customer has met your fix yet. This earlier one was measured on half of the conversations."
         stops.append(Stop("What it changed", url("problem", playbook, measured.pk), hint))
     return stops
 

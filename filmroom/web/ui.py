@@ -33,6 +33,7 @@ TONES = {
 SPEAKERS = {"system": "Instructions", "user": "User", "assistant": "Agent", "tool": "Tool"}
 # "Failed" would be taken for the run's outcome.
 REFLECTION_STATES = {"queued": "waiting", "reflecting": "under way", "reflected": "done", "failed": "error"}
+PROBLEM_STATES = {"fixing": "fix in review", "returned": "came back"}
 
 register.filter("speaker", lambda role: SPEAKERS.get(role, role))
 register.filter("reflection_state", lambda status: REFLECTION_STATES.get(status, status))
@@ -44,7 +45,8 @@ register.filter("headline", markup.headline)
 register.filter("plural", lambda count, noun: text.plural(count or 0, *noun.split(",")))
 register.filter("words", lambda name: name.replace("_", " "))
 register.filter("without_when", lambda said: re.sub(r"(?i)^when\s+", "", said))
-register.filter("problem_status", lambda status: "fix in review" if status == "fixing" else status)
+register.filter("without_keys", lambda said: re.sub(r"^(Added|Revised|Merged|Removed) .+?: ", r"\1: ", said))
+register.filter("problem_status", lambda status: PROBLEM_STATES.get(status, status))
 register.filter("as_percent", lambda share: f"{round(share * 100, 1):g}%")
 register.filter("as_points", lambda share: f"{share * 100:+.1f}".replace("-", "−"))
 register.filter("money", charts.dollars)

@@ -21,6 +21,7 @@ from filmroom.web.repeats import once
 from playbooks import audit
 from playbooks.actors import Actor
 from playbooks.errors import Conflict, Invalid, TooMany
+from playbooks.models import Playbook
 
 KNOWN_BROWSER = "known_browser"
 KNOWN_FOR = timedelta(days=365)
@@ -87,9 +88,17 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
         context |= {"username": sent["username"], "error": error}
         return render(request, "accounts/join.html", context, status=error.status)
     auth.login(request, user, backend="django.contrib.auth.backends.ModelBackend")
-    response = done(request, "/")
+    response = done(request, _first_page(invitation.playbook))
     _remember_browser(response, user.username)
     return response
+
+
+def _first_page(invited_to: Playbook | None) -> str:
+    """Where a site has nothing but the sample, a newcomer starts at its overview."""
+    playbooks = list(Playbook.objects.filter(parent=None)[:2])
+    if invited_to is None and len(playbooks) == 1 and playbooks[0].is_sample:
+        return url("playbook", playbooks[0])
+    return "/"
 
 
 def _remember_browser(response: HttpResponse, username: str) -> None:

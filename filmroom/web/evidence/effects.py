@@ -9,12 +9,12 @@ from django.shortcuts import render
 
 from filmroom.web import charts
 from filmroom.web.evidence.forms import EFFECT_TONES, EffectsForm
-from filmroom.web.markup import headline
+from filmroom.web.markup import headline, subtitle
 from filmroom.web.pages import paged, playbook_page, url
 from playbooks.actors import Actor
 from playbooks.models import Entry, Playbook
 
-AXIS = charts.Axis("Points of success that serving it adds", charts.points)
+AXIS = charts.Axis("More successes in 100 runs, with it", charts.points)
 SHOWN = 10
 
 
@@ -50,7 +50,7 @@ def plot(playbook: Playbook, entries: Iterable[Entry]) -> str:
             note=_note(entry),
             tone=EFFECT_TONES[entry.effect_verdict],
             url=url("entry", playbook, entry.key),
-            about=entry.key,
+            about=subtitle(entry),
         )
         for entry in entries
     ]
@@ -59,8 +59,8 @@ def plot(playbook: Playbook, entries: Iterable[Entry]) -> str:
 
 def _note(entry: Entry) -> str:
     effect = entry.effect
-    note = f"{entry.effect_verdict.capitalize()}: {effect['served_runs']:,} served, "
-    note += f"{effect['withheld_runs']:,} withheld"
+    note = f"{entry.effect_verdict.capitalize()}: {effect['served_runs']:,} runs with it, "
+    note += f"{effect['withheld_runs']:,} without"
     if effect.get("runs_needed"):
         note += f"; needs about {effect['runs_needed']:,} more"
     return note

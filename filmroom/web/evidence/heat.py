@@ -8,7 +8,7 @@ from django.shortcuts import render
 
 from filmroom.web import charts
 from filmroom.web.evidence.forms import MEASURES, ORDERS, HeatMapForm
-from filmroom.web.markup import headline
+from filmroom.web.markup import headline, subtitle
 from filmroom.web.pages import paged, playbook_page, url
 from playbooks.actors import Actor
 from playbooks.insight import groups, rankings, summary
@@ -56,7 +56,7 @@ def draw(request: HttpRequest, playbook: Playbook, usage: UsageSummary, rows: in
             for key, label, _ in figures.groups
         ]
         lines.append(
-            charts.HeatRow(headline(entry, 100), cells, entry.key, url("entry", playbook, entry.key))
+            charts.HeatRow(headline(entry, 100), cells, subtitle(entry), url("entry", playbook, entry.key))
         )
     return {
         "map": charts.heat_map("Which entries helped which tasks", columns, lines, corner="Entry"),

@@ -40,8 +40,9 @@ def home(request: HttpRequest, access: Access) -> HttpResponse:
         }
         for playbook in playbooks
     ]
-    # The site needs no model of its own if every playbook here names one.
-    lacking = not playbooks or any(llm.what_is_missing(playbook) for playbook in playbooks)
+    # The site needs no model of its own if every playbook here names one. The sample needs none.
+    learning = [playbook for playbook in playbooks if not playbook.is_sample or playbook.pk in runs]
+    lacking = not playbooks or any(llm.what_is_missing(playbook) for playbook in learning)
     context = {
         "cards": cards,
         "why_waiting": llm.what_is_missing() if lacking else "",

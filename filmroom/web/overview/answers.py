@@ -7,6 +7,7 @@ from typing import Any
 
 from django.db.models import Count, Q
 
+from agents.learning import estimates
 from agents.llm import costs
 from filmroom.web import charts
 from filmroom.web.charts import Axis, Marker, Point, Series
@@ -95,18 +96,34 @@ def last_release(playbook: Playbook) -> dict[str, Any] | None:
 def what_it_costs(playbook: Playbook, since: datetime, runs: int) -> dict[str, Any]:
     usage, spent = health.USAGE.read(playbook, since), costs.BY_ROLE.read(playbook, since)
     agent = usage.by_key.get("", Counter())
-    own: Counter[str] = sum(spent.by_key.values(), Counter())
-    roles = sorted(spent.by_key.items(), key=lambda role: (-role[1]["dollars"], -role[1]["tokens"]))
+    is_supposed = playbook.is_sample and runs > 0 and not spent.by_key
+    by_role = _suppose_spending(playbook, since) if is_supposed else spent.by_key
+    own: Counter[str] = sum(by_role.values(), Counter())
+    roles = sorted(by_role.items(), key=lambda role: (-role[1]["dollars"], -role[1]["tokens"]))
     return {
         "agent": agent,
         "agent_each": agent["dollars"] / agent["priced"] if agent["priced"] else None,
         "tokens_each": agent["tokens"] // agent["metered"] if agent["metered"] else None,
         "seconds_each": agent["time"] / agent["timed"] if agent["timed"] else None,
         "own": own,
+        "is_supposed": is_supposed,
         "own_each": own["dollars"] / runs if runs else None,
         "purposes": [(PURPOSES.get(role, role.capitalize()), sums) for role, sums in roles],
         "stored_until": usage.stored_until or spent.stored_until,
     }
+
+
+def _suppose_spending(playbook: Playbook, since: datetime) -> dict[str, Counter[str]]:
+    """The sample's readings were written beforehand. This is what asking the models for them would cost."""
+    by_role: dict[str, Counter[str]] = {}
+    for role, part in estimates.price_readings(playbook, since).items():
+        sums: dict[str, Any] = {
+            "dollars": part.calls * (part.price or 0),
+            "tokens": part.calls * (part.each.input_tokens + part.each.output_tokens),
+            "unpriced": part.calls if part.price is None else 0,
+        }
+        by_role[role] = Counter(sums)
+    return by_role
 
 
 def _verb(change: Change) -> str:
@@ -116,8 +133,10 @@ def _verb(change: Change) -> str:
 
 
 def _measures(canary: Canary) -> list[tuple[Any, Problem | None]]:
-    """Those with a verdict come first."""
+    """Those with a verdict come first. A model's verdict is left out if it repeats the verified one."""
     results = [result for result in canaries.results_of(canary) if result.verdict != "unmeasured"]
+    verified = {result.verdict for result in results if result.measure == "verified"}
+    results = [each for each in results if each.measure != "screened" or each.verdict not in verified]
     results = sorted(results, key=lambda result: ("hurts", "helps", "unclear").index(result.verdict))
     shown = results[:SHOWN_MEASURES]
     problems = Problem.objects.in_bulk([result.problem for result in shown if result.problem])
@@ -135,6 +154,8 @@ def _draw_success(playbook: Playbook, history: OutcomeHistory) -> str:
 
     verified = points([(step.start, step.successes, step.verified) for step in steps])
     judged = points([(step.start, step.claimed, step.unverified) for step in steps])
+    if is_busy and len(judged) < len(verified) / 4:  # A few stray points make no line.
+        judged = []
     markers = [
         Marker(each.created_at, f"r{each.number}", f"Release {each.number}: {excerpt(each.summary)}")
         for each in health.recent_releases(playbook)

@@ -26,6 +26,9 @@ def release(request: HttpRequest, playbook: Playbook, actor: Actor, number: int)
     release = releases.get_release(playbook, number)
     changes = release.changes.select_related("entry", "before", "after").order_by("pk")
     page = paged(request, changes)
+    reasons = reports.find_reasons(playbook, number - 1, number, [change.entry_id for change in page])
+    for change in page:
+        change.reasons = [each for each in reasons.get(change.entry_id, []) if each.problems]
     context = {
         "release": release,
         "page": page,
@@ -74,16 +77,16 @@ def take_back(request: HttpRequest, playbook: Playbook, actor: Actor, number: in
     confirm = ConfirmForm.read(request.POST).cleaned_data["confirm"]
     delta = reversals.take_back(playbook, number, key, actor, confirm=confirm)
     if delta.is_undecided:
-        waiting = f"{key} has changed since. Approve this delta to take the lesson back."
+        waiting = "The entry has changed since. Approve this proposal to take the lesson back."
         return done(request, url("inbox", playbook, delta=delta.pk), waiting)
-    said = f"Release {playbook.release} takes the lesson back, and {delta} is rejected."
+    said = f"Release {playbook.release} takes the lesson back, and its proposal is rejected."
     return done(request, url("entry", playbook, key), said)
 
 
 @playbook_page("review", post=True)
 def restore(request: HttpRequest, playbook: Playbook, actor: Actor, number: int, key: str) -> HttpResponse:
     made = reversals.restore(playbook, number, key, actor)
-    return done(request, url("entry", playbook, key), f"Release {made.number} restores {key}.")
+    return done(request, url("entry", playbook, key), f"Release {made.number} restores this entry.")
 
 
 @playbook_page()

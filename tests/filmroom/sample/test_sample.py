@@ -6,17 +6,20 @@ from django.db.models import Sum
 from django.utils import timezone
 
 from agents.gate.fields.models import Filtering
+from agents.models import ModelCall
 from agents.replays.reports import report_of
 from filmroom import sample
+from filmroom.accounts.invitations import first_admin_path
 from filmroom.sample import conversations, load_sample, script
-from playbooks import jobs
+from playbooks import catalog, jobs
+from playbooks.errors import Conflict
 from playbooks.models import Playbook
 from playbooks.problems import listing
 from playbooks.review import decisions
 from playbooks.serving import stages
 from tests.fixtures.database import row_counts
 from tests.fixtures.pages import signed_in
-from tests.fixtures.playbooks import REVIEWER, report
+from tests.fixtures.playbooks import ADMIN, REVIEWER, fresh, report
 
 WHOLE_MONTH = sample.CONVERSATIONS  # Read before a fixture shrinks it.
 P = "/playbooks/sample"
@@ -44,12 +47,17 @@ def test_the_rules_find_the_months_story_in_its_runs(db):
     assert [each.title[:20] for each in problems if each.is_fix_measured] == ["Turns customers away"]
     measured = playbook.entries.filter(effect_verdict__in=["helps", "hurts"])
     assert dict(measured.values_list("key", "effect_verdict")) == {"ref-00005": "helps", "str-00003": "hurts"}
-    assert Filtering.objects.aggregate(saved=Sum("dropped_tokens"))["saved"] > 1000
+    assert Filtering.objects.aggregate(saved=Sum("dropped_tokens"))["saved"] > 10_000
     assert playbook.release == playbook.production + 1
     replayed = {each.deltas.get().detail.get("sample"): report_of(each) for each in playbook.replays.all()}
     assert (replayed["window"].tone, replayed["lenient"].tone) == ("ok", "bad")
     assert all(each.replay.is_sample and each.replay.status == "done" for each in replayed.values())
     assert set(playbook.deltas.pending().values_list("op", flat=True)) == {"add", "revise", "merge", "remove"}
+    removed = playbook.deltas.pending().filter(op="remove").values_list("targets", flat=True)
+    assert sorted(removed) == [["pay-00017"], ["str-00003"]]  # One is never used, and the other hurts.
+    overview = signed_in("ada", "admin").get(f"{P}/").context
+    assert overview["better"]["progress"].verdict == "better"
+    assert [problem is None for _, problem in overview["last"]["measures"]].count(True) == 1
 
 
 @pytest.mark.slow
@@ -62,6 +70,22 @@ def test_too_few_runs_prove_nothing_and_no_model_is_asked_unbidden(db, model, ru
     run_jobs()
     assert set(playbook.jobs.values_list("status", flat=True)) == {"done"}
     assert model.requests == []
+
+
+@pytest.mark.slow
+def test_a_newcomer_opens_on_the_sample_which_asks_for_no_key_and_says_what_it_would_cost(db, client):
+    playbook = load_sample()
+    page = client.post(first_admin_path(), {"username": "ada", "password": "plum kettle 42"}, follow=True)
+    assert page.request["PATH_INFO"] == f"{P}/"
+    assert page.context["cost"]["own"]["dollars"] > 0
+    assert "The sample called none." in page.text
+    assert not ModelCall.objects.exists()
+    assert "No model is configured" not in client.get("/").text
+
+    ModelCall.objects.create(playbook=playbook, role="judge", cost=2)
+    assert client.get(f"{P}/").context["cost"]["own"]["dollars"] == 2
+    catalog.create_playbook("own", ADMIN)
+    assert "No model is configured" in client.get("/").text
 
 
 @pytest.mark.slow
@@ -80,6 +104,11 @@ def test_the_tour_takes_a_fix_to_production_and_the_sample_is_removed_whole(db):
 
     fix = playbook.deltas.get(detail__sample=script.TOUR_FIX)
     admin.post(f"{P}/inbox/decide/", {"action": "approve", "deltas": f"{fix.pk}:1"})
+    with pytest.raises(Conflict, match=r"^“A customer wants to return a book” .* was already approved"):
+        decisions.approve(playbook, [fix.pk], REVIEWER)
+    released = admin.get(f"{P}/releases/{fresh(playbook).release}/").text
+    assert "Revised: A customer wants to return a book" in released
+    assert "Refuses returns of pre-orders" in released
     shown = admin.get(f"{P}/rollout/").context
     admin.post(f"{P}/rollout/promote/", {"release": shown["number"], "saw": shown["state"]})
     playbook.refresh_from_db()

@@ -122,8 +122,8 @@ def test_stored_figures_rank_as_live_ones_do_and_leave_out_removed_entries(playb
     monkeypatch.setattr(summary, "LIVE_RUNS", 1)
     assert "when upkeep summed them" in words(read(web, url("evidence", playbook)))
     assert shown() == live
-    assert live[0][0].index(good.key) < live[0][0].index(bad.key)
-    assert live[0][1].index(bad.key) < live[0][1].index(good.key)
+    assert live[0][0].index("Check") < live[0][0].index("Guess")
+    assert live[0][1].index("Guess") < live[0][1].index("Check")
     assert live[1] == [idle.key]
 
 

@@ -48,7 +48,7 @@ def test_an_edit_sent_again_after_a_conflict_has_both_changes(visit, playbook, e
     shows(rui, "Both changes are combined")
     expect(rui.locator("#both-sides > div")).to_have_text(
         [
-            f"Theirs, now live as {entry.key} Refund within 7 days by card.",
+            "Theirs, now in the playbook Refund within 7 days by card.",
             "Yours, as you sent it Refund within 5 days by gift card.",
         ]
     )
@@ -153,7 +153,7 @@ def test_one_button_takes_a_lesson_back_and_one_restores_an_entry(visit, playboo
     expect(ada.locator("main")).to_contain_text("Agents no longer get this entry")
     assert live(playbook) == []
     ada.get_by_role("button", name="Restore").click()
-    expect(ada.locator("#toasts")).to_contain_text(f"Release 5 restores {entry.key}")
+    expect(ada.locator("#toasts")).to_contain_text("Release 5 restores this entry")
     assert live(playbook) == ["Refund within 5 days by card."]
 
 

@@ -101,6 +101,14 @@ def test_a_models_outcomes_are_used_only_apart_and_say_so(playbook, web):
     assert web.get(page.find("a", string="2 verified")["href"]).context["page"].paginator.count == 2
 
 
+@pytest.mark.parametrize(("judged_days", "is_drawn"), [(1, False), (4, True)])
+def test_a_stray_day_of_a_models_outcomes_is_not_drawn(playbook, web, judged_days, is_drawn):
+    for day in range(1, 9):
+        runs(playbook, 10, day, True)
+        runs(playbook, 10 if day <= judged_days else 1, day, False, "model")
+    assert ("Judged by a model" in words(read(web, url("playbook", playbook)).figure)) == is_drawn
+
+
 def test_old_traces_open_on_all_time(playbook, web):
     runs(playbook, 3, 400, False)
     assert "3 runs in all" in said(web, playbook, "period")

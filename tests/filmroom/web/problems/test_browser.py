@@ -67,7 +67,7 @@ def test_uploaded_traces_become_a_problem_that_is_fixed_and_returns(
     expect(page.locator("#fix")).to_contain_text("Approved by ada")
 
     upload(3, 4)
-    open_problem("returned", 4)
+    open_problem("came back", 4)
     expect(page.get_by_text("It has come back.")).to_be_visible()
     assert_accessible(page)
     news.schedule()
