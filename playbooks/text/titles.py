@@ -31,6 +31,7 @@ _SMALL_TALK = re.compile(
     # Russian
     r"|здравствуйте|привет|добрый|доброе|день|вечер|утро|как|дела"
 )
+_OPENING_TAG = re.compile(r"<([A-Za-z][\w-]{0,40})>(\s*\n)?")
 _HAN = re.compile("[\u3400-\u9fff]")
 _SHORT_FIRST_CLAUSE = re.compile(r"^[^.!?,。！？，、؟،\n]{1,20}[.!?,。！？，、؟،\n]+(?=\W*\w)")
 
@@ -47,12 +48,24 @@ def write_title(task: str, messages: Messages) -> str:
     requests = _requests(messages)
     first = [messages[index]["content"].strip() for index in _opening(messages)[:1]]
     if not requests or task.strip() not in ("", *first, requests[0]):
-        return excerpt(task, TITLE_CHARS)
+        return excerpt(without_wrappers(task), TITLE_CHARS)
     title = requests[0]
     for later in requests[1:]:
         if _letters(title) < ENOUGH_LETTERS and _letters(later) > _letters(title):
             title += f" · {later}"
-    return excerpt(title, TITLE_CHARS)
+    return excerpt(without_wrappers(title), TITLE_CHARS)
+
+
+def without_wrappers(text: str) -> str:
+    """Less the tags in which a prompt wraps its parts, such as <user_query>.
+
+    A tag that could be what the text is about stays: one that is never closed, or a plain name within a line.
+    """
+    bare = text
+    for name, line_end in _OPENING_TAG.findall(text[:READ_CHARS]):
+        if (line_end or not name.isalnum()) and f"</{name}>" in bare:
+            bare = bare.replace(f"<{name}>", " ").replace(f"</{name}>", " ")
+    return bare if bare.strip() else text
 
 
 def _opening(messages: Messages) -> list[int]:

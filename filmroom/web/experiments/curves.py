@@ -31,7 +31,7 @@ def charts_of(summary: dict[str, Any]) -> dict[str, str]:
     return {
         "learning": charts.lines(
             "Learning curve",
-            [*learning, charts.Series("ACE on val", val, style="dots")],
+            [*learning, charts.Series("On the validation tasks", val, style="dots")],
             x=TASKS,
             y=charts.Axis(f"Right at first try, of the last {window}", charts.percent, low=0, high=1),
         ),

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db.models.functions import Right
+from django.db.models.functions import Left
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django_htmx.http import HttpResponseClientRefresh
@@ -12,6 +12,7 @@ from agents.experiments.models import Attempt, Experiment, Mode, Task
 from agents.experiments.options import parse_options
 from filmroom.web.experiments.curves import charts_of
 from filmroom.web.experiments.forms import ActionForm, ResultsForm
+from filmroom.web.experiments.titles import READ_CHARACTERS, titles_of
 from filmroom.web.pages import done, is_partial, paged, playbook_page, url
 from playbooks.actors import Actor
 from playbooks.errors import Invalid, NotFound
@@ -61,12 +62,18 @@ def _tasks(request: HttpRequest, experiment: Experiment, kind: str) -> dict[str,
     arm = experiment.arms.filter(kind=kind).first() or experiment.arms.get(kind="result")
     page = paged(request, results.compared(experiment, arm.kind), 25)
     ids = [pair["task"] for pair in page]
-    # The end of a task is what tells it from the others in its set.
-    tasks = Task.objects.only("target").annotate(ending=Right("input", 161)).in_bulk(ids)
+    tasks = Task.objects.only("target").annotate(start=Left("input", READ_CHARACTERS)).in_bulk(ids)
+    titles = dict(zip(tasks, titles_of([task.start for task in tasks.values()]), strict=True))
     given = Attempt.objects.filter(arm__experiment=experiment, phase="test", round=0, task__in=ids)
     said = {(kind, pk): answer for kind, pk, answer in given.values_list("arm__kind", "task", "answer")}
     rows = [
-        {**pair, "task": tasks[pk], "before": said["baseline", pk], "after": said[arm.kind, pk]}
+        pair
+        | {
+            "task": tasks[pk],
+            "title": titles[pk],
+            "before": said["baseline", pk],
+            "after": said[arm.kind, pk],
+        }
         for pk, pair in zip(ids, page, strict=True)
     ]
     failed_attempts = Attempt.objects.filter(arm__experiment=experiment).exclude(error="", learning_error="")

@@ -4,7 +4,7 @@ from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from agents.experiments import endpoints, lifecycle, results
+from agents.experiments import endpoints, lifecycle
 from agents.experiments.models import Arm, Endpoint, Experiment, Mode
 from agents.experiments.tasks import task_sets
 from agents.locks import wait_for_lock
@@ -28,10 +28,7 @@ def experiment_list(request: HttpRequest, playbook: Playbook, actor: Actor) -> H
         right=Count("attempts", filter=tested & Q(attempts__success=True)),
     )
     found = {(arm.experiment_id, arm.kind): arm for arm in arms}
-    rows = [
-        (one, results.feedback_kind(one), [found[one.pk, "baseline"], found[one.pk, "result"]])
-        for one in page
-    ]
+    rows = [(one, [found[one.pk, "baseline"], found[one.pk, "result"]]) for one in page]
     context = {
         "page": page,
         "rows": rows,

@@ -5,7 +5,7 @@ from collections import Counter
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from agents.experiments.models import Split, TaskSet
+from agents.experiments.models import Split, Task, TaskSet
 from agents.experiments.tasks import task_sets
 from agents.experiments.tasks.graders import GRADERS, Grader
 from agents.experiments.tasks.task_files import TaskFile, read_tasks
@@ -17,12 +17,15 @@ from filmroom.web.experiments.forms import (
     TasksForm,
     TaskVersionForm,
 )
+from filmroom.web.experiments.titles import titles_of
 from filmroom.web.forms import PageForm
 from filmroom.web.pages import access_of, done, paged, playbook_page, url
 from playbooks.actors import Actor
 from playbooks.errors import NotFound
 from playbooks.limits import clean
 from playbooks.models import Playbook
+
+PREVIEWED = 5  # Tasks shown before a file is added.
 
 
 @playbook_page(tab="experiments")
@@ -42,14 +45,20 @@ def detail(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int) -> H
     task_set = _get(playbook, pk)
     split = SplitForm.read(request.GET).cleaned_data["split"]
     tasks = task_set.tasks.current().only("task_set", "first_version", "split", "input", "target").in_order()
+    page = paged(request, tasks.filter(split=split) if split else tasks)
     context = {
         "task_set": task_set,
-        "page": paged(request, tasks.filter(split=split) if split else tasks),
+        "page": page,
+        "tasks": _titled(list(page)),
         "splits": [(name, getattr(task_set, name)) for name in Split.values],
         "split": split,
         "may_edit": actor.can("review") and (task_set.playbook_id or access_of(request).is_site_admin),
     }
     return render(request, "experiments/task_set.html", context)
+
+
+def _titled(tasks: list[Task]) -> list[tuple[Task, str]]:
+    return list(zip(tasks, titles_of([task.input for task in tasks]), strict=True))
 
 
 def _preview_or_add(
@@ -60,6 +69,7 @@ def _preview_or_add(
         splits = Counter(task.split for task in found.tasks).items()
         plan = task_sets.plan_tasks(playbook, sent["name"], found.tasks, grader)
         context = {"found": found, "grader": grader, "splits": splits, "plan": plan}
+        context["tasks"] = _titled(found.tasks[:PREVIEWED])
         return render(request, "experiments/task_preview.html", context)
     added = task_sets.add_tasks(
         playbook,

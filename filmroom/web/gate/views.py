@@ -17,10 +17,11 @@ from filmroom.web import charts, versions
 from filmroom.web.charts import Axis, Marker, Point, Series
 from filmroom.web.forms import Form
 from filmroom.web.gate.forms import PERIODS, PeriodForm, SettingsForm, ThresholdForm
+from filmroom.web.markup import headline
 from filmroom.web.pages import done, playbook_page, url
 from playbooks.actors import Actor
 from playbooks.errors import NotFound
-from playbooks.models import Context, Playbook, Run
+from playbooks.models import Context, Entry, Playbook, Run
 from playbooks.serving import candidates, snapshots
 from playbooks.serving.selection import SelectionRequest
 from playbooks.text import plural
@@ -49,6 +50,7 @@ def overview(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResp
         "shown": SettingsForm.shown(chosen),
         "profile": profile,
         "ledger": ledger,
+        "has_costs": any(line.lost_cache or line.misses or line.scorer_cost for line in ledger.mechanisms),
         "tools": ledger.tools[:SHOWN_TOOLS],
         "plan": modes.choose_mode(usual, chosen, profile),
         "missed": [(entries[pk], count) for pk, count in missed.items()],
@@ -105,15 +107,25 @@ def run_panel(run: Run) -> dict[str, Any] | None:
     if not run.context or "candidates" not in run.context.detail:
         return None
     fetched = run.context.fetches.order_by("pk").values_list("entry__key", flat=True)
-    return {**explain(run.context), "fetched": list(fetched[: candidates.MOST])}
+    keys = list(fetched[: candidates.MOST])
+    return {**explain(run.context), "fetched": list(_titles(run.context, keys).items())}
 
 
 def explain(context: Context) -> dict[str, Any]:
     """For `gate/candidates.html`."""
     rows = candidates.of_context(context)
+    titles = _titles(context, [row["key"] for row in rows])
+    rows = [row | {"title": titles[row["key"]]} for row in rows]
     # Withheld entries are shown with the likeliest few, since a reader would wonder why they were left out.
     first = [row for place, row in enumerate(rows) if place < 8 or row["code"] == "withheld"]
     return {"gate": context.detail, "first": first, "rest": [row for row in rows if row not in first]}
+
+
+def _titles(context: Context, keys: list[str]) -> dict[str, str]:
+    """These entries' headlines, by key."""
+    entries = Entry.objects.worded().filter(playbook=context.playbook_id, key__in=keys)
+    found = {entry.key: headline(entry) for entry in entries}
+    return {key: found.get(key, key) for key in keys}
 
 
 def _trade_off(

@@ -11,6 +11,8 @@ from agents.learning import estimates
 from agents.learning.screening import backfill, jev
 from filmroom.web.labels.forms import ANSWERS, AnswerForm, EarlierForm, UndoForm
 from filmroom.web.pages import done, playbook_page, url
+from filmroom.web.runs import conversation
+from filmroom.web.runs.forms import PlaceForm
 from playbooks.actors import Actor
 from playbooks.models import Playbook, Transcript
 from playbooks.runs import backlog, labels, record
@@ -22,9 +24,13 @@ def queue(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpRespons
     """The run's title and outcome may be the screen's, so the page shows its messages alone."""
     run = labels.next_run(playbook, actor)
     own = labels.labels_by(playbook, actor)
+    transcript = Transcript.objects.defer("search").filter(run=run).first() if run else None
+    line = PlaceForm.read(request.GET).cleaned_data["line"] or 0
     context = {
         "run": run,
-        "transcript": Transcript.objects.defer("search").filter(run=run).first() if run else None,
+        "conversation": conversation.context(run, transcript.messages, None, line)
+        if run and transcript
+        else None,
         "last": own.first(),
         "answered": own.exclude(success=None).count(),
         "agreement": labels.agreement(playbook),

@@ -30,9 +30,12 @@ class Step:
     turn: dict[str, Any] = field(default_factory=dict)  # The turn that starts here, if one does.
 
 
-def context(run: Run, messages: Sequence[Message], found: dict[str, Any], line: int) -> dict[str, Any]:
-    """For runs/conversation.html: the page that holds this line. `found` is what `in_run` gives."""
-    marks = {at: said for at, said in _marks(run, found).items() if at < len(messages)}
+def context(run: Run, messages: Sequence[Message], found: dict[str, Any] | None, line: int) -> dict[str, Any]:
+    """For runs/conversation.html: the page that holds this line.
+
+    `found` is what `in_run` gives. Without it nothing is marked, so no model's opinion shows.
+    """
+    marks = {at: said for at, said in _marks(run, found).items() if at < len(messages)} if found else {}
     steps = _fold(messages, marks)
     _note_turns(run, steps)
     pages = _split(steps)

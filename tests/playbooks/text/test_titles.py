@@ -70,3 +70,17 @@ def test_a_short_request_is_kept(turns, title):
 def test_a_stated_task_is_the_title_on_one_line():
     title = write_title("Ticket 7:\n" + "late " * 100, chat("Hi", "Hello!", "My parcel never arrived"))
     assert (title[:19], title[-1], len(title)) == ("Ticket 7: late late", "…", 200)
+
+
+@pytest.mark.parametrize(
+    ("said", "title"),
+    [
+        ("<user_query>Cancel my order</user_query>", "Cancel my order"),
+        ("<ticket>\nCancel my order\n</ticket>\nBe brief.", "Cancel my order Be brief."),
+        ("Why is <b>this</b> bold?", "Why is <b>this</b> bold?"),
+        ("The mail says Dear <first_name>", "The mail says Dear <first_name>"),
+        ("<user_query></user_query>", "<user_query></user_query>"),
+    ],
+)
+def test_a_title_loses_only_the_tags_that_wrap_it(said, title):
+    assert write_title("", chat(said)) == write_title(said, []) == title

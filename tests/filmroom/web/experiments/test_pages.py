@@ -32,6 +32,7 @@ def test_from_a_file_to_the_inbox(playbook, model, visit, run_jobs):
     assert_accessible(page)
     page.get_by_role("button", name="Add 6 tasks").click()
     page.get_by_role("link", name="New experiment").click()
+    page.get_by_text("More settings").click()
     page.get_by_label("Whole-playbook rewrite").check()
     assert_accessible(page)
     page.get_by_role("button", name="Estimate the cost").click()
@@ -40,6 +41,9 @@ def test_from_a_file_to_the_inbox(playbook, model, visit, run_jobs):
     expect(page.get_by_role("button", name="Cancel")).to_be_visible()
     run_jobs("experiment")
     expect(page.locator("#tasks")).to_contain_text("<b>Worried about my parcel")
+    expect(page.locator("#verdict")).to_contain_text(
+        "No clear difference It got 3 of 3 tasks right with what it learned, and 0 with no playbook."
+    )
     assert_accessible(page)
     page.get_by_role("button", name="Send to review").click()
     page.wait_for_url("**/inbox/**")

@@ -1,3 +1,6 @@
+import re
+from html import unescape
+
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
@@ -5,6 +8,7 @@ from playwright.sync_api import expect
 
 from agents.gate import config, fetches
 from agents.gate.training import train
+from filmroom.web.markup import headline
 from tests.fixtures.pages import assert_accessible, signed_in
 from tests.fixtures.playbooks import ADMIN, AGENT, report
 from tests.fixtures.shop import PARCELS, given
@@ -66,6 +70,9 @@ def test_a_run_shows_probabilities_reasons_and_misses(web, playbook, shop):
     assert all(
         told in page for told in ("Cleared the threshold", "Below the threshold", "Missed, and fetched")
     )
+    panel = page.partition('id="gate"')[2].partition("</section>")[0]
+    named = re.findall(r'/entries/([\w-]+)/">([^<]+)</a>', panel)
+    assert named and all(unescape(said) == headline(playbook.entries.get(key=key)) for key, said in named)
 
 
 def test_the_slider_previews_a_threshold_and_then_sets_it(visit, playbook, shop):

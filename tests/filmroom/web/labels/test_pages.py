@@ -37,6 +37,15 @@ def test_the_page_is_the_same_whatever_the_screen_said(web, playbook):
     assert "Refund &lt;b&gt;order 7" in before
 
 
+def test_a_long_run_is_labelled_a_page_at_a_time(web, playbook):
+    said = [{"role": ("user", "assistant")[line % 2], "content": f"Line {line}."} for line in range(250)]
+    report(playbook, messages=said, reflect=False)
+    first, second = web.get(QUEUE).text, web.get(f"{QUEUE}?line=200").text
+    assert ("Line 199." in first, "Line 200." in first, "Show later messages" in first) == (True, False, True)
+    assert ("Line 199." in second, "Line 249." in second) == (False, True)
+    assert 'name="lines"' not in first
+
+
 def test_the_screens_page_prices_earlier_runs_and_queues_them_once(web, playbook, model, run_jobs):
     runs = [report(playbook, reflect=False) for _ in range(2)]
     assert web.post(f"{SCREEN}earlier/", {"through": runs[1].pk}).status_code == 409

@@ -65,7 +65,10 @@ def test_a_delta_goes_through_replay_staging_a_halted_canary_and_a_promoted_one(
     page.keyboard.press("t")
     expect(page.locator("#replay progress")).to_be_visible()
     run_jobs(*JOBS)
-    page.get_by_role("link", name="Fixed 1 of 1 · broke 0 of 1 · $").click()
+    page.get_by_role("link", name="Fixed 1 of 1 · broke 0 of 1").click()
+    expect(page.get_by_role("region", name="Result")).to_contain_text(
+        re.compile(r"Mistakes fixed\s*1 of 1\s*Good runs broken\s*0 of 1")
+    )
     expect(page.locator(".side-by-side").first).to_contain_text(
         re.compile("Without.*refund.*With.*look_up", re.S)
     )
