@@ -118,13 +118,18 @@ def explain(context: Context) -> dict[str, Any]:
     rows = [row | {"title": titles[row["key"]]} for row in rows]
     # Withheld entries are shown with the likeliest few, since a reader would wonder why they were left out.
     first = [row for place, row in enumerate(rows) if place < 8 or row["code"] == "withheld"]
-    return {"gate": context.detail, "first": first, "rest": [row for row in rows if row not in first]}
+    return {
+        "gate": context.detail,
+        "is_whole": any(row["code"] == "whole" for row in rows),
+        "first": first,
+        "rest": [row for row in rows if row not in first],
+    }
 
 
 def _titles(context: Context, keys: list[str]) -> dict[str, str]:
     """These entries' headlines, by key."""
     entries = Entry.objects.worded().filter(playbook=context.playbook_id, key__in=keys)
-    found = {entry.key: headline(entry) for entry in entries}
+    found = {entry.key: headline(entry, 160) for entry in entries}
     return {key: found.get(key, key) for key in keys}
 
 

@@ -42,7 +42,8 @@ def test_from_a_file_to_the_inbox(playbook, model, visit, run_jobs):
     run_jobs("experiment")
     expect(page.locator("#tasks")).to_contain_text("<b>Worried about my parcel")
     expect(page.locator("#verdict")).to_contain_text(
-        "No clear difference It got 3 of 3 tasks right with what it learned, and 0 with no playbook."
+        "got 3 of 3 tasks right with what it learned, and 0 with no playbook. "
+        "On this many tasks, that could be chance."
     )
     assert_accessible(page)
     page.get_by_role("button", name="Send to review").click()

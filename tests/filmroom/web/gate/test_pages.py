@@ -72,7 +72,9 @@ def test_a_run_shows_probabilities_reasons_and_misses(web, playbook, shop):
     )
     panel = page.partition('id="gate"')[2].partition("</section>")[0]
     named = re.findall(r'/entries/([\w-]+)/">([^<]+)</a>', panel)
-    assert named and all(unescape(said) == headline(playbook.entries.get(key=key)) for key, said in named)
+    assert named and all(
+        unescape(said) == headline(playbook.entries.get(key=key), 160) for key, said in named
+    )
 
 
 def test_the_slider_previews_a_threshold_and_then_sets_it(visit, playbook, shop):
