@@ -92,7 +92,7 @@ def test_a_run_that_was_given_many_entries_shows_the_notable_first_and_the_rest_
         for page in (1, 13)
     )
     assert [key.text for key in first("span", "key")] == [entry.key for entry in (entries[-1], *entries[:49])]
-    assert [link.text for link in last("span", "key")] == [entry.key for entry in entries[599:-1]]
+    assert [key.text for key in last("span", "key")] == [entry.key for entry in entries[599:-1]]
     assert "619 entries served and not cited" in first.text
     assert [link.text.strip() for link in first.find(class_="pager")("a")] == ["Next", "1", "2", "11", "13"]
 
