@@ -8,6 +8,7 @@ from agents.replays.models import Replay, Step
 from filmroom.sample import conversations, script
 from filmroom.sample.traffic import Episode
 from playbooks.models import Delta, Op, Problem
+from playbooks.review.proposals import versions_of
 
 Verdict = Step.Verdict
 
@@ -26,7 +27,7 @@ def replay(
     playbook = delta.playbook
     record = playbook.replays.create(
         base=playbook.release,
-        versions={str(delta.pk): delta.version},
+        versions=versions_of([delta]),
         samples=lifecycle.SAMPLES,
         cap=playbook.replay_cap,
         status=Replay.Status.RUNNING,

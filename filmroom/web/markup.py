@@ -1,6 +1,7 @@
 """Showing Markdown that nobody vouches for, and naming an entry by its own words."""
 
 import re
+import textwrap
 from collections import Counter
 from collections.abc import Sequence
 from html import unescape
@@ -56,9 +57,15 @@ def headline(subject: Delta | Entry | Revision, length: int = 80) -> str:
             return wording.key
         wording = last
     if wording.summary or wording.kind == "code":
-        return excerpt(wording.summary or wording.content, length)
+        return _cut_at_word(wording.summary or wording.content, length)
     first = next(iter(_paragraphs(wording.content[: length * 4])), wording.content)
-    return excerpt(next(iter(sentences.split(first)), ""), length).removesuffix(".") or str(subject)
+    return _cut_at_word(next(iter(sentences.split(first)), ""), length).removesuffix(".") or str(subject)
+
+
+def _cut_at_word(text: str, length: int) -> str:
+    """Unless that would lose much, as in a script without spaces."""
+    cut = textwrap.shorten(text[: length * 4], length, placeholder="…")
+    return cut if len(cut) > length * 0.75 else excerpt(text, length)
 
 
 def subtitle(entry: Entry) -> str:

@@ -19,6 +19,7 @@ from playbooks import text
 from playbooks.models import Delta, Entry, Playbook, Revision
 from playbooks.review import merges, reversals
 from playbooks.text import diffs
+from playbooks.text.gists import gist, json_object
 from playbooks.traces.messages import looks_like_error
 
 register = template.Library()
@@ -49,7 +50,7 @@ register.filter("without_keys", lambda said: re.sub(r"^(Added|Revised|Merged|Rem
 register.filter("problem_status", lambda status: PROBLEM_STATES.get(status, status))
 register.filter("as_percent", lambda share: f"{round(share * 100, 1):g}%")
 register.filter("as_points", lambda share: f"{share * 100:+.1f}".replace("-", "−"))
-register.filter("money", charts.dollars)
+register.filter("gist", gist)
 register.filter("as_query", urlencode)
 register.filter("is_error", looks_like_error)
 
@@ -113,9 +114,7 @@ def signed(value: int) -> str:
 def dollars(value: Any) -> str:
     if value is None:
         return "unknown"
-    sign = "−" if value < 0 else ""
-    size = abs(value)
-    return f"{sign}${size:.4f}" if 0 < size < 1 else f"{sign}${size:,.2f}"
+    return f"−{charts.dollars(-value)}" if value < 0 else charts.dollars(value)
 
 
 @register.filter
@@ -129,18 +128,10 @@ def pretty_json(value: Any) -> str:
 
 
 @register.filter
-def gist(value: str) -> str:
-    """The start of a call's arguments or its result on one line, without the marks of a JSON object."""
-    try:
-        data = json.loads(value)
-        if isinstance(data, dict):
-            value = ", ".join(
-                f"{name}: {each if isinstance(each, str) else json.dumps(each, ensure_ascii=False)}"
-                for name, each in data.items()
-            )
-    except (ValueError, RecursionError):
-        pass
-    return text.excerpt(value, 200)
+def json_fields(content: str) -> list[tuple[str, str]]:
+    """The fields of a message that is a JSON object of texts, as some agents' replies are."""
+    fields = json_object(content) or {}
+    return list(fields.items()) if all(isinstance(each, str) for each in fields.values()) else []
 
 
 @register.inclusion_tag("parts/diff.html")

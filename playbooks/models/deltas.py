@@ -6,7 +6,6 @@ from django.utils import timezone
 from playbooks.models.entries import Entry, Wording
 from playbooks.models.playbooks import Playbook
 from playbooks.models.releases import Release
-from playbooks.text import excerpt
 
 
 class Op(models.TextChoices):
@@ -154,7 +153,7 @@ class Delta(Wording):
     @property
     def in_words(self) -> str:
         """Names it in a refusal. The number is for callers of the API, who know it by that."""
-        return f"“{excerpt(self.title, 60)}” (#{self.pk})" if self.title else f"Delta {self.pk}"
+        return f"{self.quoted} (#{self.pk})" if self.title else f"Delta {self.pk}"
 
     @property
     def last_change(self) -> str:

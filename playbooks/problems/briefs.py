@@ -10,10 +10,12 @@ from django.db.models.functions import JSONArray
 from playbooks.models import Problem, Run, Sighting, Transcript
 from playbooks.problems import rates
 from playbooks.text import excerpt, plural
+from playbooks.text.gists import gist
 from playbooks.traces.messages import Message
 
 MOST_LINES = 3
 BRIEF_RUNS = 3
+LINE = 300  # Characters.
 
 
 @dataclass(frozen=True)
@@ -65,8 +67,8 @@ def write_brief(problem: Problem, measured: rates.Rates | None = None, link: str
 
 def _one_line(message: Message) -> str:
     calls = [
-        f"{call['function']['name']} {call['function']['arguments']}"
+        f"{call['function']['name']} {gist(call['function']['arguments'], LINE)}"
         for call in message.get("tool_calls", [])
     ]
     speaker = "agent" if message["role"] == "assistant" else message.get("name") or message["role"]
-    return f"{speaker}: {excerpt(' '.join([message['content'], *calls]), 300)}"
+    return f"{speaker}: {excerpt(' '.join([gist(message['content'], LINE), *calls]), LINE)}"

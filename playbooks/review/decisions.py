@@ -135,7 +135,7 @@ def decide(
 
 
 def name(deltas: Sequence[Delta]) -> str:
-    return f"“{excerpt(deltas[0].title, 60)}”" if len(deltas) == 1 else plural(len(deltas), "delta")
+    return deltas[0].quoted if len(deltas) == 1 else plural(len(deltas), "delta")
 
 
 def _undecided(playbook: Playbook, ids: Sequence[int], actor: Actor, versions: Versions) -> list[Delta]:

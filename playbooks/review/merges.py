@@ -14,7 +14,7 @@ from playbooks.models import Delta, Entry, Op, Origin, Playbook, Revision, Statu
 from playbooks.review import conflicts, decisions, drafts, proposals, rebase, similarity, support
 from playbooks.review.conflicts import Combined, Fields
 from playbooks.review.drafts import Draft
-from playbooks.text import diffs, excerpt, sentences
+from playbooks.text import diffs, sentences
 
 MOST_PARTS = 50
 
@@ -118,7 +118,7 @@ def find_losses(
 
 
 def name_of(wording: Revision | Delta) -> str:
-    return wording.in_words if isinstance(wording, Delta) else f"“{excerpt(wording.title, 60)}”"
+    return wording.in_words if isinstance(wording, Delta) else wording.quoted
 
 
 @transaction.atomic

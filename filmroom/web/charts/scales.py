@@ -32,6 +32,8 @@ def points(share: float) -> str:
 
 
 def dollars(amount: float) -> str:
+    if 0 < amount < 0.00005:
+        return "<$0.0001"
     return f"${amount:,.4f}" if 0 < amount < 0.01 else f"${amount:,.2f}"
 
 

@@ -40,20 +40,23 @@ def draw(request: HttpRequest, playbook: Playbook, usage: UsageSummary, rows: in
     figures = summary.with_rows(usage, entries)
     runs = url("runs", playbook)
     examples = {key: excerpt(title, 80) for key, title in groups.examples(playbook).items()}
+    rows_of = {pk: figures.row(entries[pk]) for pk in page if pk in entries}
+    # Imported runs were given no entry, and their groups would push the figures out of sight.
+    shown = [group for group in figures.groups if any(group[0] in row for row in rows_of.values())]
     columns = [
         charts.Column(
             excerpt(label, 40), plural(size, "run"), url("runs", playbook, group=key), examples.get(key, "")
         )
-        for key, label, size in figures.groups
+        for key, label, size in shown
     ]
     lines = []
-    for entry in (entries[pk] for pk in page if pk in entries):
-        row = figures.row(entry)
+    for pk, row in rows_of.items():
+        entry = entries[pk]
         cells = [
             _cell(row[key], measure, label, f"{runs}?{urlencode({'entry': entry.key, 'group': key})}")
             if key in row
             else None
-            for key, label, _ in figures.groups
+            for key, label, _ in shown
         ]
         lines.append(
             charts.HeatRow(headline(entry, 100), cells, subtitle(entry), url("entry", playbook, entry.key))
@@ -67,6 +70,7 @@ def draw(request: HttpRequest, playbook: Playbook, usage: UsageSummary, rows: in
         "measure": measure,
         "measures": MEASURES.items(),
         "hidden_groups": max(figures.group_count - summary.COLUMNS, 0),
+        "empty_groups": len(figures.groups) - len(shown),
         "waiting": next((size for key, _, size in figures.groups if key == "waiting"), 0),
     }
 

@@ -15,6 +15,7 @@ from filmroom.web.pages import playbook_page
 from filmroom.web.replays.views import show_panel
 from playbooks.actors import Actor
 from playbooks.models import Delta, Playbook, Status
+from playbooks.review.proposals import versions_of
 
 PANEL = "experiments/trial_panel.html"
 
@@ -33,7 +34,7 @@ def batch_panel(playbook: Playbook, pending: list[Delta]) -> dict[str, Any] | No
     """For the trial of exactly these deltas, as they read now."""
     if not (pending and _has_tasks(playbook)):
         return None
-    versions = {str(delta.pk): delta.version for delta in pending}
+    versions = versions_of(pending)
     return _context(playbook, playbook.experiments.filter(versions=versions).order_by("-pk").first())
 
 

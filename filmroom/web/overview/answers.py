@@ -1,7 +1,7 @@
 """What the overview says to each of its four questions. None costs more queries for more rows."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from datetime import datetime
 from typing import Any
 
@@ -28,7 +28,9 @@ PURPOSES = {
     "reflector": "Reading runs closely",
     "curator": "Writing fixes",
     "judge": "Comparing texts",
-    "generator": "Trying fixes",
+    "grouper": "Grouping problems",
+    "check": "Testing models",
+    **dict.fromkeys(("generator", "replay_with", "replay_without", "replay_judge"), "Trying fixes"),
 }
 
 
@@ -99,7 +101,9 @@ def what_it_costs(playbook: Playbook, since: datetime, runs: int) -> dict[str, A
     is_supposed = playbook.is_sample and runs > 0 and not spent.by_key
     by_role = _suppose_spending(playbook, since) if is_supposed else spent.by_key
     own: Counter[str] = sum(by_role.values(), Counter())
-    roles = sorted(by_role.items(), key=lambda role: (-role[1]["dollars"], -role[1]["tokens"]))
+    purposes: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for role, sums in by_role.items():
+        purposes[PURPOSES.get(role, role.capitalize())].update(sums)
     return {
         "agent": agent,
         "agent_each": agent["dollars"] / agent["priced"] if agent["priced"] else None,
@@ -108,7 +112,7 @@ def what_it_costs(playbook: Playbook, since: datetime, runs: int) -> dict[str, A
         "own": own,
         "is_supposed": is_supposed,
         "own_each": own["dollars"] / runs if runs else None,
-        "purposes": [(PURPOSES.get(role, role.capitalize()), sums) for role, sums in roles],
+        "purposes": sorted(purposes.items(), key=lambda each: (-each[1]["dollars"], -each[1]["tokens"])),
         "stored_until": usage.stored_until or spent.stored_until,
     }
 

@@ -7,6 +7,7 @@ from agents import llm
 from agents.replays import lifecycle, reports
 from agents.replays.models import Replay
 from playbooks.models import Delta, Playbook, Status
+from playbooks.review.proposals import versions_of
 
 PANEL = "replays/panel.html"
 ESTIMATED = 3  # More deltas than this take no more moments.
@@ -22,7 +23,7 @@ def of_batch(playbook: Playbook, pending: Sequence[Delta]) -> dict[str, Any] | N
     """For the replay of exactly these deltas, as they read now."""
     if not pending:
         return None
-    versions = {str(delta.pk): delta.version for delta in pending}
+    versions = versions_of(pending)
     return of_replay(playbook, playbook.replays.filter(versions=versions).order_by("-pk").first(), pending)
 
 

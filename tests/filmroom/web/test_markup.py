@@ -1,7 +1,9 @@
 import pytest
 from bs4 import BeautifulSoup
+from django.template.loader import render_to_string
 
 from filmroom.web.markup import LONGEST, headline, markdown, plain_text
+from filmroom.web.ui import dollars
 from playbooks.models import Delta, Entry, Revision
 
 
@@ -59,6 +61,8 @@ def test_code_keeps_every_character():
         ({"content": "- **Never** call `refund` twice. It pays twice."}, "Never call refund twice"),
         ({"content": "## Late parcels\nApologise."}, "Late parcels"),
         ({"content": "word " * 100}, "word " * 15 + "word…"),
+        ({"summary": "reservation " * 9, "content": "Ask."}, "reservation " * 5 + "reservation…"),
+        ({"content": "退" * 100}, "退" * 79 + "…"),
         ({"content": "a*b*c", "kind": "code"}, "a*b*c"),
         ({"content": "---"}, "---"),
     ],
@@ -69,3 +73,19 @@ def test_a_headline_says_what_it_is_about(fields, expected):
 
 def test_plain_text_drops_the_marks():
     assert plain_text("# Late\n- **Say**\n  sorry") == "Late Say sorry"
+
+
+def test_a_reply_in_json_is_laid_out_and_its_exact_text_is_kept():
+    sent = '{"message": "Send me:\\n\\n1. Your <b>id</b>\\n2. The date"}'
+    html = render_to_string("parts/message.html", {"message": {"role": "assistant", "content": sent}})
+    page = BeautifulSoup(html, "html.parser")
+    assert [item.text for item in page.select("li")] == ["Your <b>id</b>", "The date"]
+    assert page.select_one("details pre").text == sent
+
+
+@pytest.mark.parametrize(
+    ("amount", "shown"),
+    [(0.251, "$0.25"), (0.0042, "$0.0042"), (1e-6, "<$0.0001"), (0, "$0.00"), (-1234.5, "−$1,234.50")],
+)
+def test_money_has_more_than_two_decimals_only_below_a_cent(amount, shown):
+    assert dollars(amount) == shown

@@ -131,3 +131,12 @@ def test_an_entry_used_only_in_small_groups_stays_on_the_map(playbook, web, monk
     )
     assert rare.key in web.get("/playbooks/support/evidence/map/").text
     assert list(filter_runs(playbook, group="rest")) == [run]
+
+
+def test_the_map_has_no_column_for_a_group_that_used_none_of_its_entries(playbook, web):
+    entry = add_entry(playbook, "Check the customs form.")
+    report(playbook, tags=["imported"])
+    report(playbook, cited=[entry.key], tags=["customs"])
+    page = web.get("/playbooks/support/evidence/map/").text
+    assert ("tag%3Acustoms" in page, "tag%3Aimported" in page) == (True, False)
+    assert "had these entries: 1 group." in page

@@ -70,7 +70,7 @@ def test_the_pages_show_a_runs_title_and_details(playbook, web):
     page = BeautifulSoup(web.get(url("run", playbook, "c")).content, "html.parser")
     assert page.h1.text == "I cannot fly on Monday"
     shown = [cell.text for cell in page.select("#details dd")]
-    assert [shown[1], *shown[3:]] == ["2025-03-03 00:00 UTC", "19.5 s", "12,000", "$0.2500", "<b>2.1", "u/7"]
+    assert [shown[1], *shown[3:]] == ["2025-03-03 00:00 UTC", "19.5 s", "12,000", "$0.25", "<b>2.1", "u/7"]
     assert "Cancels it." in page.find(id="details").text
     assert "I cannot fly on Monday" in web.get(url("runs", playbook)).text
 

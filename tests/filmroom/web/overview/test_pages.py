@@ -132,6 +132,13 @@ def test_costs_count_only_the_runs_that_gave_one_and_this_playbooks_calls(playbo
     )
 
 
+def test_the_calls_of_a_replay_are_one_line_in_plain_words(playbook, web):
+    for role in ("replay_with", "replay_without", "replay_judge", "grouper"):
+        ModelCall.objects.create(playbook=playbook, role=role, cost=1)
+    runs(playbook, 1, 1)
+    assert said(web, playbook, "spend").endswith("Trying fixes $3.00 Grouping problems $1.00")
+
+
 def test_stored_totals_give_the_same_answers_and_say_so(playbook, web, monkeypatch):
     monkeypatch.setattr(totals, "LIVE_ROWS", 0)
     runs(playbook, 20, 9, True, cost=0.5, input_tokens=5, output_tokens=1)
