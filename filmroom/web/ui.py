@@ -46,7 +46,6 @@ register.filter("headline", markup.headline)
 register.filter("plural", lambda count, noun: text.plural(count or 0, *noun.split(",")))
 register.filter("words", lambda name: name.replace("_", " "))
 register.filter("without_when", lambda said: re.sub(r"(?i)^when\s+", "", said))
-register.filter("without_keys", lambda said: re.sub(r"^(Added|Revised|Merged|Removed) .+?: ", r"\1: ", said))
 register.filter("problem_status", lambda status: PROBLEM_STATES.get(status, status))
 register.filter("as_percent", lambda share: f"{round(share * 100, 1):g}%")
 register.filter("as_points", lambda share: f"{share * 100:+.1f}".replace("-", "−"))
@@ -90,6 +89,12 @@ def ago(moment: datetime | None) -> str:
     return format_html(
         '<time datetime="{}" title="{}">{}</time>', moment.isoformat(), f"{moment:%Y-%m-%d %H:%M} UTC", said
     )
+
+
+@register.filter
+def without_keys(summary: str) -> str:
+    """Version 0.1.0 began a release's summary with keys."""
+    return re.sub(r"^(Added|Revised|Merged|Removed) [^“:]+: ", r"\1: ", summary)
 
 
 @register.filter

@@ -85,7 +85,7 @@ def test_a_fault_that_is_not_the_agents_gets_a_brief_and_no_delta(team, model, c
     for text in (
         "The lookup gives stale prices",
         "Suggested: Mend it.",
-        "[1] assistant: That is $5.",
+        "[1] agent: That is $5.",
         run.public_id,
     ):
         assert text in briefs.write_brief(problem)

@@ -107,7 +107,7 @@ def test_the_tour_takes_a_fix_to_production_and_the_sample_is_removed_whole(db):
     with pytest.raises(Conflict, match=r"^“A customer wants to return a book” .* was already approved"):
         decisions.approve(playbook, [fix.pk], REVIEWER)
     released = admin.get(f"{P}/releases/{fresh(playbook).release}/").text
-    assert "Revised: A customer wants to return a book" in released
+    assert "Revised “A customer wants to return a book”" in released
     assert "Refuses returns of pre-orders" in released
     shown = admin.get(f"{P}/rollout/").context
     admin.post(f"{P}/rollout/promote/", {"release": shown["number"], "saw": shown["state"]})

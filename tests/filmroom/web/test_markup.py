@@ -3,7 +3,7 @@ from bs4 import BeautifulSoup
 from django.template.loader import render_to_string
 
 from filmroom.web.markup import LONGEST, headline, markdown, plain_text
-from filmroom.web.ui import dollars
+from filmroom.web.ui import dollars, without_keys
 from playbooks.models import Delta, Entry, Revision
 
 
@@ -89,3 +89,8 @@ def test_a_reply_in_json_is_laid_out_and_its_exact_text_is_kept():
 )
 def test_money_has_more_than_two_decimals_only_below_a_cent(amount, shown):
     assert dollars(amount) == shown
+
+
+def test_an_old_summary_loses_its_key_and_a_title_with_a_colon_stays_whole():
+    assert without_keys("Added pay-00001: Payment: one card") == "Added: Payment: one card"
+    assert without_keys("Added “Payment: one card”") == "Added “Payment: one card”"

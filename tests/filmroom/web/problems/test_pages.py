@@ -126,7 +126,7 @@ def test_the_inbox_card_leads_with_the_problem_and_tells_of_an_amendment(web, te
     model.script("curator", plan(operation("amend", "Look up every order.", targets=["P1"])))
     team.fail(reply="Refunded unseen.")
     lines = ["agent: Refunded unseen.", "agent: Refunded blindly."]
-    assert read(web, "inbox/", "#problem a") == [BLIND, "2 runs", *lines]
+    assert read(web, "inbox/", "#problem a") == [BLIND, "2 runs in all", *lines]
     sent = {"action": "approve", "deltas": f"{Delta.objects.get().pk}:1"}
     late = web.post(f"{P}inbox/decide/", sent, headers=HTMX)
     assert "was reworded by the Curator after you saw it" in late.text
@@ -154,7 +154,7 @@ def test_a_screened_run_shows_what_was_said_and_why_it_was_skipped(web, team, mo
     [said] = read(web, "runs/calm/", "#problems")
     assert "The screen thinks that it went well. It refunded." in said
     assert "chance of failure at 10%. Noticed without a model: a tool gave an error." in said
-    [reason] = select(web, "runs/", "[data-label=reflection] .tag")
+    [reason] = select(web, "runs/", "[data-label=reflection] span")
     assert reason["title"] == playbook.runs.get().error != ""
 
 
