@@ -4,6 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
+from filmroom.web.markup import headline
 from playbooks.formats import Item, Outline
 from playbooks.models import Delta
 from playbooks.review import decisions
@@ -104,7 +105,7 @@ def test_merging_deltas_with_a_drafted_wording_and_merging_into_an_entry(visit, 
     press(page, "m")
     shows(page, "Merge into a live entry")
     press(page, "1")
-    shows(page, f"into {entry.key}")
+    shows(page, f"into “{headline(entry)}”")
     rewrite(page, "Greet by first name.")
     press(page, "Control+Enter")
     at(page, deltas[3])
@@ -234,7 +235,7 @@ def test_a_stale_delta_carries_over_with_both_changes(visit, playbook):
         playbook, Draft("revise", [entry.key], content="Refund within 60 days by card."), REVIEWER
     )
     press(page, "a")
-    shows(page, f"rui changed {entry.key}")
+    shows(page, "rui changed “Refund within 30 days by card”")
     press(page, "e")
     expect(page.locator("#editor textarea")).to_have_value("Refund within 60 days by voucher.")
     press(page, "Control+Enter")
