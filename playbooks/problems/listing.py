@@ -21,10 +21,10 @@ def status_of(problem: Problem) -> str:
 
 
 def listed(playbook: Playbook) -> QuerySet[Any]:
-    return with_fix(with_status(_worth_listing(playbook)))
+    return with_fix(with_status(worth_listing(playbook)))
 
 
-def _worth_listing(playbook: Playbook) -> QuerySet[Problem]:
+def worth_listing(playbook: Playbook) -> QuerySet[Problem]:
     """The most runs first. A tool's error is a problem only once it has recurred."""
     recurs = Q(kind=Problem.Kind.TOOL_ERROR, run_count__gte=2)
     has_fault = Q(kind=Problem.Kind.FAULT, run_count__gte=1)
@@ -55,7 +55,7 @@ def fix_ids(problem_ids: list[int]) -> dict[int, list[int]]:
 
 
 def problems_behind(delta: Delta) -> QuerySet[Any]:
-    return with_status(_worth_listing(delta.playbook)).filter(pk__in=delta.held_support.values("problem_id"))
+    return with_status(worth_listing(delta.playbook)).filter(pk__in=delta.held_support.values("problem_id"))
 
 
 def ignoring(entry_ids: list[int]) -> QuerySet[Finding, Any]:

@@ -71,7 +71,7 @@ def _measure(canary: Canary) -> list[Comparison]:
     # A verified failure may skip the screen. It counts as a failure, since leaving it out would hide harm.
     screened = _sample(canary, runs.filter(screening__isnull=False), Q(screening__failure_chance__lt=0.5))
     problems = {}
-    watched = listing.listed(canary.playbook).exclude(marked=Problem.Status.IGNORED)
+    watched = listing.worth_listing(canary.playbook).exclude(marked=Problem.Status.IGNORED)
     for problem in watched.filter(pk__in=runs.values("sightings__problem")):
         for _, looked_at, shown in rates.bases(problem):
             sample = _sample(canary, looked_at.filter(canary=canary), shown)

@@ -84,7 +84,7 @@ def _ask_jev(run: Run, profile: llm.Profile, problems: Sequence[Problem]) -> Imp
 
 def watched(playbook: Playbook, profile: llm.Profile) -> list[Problem]:
     """The problems to look for: the largest and the newest. In the order of their ids, so that it caches."""
-    faults = listing.listed(playbook).filter(kind=Problem.Kind.FAULT).prefetch_related("comments")
+    faults = listing.worth_listing(playbook).filter(kind=Problem.Kind.FAULT).prefetch_related("comments")
     newest = faults.order_by("-pk")[: int(profile.screen_problems * NEWEST_PROBLEMS)]
     chosen = list(dict.fromkeys([*newest, *faults[: profile.screen_problems]]))[: profile.screen_problems]
     return sorted(chosen, key=lambda problem: problem.pk)
