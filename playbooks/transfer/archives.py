@@ -7,6 +7,8 @@ from typing import Any
 
 from django.db import connection, transaction
 from django.db.models import Q, QuerySet
+from pydantic import BaseModel
+from pydantic_core import to_json
 
 from playbooks import catalog
 from playbooks.formats import archive
@@ -56,7 +58,7 @@ def write_archive(playbook: Playbook) -> bytes:
     _translate(decisions, id=decision_id, release=number)
     _translate(deltas, id=delta_id, merged_into=delta_id, group=delta_id, entry=key, contradicts=key)
     _translate(deltas, batch=batch_id, decision=decision_id)
-    document = {
+    head = {
         "format": archive.FORMAT,
         "version": archive.VERSION,
         "slug": playbook.slug,
@@ -64,14 +66,22 @@ def write_archive(playbook: Playbook) -> bytes:
         "sections": playbook.sections,
         "next_key": playbook.next_key,
         "production": playbook.production if playbook.staged else None,
-        "entries": entries,
-        "revisions": revisions,
-        "releases": releases,
-        "batches": batches,
-        "decisions": decisions,
-        "deltas": deltas,
     }
-    return archive.Archive.model_validate(document).model_dump_json(indent=1).encode() + b"\n"
+    tables = {
+        "entries": _list_json(entries, archive.Entry),
+        "revisions": _list_json(revisions, archive.Revision),
+        "releases": _list_json(releases, archive.Release),
+        "batches": _list_json(batches, archive.Batch),
+        "decisions": _list_json(decisions, archive.Decision),
+        "deltas": _list_json(deltas, archive.Delta),
+    }
+    members = {name: to_json(value) for name, value in head.items()} | tables
+    return b"{\n%b\n}\n" % b",\n".join(b"%b: %b" % (to_json(name), text) for name, text in members.items())
+
+
+def _list_json(rows: list[Row], layout: type[BaseModel]) -> bytes:
+    """A row to a line. Pydantic lets no other thread run during a call, so each call gets one row."""
+    return b"[\n%b\n]" % b",\n".join(to_json(layout.model_validate(row)) for row in rows)
 
 
 @contextmanager
