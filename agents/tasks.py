@@ -52,10 +52,13 @@ def sweep() -> None:
 
 @shared_task
 def schedule_upkeep() -> None:
+    from playbooks import catalog  # It brings in NumPy, which short commands do without.
+
     close_old_connections()
     jobs.prune()
     for playbook in Playbook.objects.filter(parent=None):
         jobs.enqueue("upkeep", playbook, args={"hourly": True})
+    catalog.finish_deletions()
 
 
 @signals.worker_ready.connect

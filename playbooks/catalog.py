@@ -1,22 +1,25 @@
 """Creating playbooks and changing their settings."""
 
 import math
+import uuid
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.db import IntegrityError, transaction
+from django.db import IntegrityError, OperationalError, transaction
 from django.db.models import F
 
 from playbooks import audit, jobs
 from playbooks.actors import Actor
 from playbooks.errors import Conflict, Invalid, NotFound
 from playbooks.limits import MAX_SECTION_CHARS, clean
-from playbooks.models import Playbook, Revision
+from playbooks.models import Job, Playbook, Revision
 from playbooks.review import releases
 from playbooks.rollout import promotions
 from playbooks.runs import scores
 
+DELETION_TRIES = 5
 MODEL_ROLES = ("screen", "reflector", "curator", "generator", "judge")
 PROVIDERS = ("anthropic", "bedrock", "vertex", "openai")
 # For an agent in production. The defaults suit a first try: every run is learned from.
@@ -126,12 +129,36 @@ def set_sections(playbook: Playbook, names: list[str], actor: Actor) -> None:
     audit.record(playbook, actor, "configure", "Changed the sections", release)
 
 
-@transaction.atomic
 def delete_playbook(playbook: Playbook, actor: Actor) -> None:
+    """It is hidden first, so that agents are told at once that it is gone and do not wait while it goes."""
     actor.require("manage")
-    playbook.lock()
-    audit.record(None, actor, "delete", f"Deleted the playbook {playbook.slug}")
-    playbook.delete()
+    with transaction.atomic():
+        playbook.lock()
+        if playbook.parent_id == playbook.pk:
+            raise NotFound("This playbook was deleted already.")
+        audit.record(None, actor, "delete", f"Deleted the playbook {playbook.slug}")
+        Playbook.objects.filter(pk=playbook.pk).update(parent=playbook, slug=f"deleted-{uuid.uuid4().hex}")
+    _remove(playbook)
+
+
+def finish_deletions() -> None:
+    """For a server that stopped after hiding a playbook."""
+    for playbook in Playbook.objects.filter(parent=F("pk")):
+        _remove(playbook)
+
+
+def _remove(hidden: Playbook) -> None:
+    """A request or a job that had begun may still add a row, or be in the way. Then this starts again."""
+    Job.objects.filter(playbook__parent=hidden, status=Job.Status.QUEUED).delete()
+    for tries_left in reversed(range(DELETION_TRIES)):
+        try:
+            with suppress(NotFound), transaction.atomic():  # Another process may have finished it.
+                hidden.lock()
+                Playbook.objects.filter(pk=hidden.pk).delete()
+            return
+        except (IntegrityError, OperationalError):
+            if not tries_left:
+                raise
 
 
 def _assign(playbook: Playbook, settings: dict[str, Any]) -> None:

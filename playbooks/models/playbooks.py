@@ -2,7 +2,9 @@ import uuid
 
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import connection, models
+from django.db.models import QuerySet
 
+from playbooks.errors import NotFound
 from playbooks.models import locks
 
 
@@ -53,6 +55,7 @@ class Playbook(models.Model):
     promoted = models.PositiveIntegerField(default=0)  # It means nothing unless `staged`. Read `production`.
 
     # Set on an experiment's private copy, which no page lists and no agent reads.
+    # A playbook that is being deleted is its own parent, which hides it in the same way.
     parent = models.ForeignKey("self", models.CASCADE, null=True, blank=True, related_name="copies")
     is_sample = models.BooleanField(default=False)
     created_at = models.DateTimeField(auto_now_add=True)
@@ -80,14 +83,20 @@ class Playbook(models.Model):
         The row lock is a weak one, so inserts that merely refer to the playbook never wait for it.
         """
         locks.lock_review(self.pk)
-        self.refresh_from_db(from_queryset=Playbook.objects.select_for_update(no_key=True))
+        self._reload(Playbook.objects.select_for_update(no_key=True))
 
     def lock_review(self) -> None:
         """As `lock`, for work that grows with the data: runs still arrive, until `lock_runs`."""
         locks.lock_review(self.pk)
-        self.refresh_from_db()
+        self._reload(Playbook.objects.all())
 
     def lock_runs(self) -> None:
         """After `lock_review`, before changing a row that an arriving run may change. Nothing is reloaded."""
         connection.check_constraints()  # Left to the commit, they would be checked under the lock.
         Playbook.objects.select_for_update(no_key=True).only("pk").get(pk=self.pk)
+
+    def _reload(self, rows: "QuerySet[Playbook]") -> None:
+        try:
+            self.refresh_from_db(from_queryset=rows)
+        except Playbook.DoesNotExist:
+            raise NotFound(f"The playbook {self.slug} was deleted.") from None

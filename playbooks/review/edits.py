@@ -81,7 +81,7 @@ def change_entries(
 
     `saw` is the release that the author was looking at.
     """
-    playbook.lock()
+    playbook.lock_review()
     entries = rebase.live_entries(playbook, keys)
     if saw is not None:
         _require_unchanged(playbook, keys, action, saw)

@@ -66,7 +66,9 @@ def propose(
     similarity.embed_wording(delta)
     by_person = origin == Origin.PERSON
     with transaction.atomic():
-        playbook.lock()
+        playbook.lock_review()
+        if runs:
+            playbook.lock_runs()
         duplicate = _find_duplicate(delta, by_person)
         if duplicate is None:
             admit(delta)
@@ -74,7 +76,7 @@ def propose(
 
 
 def admit(delta: Delta) -> None:
-    """Save an undecided delta. The caller holds the playbook's lock."""
+    """Save an undecided delta. The caller holds the playbook's locks; a new one needs only the first."""
     playbook = delta.playbook
     if rival := staleness.rival_merge(playbook, delta):
         shared = next(key for key in delta.targets if key in rival.targets)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from django.db import transaction
-from django.db.models import Exists, F, OuterRef
+from django.db.models import Case, Exists, F, OuterRef, Value, When
 
 from playbooks import audit, jobs
 from playbooks.actors import Actor
@@ -28,7 +28,6 @@ def last_decision(playbook: Playbook, actor: Actor, excluding: Collection[int] =
     return events.annotate(release_number=F("release__number")).order_by("-pk").first()
 
 
-@transaction.atomic
 def undo_last(
     playbook: Playbook,
     actor: Actor,
@@ -42,15 +41,23 @@ def undo_last(
     `may_pass` holds the decisions that they have been refused before. Those that still cannot be undone are
     passed over, so an earlier decision is never undone without warning. `saw` is as for `undo`.
     """
+    reopened = _reopen_last(playbook, actor, confirm, may_pass, saw)
+    return proposals.get_deltas(playbook, reopened)
+
+
+@transaction.atomic
+def _reopen_last(
+    playbook: Playbook, actor: Actor, confirm: bool, may_pass: Collection[int], saw: Collection[int]
+) -> list[int]:
     actor.require("review")
-    playbook.lock()
+    playbook.lock_review()
     if saw and (last := last_decision(playbook, actor)) and last.pk not in saw:
         raise OtherDecision(f"Your last decision is another by now: {last.summary.rstrip('.')}.")
     passed: list[int] = []
     while event := last_decision(playbook, actor, passed):
         ids = list(event.deltas.order_by("pk").values_list("pk", flat=True))
         try:
-            return undo(playbook, ids, actor, confirm=confirm)
+            return _reopen(playbook, ids, actor, confirm)
         except NeedsConfirmation:
             raise
         except Conflict as obstacle:
@@ -63,7 +70,6 @@ def undo_last(
     raise Conflict(f"You have no {'other ' if passed else ''}decision to undo here.")
 
 
-@transaction.atomic
 def undo(
     playbook: Playbook, ids: Sequence[int], actor: Actor, *, confirm: bool = False, saw: Collection[int] = ()
 ) -> list[Delta]:
@@ -71,8 +77,17 @@ def undo(
 
     `saw` holds the ids of the decisions that the reviewer was shown, with 0 for a delta that had none.
     """
+    reopened = _reopen(playbook, ids, actor, confirm, saw)
+    return proposals.get_deltas(playbook, reopened)
+
+
+@transaction.atomic
+def _reopen(
+    playbook: Playbook, ids: Sequence[int], actor: Actor, confirm: bool, saw: Collection[int] = ()
+) -> list[int]:
+    """Returns only ids, so that thousands of deltas are read back after the locks are released."""
     actor.require("review")
-    playbook.lock()
+    playbook.lock_review()
     asked = proposals.get_deltas(playbook, ids)
     for delta in asked:
         if saw and (delta.decision_id or 0) not in saw:
@@ -84,17 +99,19 @@ def undo(
     if changes := _reversal(approved):
         release = releases.publish(playbook, changes, actor, summary, confirm=confirm)
     split = [delta for delta in deltas if delta.merged_into_id]
+    if split or any(delta.support for delta in deltas):
+        playbook.lock_runs()  # An arriving outcome recounts the deltas that have runs.
     for delta in split:
         _detach(delta)
     # They start as stale, and `refresh` makes those that fit pending. So no entry is in two pending merges.
     reopened = playbook.deltas.filter(pk__in=[delta.pk for delta in deltas])
-    reopened.update(status=Status.STALE, decision=None, reason="", merged_into=None)
-    reopened.filter(targets=[]).update(status=Status.PENDING)
+    status = Case(When(targets=[], then=Value(Status.PENDING)), default=Value(Status.STALE))
+    reopened.update(status=status, decision=None, reason="", merged_into=None)
     staleness.refresh(playbook, {key for delta in deltas for key in delta.targets})
     support.reassign(split)
     jobs.refine_soon(playbook)
     audit.record(playbook, actor, "undo", summary, release)
-    return proposals.get_deltas(playbook, [delta.pk for delta in deltas])
+    return [delta.pk for delta in deltas]
 
 
 def is_undone_merge(delta: Delta) -> bool:
