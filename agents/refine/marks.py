@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from agents.refine import nearness
 from playbooks.models import Delta, Playbook, Support, Transcript
-from playbooks.runs.evidence import possible_keys
+from playbooks.rollout import mentions
 from playbooks.text import excerpt
 from playbooks.text.redaction import find_personal
 
@@ -116,16 +116,11 @@ def named_keys(playbook: Playbook, deltas: Sequence[Delta]) -> dict[int, list[Ma
     """With `citations` off, the deltas that mention a key. Serving changes no word, so a person must."""
     if playbook.citations:
         return {}
-    words = {each.pk: possible_keys(f"{each.summary}\n{each.content}") for each in deltas if each.has_text}
-    wanted = set().union(*words.values())
-    keys = set(playbook.entries.filter(key__in=wanted).values_list("key", flat=True))
-    # The entries of one import may mention each other.
-    keys.update(playbook.deltas.pending().filter(key__in=wanted).values_list("key", flat=True))
+    texts = {each.pk: f"{each.summary}\n{each.content}" for each in deltas if each.has_text}
     advice = "The agent is shown no keys, so it cannot look that up, and may repeat it to a customer."
     return {
-        pk: [mark("key", f"Its text has the key {min(named)}. {advice}")]
-        for pk, own in words.items()
-        if (named := own & keys)
+        pk: [mark("key", f"Its text has the key {named[0]}. {advice}")]
+        for pk, named in mentions.find_keys(playbook, texts).items()
     }
 
 

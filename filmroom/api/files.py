@@ -8,6 +8,7 @@ from filmroom.api.base import P, enter
 from playbooks import formats
 from playbooks.errors import Invalid
 from playbooks.limits import clean
+from playbooks.rollout import mentions
 from playbooks.transfer import exports, imports
 from playbooks.transfer.plans import Options
 
@@ -84,5 +85,5 @@ def import_playbook(
         "source": imported.plan.source,
         "restored": imported.restored,
         "release": imported.release.number if imported.release else None,
-        "warnings": [*outline.warnings, *imported.warnings],
+        "warnings": [*outline.warnings, *imported.warnings, *mentions.warn_of_file(playbook, outline)],
     }

@@ -1,12 +1,13 @@
 from typing import Any, Literal
 
 from django.http import HttpRequest
-from ninja import Query, Router, Schema
+from ninja import Field, Query, Router, Schema
 
 from filmroom.api.base import P, Window, access_of, enter
 from playbooks import catalog, jobs
 from playbooks.errors import Invalid, NotFound
 from playbooks.models import Job, Playbook
+from playbooks.rollout import mentions
 
 router = Router(tags=["Playbooks"])
 
@@ -54,6 +55,10 @@ class PlaybookOut(PlaybookIn):
     entry_count: int
 
 
+class ChangedPlaybook(PlaybookOut):
+    warnings: list[str] = Field(description="On turning `citations` off: the entries that mention a key.")
+
+
 class Playbooks(Schema):
     items: list[PlaybookOut]
     count: int
@@ -82,13 +87,15 @@ def get_playbook(request: HttpRequest, slug: str) -> Playbook:
     return enter(request, slug, "read")[0]
 
 
-@router.patch(P, response=PlaybookOut)
-def change_playbook(request: HttpRequest, slug: str, body: PlaybookPatch) -> Playbook:
+@router.patch(P, response=ChangedPlaybook)
+def change_playbook(request: HttpRequest, slug: str, body: PlaybookPatch) -> dict[str, Any]:
     playbook, actor = enter(request, slug, "manage")
     settings = body.dict(exclude_unset=True)
     if settings.pop("slug", slug) != slug:
         raise Invalid("slug cannot change: agents find the playbook by it.")
-    return catalog.configure(playbook, actor, **settings)
+    catalog.configure(playbook, actor, **settings)
+    warnings = mentions.warn_of_served(playbook) if "citations" in settings else []
+    return {**PlaybookOut.from_orm(playbook).dict(), "warnings": warnings}
 
 
 @router.post(P + "/upkeep", response=JobOut)

@@ -12,6 +12,7 @@ from playbooks.actors import OPERATOR
 from playbooks.errors import Invalid
 from playbooks.models import Playbook
 from playbooks.review import similarity
+from playbooks.rollout import mentions
 from playbooks.text import plural
 from playbooks.transfer import exports, imports
 from playbooks.transfer.plans import Options
@@ -48,7 +49,7 @@ def import_(
         )
     with progress_bar("Embedding") as advance:
         similarity.embed_missing(playbook, advance)
-    for warning in imported.warnings:
+    for warning in (*imported.warnings, *mentions.warn_of_file(playbook, outline)):
         click.echo(warning, err=True)
     if imported.plan.is_new_source and imported.plan.namesakes:
         click.echo("To import it as a later version of a file, name that file with --source.", err=True)

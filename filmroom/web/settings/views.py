@@ -16,6 +16,7 @@ from playbooks import catalog
 from playbooks.actors import ROLES, Actor
 from playbooks.errors import Invalid
 from playbooks.models import Playbook
+from playbooks.rollout import mentions
 from playbooks.serving import exposure
 
 # URL name, label.
@@ -61,6 +62,7 @@ def _show_general(request: HttpRequest, playbook: Playbook, *, saved: bool, pric
     context = {
         "exposure": exposure.estimate(playbook, rate),
         "exposure_percent": f"{rate * 100:g}",
+        "mentions": mentions.find_served(playbook),
         "pages": PAGES,
         "saved": saved,
         "priced": priced,

@@ -15,6 +15,7 @@ from playbooks.actors import Actor
 from playbooks.intake import telemetry, uploads
 from playbooks.intake.models import Upload
 from playbooks.models import Playbook, Revision, Run
+from playbooks.rollout import mentions
 from playbooks.runs import backlog
 from playbooks.text import plural
 from playbooks.transfer import plans, restore
@@ -90,7 +91,7 @@ def _preview(request: HttpRequest, playbook: Playbook, actor: Actor, upload: Upl
         "format": formats.NAMES.get(outline.format, outline.format),
         "plan": plan,
         "options": options,
-        "warnings": [*plan.warnings, *outline.warnings],
+        "warnings": [*plan.warnings, *mentions.warn_of_file(playbook, outline), *outline.warnings],
         "ops": Counter(str(delta.op) for delta in plan.deltas),
         "obstacle": restore.obstacle(playbook, actor),
         "page": page,

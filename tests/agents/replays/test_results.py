@@ -64,6 +64,13 @@ def test_a_bad_lesson_breaks_a_success(playbook, fix, replay):
     assert replay(propose(playbook, "Never refund an order.")).headline == "Broke 1 of 1"
 
 
+def test_the_page_says_that_a_rule_changed_on_purpose_shows_as_broken_too(playbook, fix, replay, web):
+    reports = replay(fix), replay(propose(playbook, "Never refund an order."))
+    good, bad = (web.get(f"/playbooks/support/replays/{each.replay.pk}/").text for each in reports)
+    for words in ("changed on purpose shows as broken too", "may be just what you meant to change"):
+        assert (words in good, words in bad) == (False, True)
+
+
 def test_a_mistake_that_does_not_recur_is_not_counted_as_fixed(fix, replay, model):
     model.always("replay_without", UseTool("look_up", {"order": 7}))
     assert replay(fix).headline == "2 not reproduced · broke 0 of 1"
@@ -149,7 +156,9 @@ def test_refusals_name_their_cause(playbook, model, settings):
         lifecycle.replay_deltas(playbook, [alone.pk], REVIEWER)
 
 
-def test_saved_moments_catch_a_release_that_brings_the_mistake_back(playbook, api, fix, replay, run_jobs):
+def test_saved_moments_catch_a_release_that_brings_the_mistake_back(
+    playbook, api, web, fix, replay, run_jobs
+):
     moments = api.get(f"replays/{replay(fix, samples=1).replay.pk}")["moments"]
     assert api.post("moments", {"ids": [moment["id"] for moment in moments]})["count"] == 3
     decisions.approve(playbook, [fix.pk], ADMIN)
@@ -161,6 +170,8 @@ def test_saved_moments_catch_a_release_that_brings_the_mistake_back(playbook, ap
     run_jobs(*JOBS)
     found = api.get(f"replays/{check['id']}")
     assert [found[name] for name in ("status", "against", "broken", "unchanged")] == ["done", 1, 2, 1]
+    page = web.get(f"/playbooks/support/replays/{check['id']}/").text
+    assert (page.count("This run went wrong once"), page.count("This run went well")) == (2, 1)
 
 
 def test_the_api_gives_the_five_counts(api, fix, model, run_jobs):
