@@ -13,6 +13,7 @@ from agents.experiments import generator
 from agents.experiments.tasks import graders
 from agents.learning import curation, grouper, reflector
 from agents.learning.screening import screen
+from agents.llm.errors import REJECTED
 from agents.models import ModelCall
 from agents.refine import judge, wording
 from agents.replays.judge import Rulings
@@ -61,9 +62,13 @@ def run_all() -> Iterator[Result]:
             if spec in unreachable:
                 continue
             result = _run(probe, spec)
-            if result.error and (result.error.block or not isinstance(result.error, llm.PermanentFailure)):
+            if result.error and not _may_be_the_schema(result.error):
                 unreachable.add(spec)
             yield result
+
+
+def _may_be_the_schema(error: llm.ModelError) -> bool:
+    return isinstance(error, llm.PermanentFailure) and error.block in (None, REJECTED)
 
 
 def _run(probe: Probe, spec: str) -> Result:

@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from dataclasses import asdict, replace
 from importlib import import_module
 
-from agents.llm import pauses, refusals
+from agents.llm import pauses, refusals, schemas
 from agents.llm.choice import Model
 from agents.llm.errors import Paused
 from agents.llm.prices import cost_of
@@ -22,7 +22,7 @@ from playbooks.privacy import scrub
 
 ADAPTERS = dict.fromkeys(CLAUDE_PROVIDERS, "agents.llm.adapters.claude")
 ADAPTERS["openai"] = "agents.llm.adapters.compatible"
-GREETING = Request("check", (), (Turn("user", "Say OK."),), max_tokens=16)
+GREETING = 'Reply with the JSON object {"ready": true}.'
 
 
 def call(
@@ -46,7 +46,7 @@ def call(
     slots = model.profile.parallel_calls
     # A check neither obeys nor starts a pause: it may come from a shell whose key is not the workers'.
     is_check = playbook is None or request.role == "check"
-    guard = pauses.guard(str(model), lambda: _send(model, GREETING, ModelCall(playbook=payer), scope))
+    guard = pauses.guard(str(model), lambda: _greet(model, request, payer, scope))
     with wait_for_lock(model.queue, slots) if slots else nullcontext(), nullcontext() if is_check else guard:
         if notice := daily_cap_notice(playbook):
             raise Paused(notice)
@@ -57,6 +57,21 @@ def call(
     if is_check:
         pauses.end(str(model))
     return reply, record
+
+
+def _greet(model: Model, failed: Request, payer: Playbook | None, scope: Scope) -> None:
+    """Send a tiny request with the failed one's options, which the model may reject, and none of its words.
+
+    Its tools, its own schema and a raised limit are left out, since other work can go on without them.
+    """
+    greeting = Request(
+        "check",
+        system=("Be brief.",) if failed.system else (),
+        turns=(Turn("user", GREETING),),
+        max_tokens=min(failed.max_tokens, model.profile.room_for()),
+        schema=schemas.record(ready={"type": "boolean"}) if failed.schema else None,
+    )
+    _send(model, greeting, ModelCall(playbook=payer), scope)
 
 
 def _wording(model: Model, request: Request, scope: Scope) -> str:

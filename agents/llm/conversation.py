@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from agents.llm import refusals
-from agents.llm.calls import call, mark_unusable
+from agents.llm.calls import GREETING, call, mark_unusable
 from agents.llm.choice import Model, model_for, usable_model
 from agents.llm.errors import BadReply, ContextOverflow, ModelError
 from agents.llm.profiles import THINKING_TOKENS
@@ -179,7 +179,7 @@ def check_connection(spec: str, playbook: Playbook | None = None) -> tuple[bool,
     started = time.monotonic()
     try:
         conversation = Conversation("check", "", playbook=playbook, model=usable_model(spec))
-        conversation.say('Reply with the JSON object {"ready": true}.')
+        conversation.say(GREETING)
         conversation.structured(Ready)
     except ModelError as error:
         return False, str(error)

@@ -17,6 +17,10 @@ class Block:
     may_be_the_request: bool = False  # Then the model is paused only if it fails a tiny request too.
 
 
+# A rejection with no known cause. It may be about one request's words or schema, or about every request.
+REJECTED = Block("Check the model's name, dialect and effort.", may_be_the_request=True)
+
+
 class ModelError(Exception):
     block: Block | None = None
 
@@ -106,6 +110,7 @@ def failure_from_status(model: str, status: int, body: object, headers: Mapping[
         failure = ContextOverflow(f"The prompt is too long for {model} ({said}).")
     else:
         failure = PermanentFailure(f"{model} rejected the request ({said}).")
+        failure.block = REJECTED
     return failure
 
 

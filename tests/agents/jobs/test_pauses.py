@@ -1,5 +1,6 @@
 """A model that turns every request away is paused. The faults come over the wire, through the real SDKs."""
 
+import json
 import socket
 from datetime import timedelta
 from email.utils import format_datetime
@@ -15,7 +16,7 @@ from agents.models import ModelCall, ModelPause
 from playbooks import catalog, jobs
 from playbooks.models import Job, Run
 from tests.fixtures.experiments import begin
-from tests.fixtures.model import ProxyPage, Silence, Status
+from tests.fixtures.model import CutOff, ProxyPage, Silence, Status
 from tests.fixtures.playbooks import ADMIN, fresh, propose, report
 from tests.fixtures.refining import always
 from tests.fixtures.replies import findings, impression
@@ -31,6 +32,7 @@ BLOCKS = [
     ("anthropic", Status(400, "The provided model identifier is invalid."), "not found"),
     ("anthropic", Status(400, "Invocation with on-demand throughput isn't supported"), "not found"),
     ("anthropic", Status(403, "The security token is expired"), "denied access"),
+    ("anthropic", Status(400, "This model does not support the effort parameter"), "effort parameter"),
     ("anthropic", Status(529), "unavailable"),
     ("anthropic", Silence(0), "could not be reached"),
     ("anthropic", ProxyPage(403), "(403: Blocked by the proxy)"),
@@ -41,6 +43,8 @@ BLOCKS = [
     ("openai", Status(500), "unavailable"),
     ("openai", Status(429), "rate limited"),
     ("openai", Status(400, "x/y is not a valid model ID"), "not found"),
+    ("openai", Status(400, "The chatCompletion operation does not work with this model"), "rejected"),
+    ("openai", Status(422, "Extra inputs are not permitted"), "Extra inputs"),
     ("openai", ProxyPage(502), "(502: Blocked by the proxy)"),
     ("openai", ProxyPage(200), "(200: Blocked by the proxy)"),
 ]
@@ -164,12 +168,13 @@ def test_a_call_from_before_the_pause_does_not_end_it(db):
     assert ModelPause.objects.exists()
 
 
-@pytest.mark.parametrize(("answer", "pauses_left"), [(Status(400, "unknown field"), 0), (Status(500), 1)])
-def test_a_try_that_fails_otherwise_ends_the_pause_only_if_the_model_read_it(
+@pytest.mark.parametrize("answer", [Status(400, "unknown field"), Status(500)])
+@pytest.mark.parametrize("pauses_left", [0, 1])
+def test_a_try_that_fails_otherwise_ends_the_pause_only_if_the_model_answers_others(
     playbook, model, answer, pauses_left
 ):
     model.script("reflector", Status(401), answer)
-    model.always("check", answer)
+    model.always("check", answer if pauses_left else "OK")
     report(playbook)
     wait_it_out()
     wait_it_out()
@@ -181,6 +186,7 @@ def test_a_try_that_fails_otherwise_ends_the_pause_only_if_the_model_read_it(
     [
         (ProxyPage(403), "Blocked by the proxy"),
         (Status(500, "Cannot parse"), "Cannot parse"),
+        (Status(400, "Invalid character"), "Invalid character"),
         (Silence(0), "reached"),
     ],
 )
@@ -195,6 +201,40 @@ def test_traces_that_upset_a_firewall_or_server_fail_alone(playbook, model, sett
         assert pauses.shown() == []
     assert statuses() == ["failed"] * 3 + ["reflected"]
     assert cause in Run.objects.order_by("pk")[0].error
+
+
+@pytest.mark.parametrize(
+    ("is_rejected", "words"),
+    [
+        (lambda asked: "response_format" in asked.body, "This response_format type is unavailable"),
+        (lambda asked: asked.system, "Developer instruction is not enabled"),
+        (lambda asked: asked.body["max_tokens"] > 500, "max_tokens must be at most 500"),
+    ],
+)
+def test_an_option_that_the_model_rejects_costs_two_calls_and_no_run(playbook, model, is_rejected, words):
+    model.use("openai")
+    for role in ("reflector", "check"):
+        model.always(role, lambda asked: Status(400, words) if is_rejected(asked) else "OK")
+    for number in range(5):
+        report(playbook, f"Refund Kim Lee {number}")
+    drain(["reflect"])
+    assert ([asked.role for asked in model.requests], statuses()) == (["reflector", "check"], ["queued"] * 5)
+    assert f"{words}). Check the model's name, dialect and effort." in llm.why_waiting(playbook)
+    assert "Kim Lee" not in json.dumps(model.asked("check")[0].body)
+
+
+def test_tools_or_a_raised_limit_that_the_model_rejects_pause_nobody(playbook, model):
+    def answer(asked):
+        return Status(400) if asked.body["max_tokens"] > 8000 or "tools" in asked.body else CutOff()
+
+    model.always("judge", answer)
+    model.always("check", answer)
+    for tools in ([], [llm.Tool("find", "Finds.", {"type": "object"})]):
+        conversation = llm.Conversation("judge", "", playbook=playbook, tools=tools)
+        conversation.say("Hello")
+        with pytest.raises(llm.PermanentFailure, match="rejected the request"):
+            conversation.reply()
+    assert (len(model.asked("check")), pauses.shown()) == (2, [])
 
 
 def test_a_connection_test_starts_no_pause_and_ends_one(playbook, model):
