@@ -7,6 +7,13 @@ class SetupError(Refused):
     status = 503
 
 
+def upload_not_stored(error: OSError) -> SetupError:
+    return SetupError(
+        f"The server could not store the upload in its temporary folder ({error.strerror}). "
+        "Send it again once TMPDIR has room."
+    )
+
+
 def cause_of(error: Exception) -> str | None:
     """One line for whoever ran a command, or None for a bug, which keeps its traceback."""
     import psycopg

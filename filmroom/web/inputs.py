@@ -5,8 +5,9 @@ from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent, TooManyFilesSent
-from django.http import HttpRequest, HttpResponse, QueryDict
+from django.http import HttpRequest, HttpResponse, QueryDict, UnreadablePostError
 
+from filmroom.runtime.errors import upload_not_stored
 from filmroom.web import errors
 from playbooks.errors import TooLarge
 from playbooks.limits import MAX_BODY_BYTES, clean, megabytes
@@ -36,6 +37,10 @@ class CleanInputs:
             limit = f"{settings.DATA_UPLOAD_MAX_NUMBER_FIELDS:,} fields"
         except TooManyFilesSent:
             limit = f"{settings.DATA_UPLOAD_MAX_NUMBER_FILES:,} files"
+        except UnreadablePostError:
+            raise
+        except OSError as error:  # Django copies a large file to the temporary folder.
+            return errors.refused(request, upload_not_stored(error))
         else:
             return None
         return errors.refused(request, TooLarge(f"The form is over the limit of {limit}."))

@@ -3,7 +3,6 @@
 gunicorn starts and watches the processes, and waitress speaks HTTP in each.
 """
 
-import json
 import socket
 import sys
 import threading
@@ -18,6 +17,7 @@ from django.conf import settings
 from gunicorn.workers.base import Worker
 from waitress import create_server, wasyncore
 
+from filmroom.runtime.serve.requests import SLOWEST_RATE, Channel, Refusal
 from playbooks.limits import MEGABYTE
 
 IDLE_SECONDS = 75  # Longer than clients and proxies keep theirs, so we never close one being reused.
@@ -52,6 +52,7 @@ class WebProcess(Worker):
             clear_untrusted_proxy_headers=False,  # The settings say which of them to believe.
             log_socket_errors=False,
         )
+        server.channel_class = Channel
         channels = server.active_channels.values()
         checked = 0.0
         while self.alive:
@@ -84,17 +85,18 @@ def _is_busy(channel: Any) -> bool:
 
 
 def drop_stalled(channels: list[Any]) -> None:
-    """Close each connection whose client has stopped halfway through a request, or through an answer."""
+    """Close each connection whose client trickles a request, or has stopped in a request or an answer."""
     seconds = settings.FILMROOM_STALL_TIMEOUT
-    cause = f"The request stopped arriving for {seconds} seconds. Send it again."
+    stopped = f"The request stopped arriving for {seconds} seconds. Send it again."
+    trickled = f"The request arrived at under {SLOWEST_RATE:,} bytes a second for too long. Send it again."
     for channel in channels:
         with channel.outbuf_lock:  # Or a slow request's answer could be caught just before it is sent.
-            if time.time() - channel.last_activity < seconds:
-                continue
+            is_silent = time.time() - channel.last_activity >= seconds
             if channel.total_outbufs_len:
-                channel.handle_close()
-            elif _is_arriving(channel):
-                _turn_away(channel, HTTPStatus.REQUEST_TIMEOUT, cause)
+                if is_silent:
+                    channel.handle_close()
+            elif _is_arriving(channel) and (is_silent or channel.request.seconds_behind > seconds):
+                _turn_away(channel, HTTPStatus.REQUEST_TIMEOUT, stopped if is_silent else trickled)
 
 
 def make_room(channels: list[Any]) -> None:
@@ -113,8 +115,9 @@ def _is_arriving(channel: Any) -> bool:
 
 
 def _turn_away(channel: Any, status: HTTPStatus, cause: str) -> None:
-    body = json.dumps({"detail": cause})
-    head = f"Connection: close\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
+    line, headers, body = Refusal(channel.request, status, cause).to_response()
+    headers += [("Connection", "close"), ("Content-Length", str(len(body)))]
+    head = "".join(f"{name}: {value}\r\n" for name, value in headers)
     with suppress(OSError):
-        channel.socket.send(f"HTTP/1.1 {status.value} {status.phrase}\r\n{head}\r\n\r\n{body}".encode())
+        channel.socket.send(f"HTTP/1.1 {line}\r\n{head}\r\n".encode() + body)
     channel.handle_close()

@@ -1,8 +1,10 @@
 import json
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.core.files.uploadhandler import TemporaryFileUploadHandler
 from playwright.sync_api import expect
 
 from agents.jobs import worker
@@ -53,6 +55,16 @@ def test_a_playbook_file_is_previewed_and_only_then_proposed(web, playbook):
     assert [delta.batch.name for delta in playbook.deltas.pending()] == ["AGENTS.md"] * 2
     assert not Piece.objects.exists()
     assert web.post(f"{page}propose/").status_code == 404
+
+
+def test_a_file_that_the_temporary_folder_has_no_room_for_is_refused_with_that_cause(web, monkeypatch):
+    def fill(self, chunk, start):
+        Path("/dev/full").write_bytes(chunk)
+
+    monkeypatch.setattr(TemporaryFileUploadHandler, "receive_data_chunk", fill)
+    answer = web.post(f"{BASE}traces/", {"files": SimpleUploadedFile("a.jsonl", lines(40_000))})
+    assert answer.status_code == 503 and "temporary folder (No space left on device)" in answer.text
+    assert not Upload.objects.exists()
 
 
 def test_a_file_that_is_no_playbook_is_refused_and_not_kept(web):
