@@ -1,6 +1,7 @@
 """llama.cpp, Ollama, vLLM and anything else that speaks OpenAI's chat completions."""
 
 import json
+import re
 from functools import lru_cache
 from typing import Any
 
@@ -16,6 +17,10 @@ from agents.llm.shapes import Reply, Request, Turn
 
 # Azure and OpenAI refuse a prompt with status 400 and one of these codes.
 REFUSALS = ("content_filter", "content_policy_violation", "invalid_prompt")
+# From version 3, Gemini rejects a turn whose first tool call lacks the signature of the thinking behind it.
+# Google gives this value for calls made elsewhere: https://ai.google.dev/gemini-api/docs/thought-signatures
+WANTS_SIGNATURES = re.compile(r"\bgemini-(?![12]\b)")
+NO_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
 
 @lru_cache(maxsize=4)
@@ -44,7 +49,8 @@ def send(model: Model, request: Request) -> Reply:
 
 def _parameters(model: Model, request: Request) -> dict[str, Any]:
     system = [{"role": "system", "content": "\n\n".join(request.system)}] if request.system else []
-    parameters: dict[str, Any] = {"model": model.name, "messages": [*system, *map(_message, request.turns)]}
+    turns = [_message(model, turn) for turn in request.turns]
+    parameters: dict[str, Any] = {"model": model.name, "messages": [*system, *turns]}
     dialect, effort = model.properties.dialect, model.properties.effort
     # OpenAI's current models reject `max_tokens`, and many other servers ignore its successor.
     parameters["max_completion_tokens" if dialect == "openai" else "max_tokens"] = request.max_tokens
@@ -63,11 +69,13 @@ def _parameters(model: Model, request: Request) -> dict[str, Any]:
     return parameters
 
 
-def _message(turn: Turn) -> dict[str, Any]:
+def _message(model: Model, turn: Turn) -> dict[str, Any]:
     if turn.role == "tool":
         return {"role": "tool", "tool_call_id": turn.call_id, "content": turn.text}
-    calls = [
+    calls: list[dict[str, Any]] = [
         {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": json.dumps(c.arguments)}}
         for c in turn.tool_calls
     ]
+    if calls and WANTS_SIGNATURES.search(model.name):
+        calls[0]["extra_content"] = NO_SIGNATURE
     return turn.native or {"role": turn.role, "content": turn.text} | ({"tool_calls": calls} if calls else {})

@@ -133,6 +133,30 @@ def test_an_untidy_history_is_sent_as_providers_insist(one, model, provider):
     assert comparison.steps.get(has_change=True).message["tool_calls"][0]["function"]["name"] == "shop.find"
 
 
+@pytest.mark.parametrize(
+    ("name", "is_signed"),
+    [
+        ("gemini-3-pro-preview", True),
+        ("google/gemini-3.5-flash", True),
+        ("gemini-flash-latest", True),
+        ("gemini-2.5-pro", False),
+        ("gpt-5", False),
+    ],
+)
+def test_gemini_is_told_that_recorded_calls_have_no_thought_signature(one, model, settings, name, is_signed):
+    model.use("openai")
+    settings.FILMROOM_MODEL = f"openai:{name}"
+    both = calls("look_up", "a")
+    both["tool_calls"] += calls("look_up", "b")["tool_calls"]
+    asked = {"role": "user", "content": "Refund order 7"}
+    a, b, c = ({"role": "tool", "tool_call_id": call_id, "content": "Found"} for call_id in "abc")
+    one(messages=[asked, both, a, b, calls("look_up", "c"), c, calls("refund", "d")], line=6)
+    sent = model.asked("replay_with")[0].body["messages"]
+    extras = [call.get("extra_content") for message in sent for call in message.get("tool_calls", [])]
+    first = {"google": {"thought_signature": "skip_thought_signature_validator"}} if is_signed else None
+    assert extras == [first, None, first]
+
+
 def test_missing_definitions_are_inferred_from_stored_calls_without_their_values(playbook, one, model):
     asked = {"role": "user", "content": "Find it"}
     stored(playbook, "Find it", [asked, calls("look_up", email="kim@shop.test", tags=["a"])], tools=[])
