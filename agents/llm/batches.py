@@ -8,13 +8,12 @@ from datetime import datetime
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
-from agents.llm.calls import redacted
 from agents.llm.choice import Model
 from agents.llm.errors import ModelError, PermanentFailure, TemporaryFailure, failure_from_status
 from agents.llm.prices import cost_of
 from agents.llm.shapes import Reply, Request, Usage
 from agents.models import ModelCall
-from playbooks.models import Playbook, Run
+from playbooks.models import Run
 
 if TYPE_CHECKING:
     from anthropic import Anthropic
@@ -44,13 +43,15 @@ def price(model: Model, usage: Usage) -> Decimal | None:
     return None if full is None else full * PRICE_SHARE
 
 
-def submit(model: Model, requests: Mapping[str, Request], playbook: Playbook) -> str:
-    """Returns the batch's id. Anthropic does not recognise a repeat, so never send the same ones again."""
+def submit(model: Model, requests: Mapping[str, Request]) -> str:
+    """Sends requests that are already redacted, and returns the batch's id.
+
+    Anthropic does not recognise a repeat, so never send the same ones again.
+    """
     from agents.llm.adapters import claude
 
     bodies: list[Any] = [
-        {"custom_id": name, "params": claude.parameters(model, redacted(request, playbook))}
-        for name, request in requests.items()
+        {"custom_id": name, "params": claude.parameters(model, request)} for name, request in requests.items()
     ]
     with _client() as client:
         return client.messages.batches.create(requests=bodies).id

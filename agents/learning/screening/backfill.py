@@ -109,7 +109,7 @@ def _send_next(playbook: Playbook) -> None:
     if not requests:
         return
     try:
-        batch.remote_id = batches.submit(model, requests, playbook)
+        batch.remote_id = batches.submit(model, requests)
     except batches.Rejected as refusal:
         with transaction.atomic():
             batch.items.update(batch=None)
@@ -139,7 +139,7 @@ def _fill(batch: ModelBatch, model: llm.Model, items: QuerySet[BatchedRun]) -> d
         item.run.playbook = playbook
         try:
             request = _request(item.run, model, problems)
-            refusals.check(model, redacted(request, playbook))
+            refusals.check(model, request)
         except NotFound:  # It was erased or expired a moment ago, which also ended its wait.
             continue
         except RequestRefused as refusal:
@@ -165,7 +165,8 @@ def _request(run: Run, model: llm.Model, problems: Sequence[Problem]) -> Request
     question = screen.question_for(run, model.profile, problems)
     schema = question.schema or strict_schema(screen.Impression)
     turns = (Turn("user", question.user),)
-    return Request("screen", (question.system,), turns, model.profile.reply_tokens, schema)
+    request = Request("screen", (question.system,), turns, model.profile.reply_tokens, schema)
+    return redacted(request, run.playbook)
 
 
 @transaction.atomic
@@ -244,7 +245,7 @@ def _take(batch: ModelBatch, item: BatchedRun, reply: llm.Reply) -> None:
     elif reply.stop == "refused":  # An ordinary call would be refused, and billed, a second time.
         problems = list(playbook.problems.filter(pk__in=batch.asked).order_by("pk"))
         with suppress(NotFound):
-            refusals.remember(model, redacted(_request(item.run, model, problems), playbook))
+            refusals.remember(model, _request(item.run, model, problems))
         _fail(items, refusals.failure(model, reply.detail))
     else:
         _call_instead(playbook, items)
