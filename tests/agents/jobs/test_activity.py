@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from agents import llm
 from agents.jobs import upkeep
 from playbooks import catalog, jobs
 from playbooks.models import Transcript
@@ -41,6 +42,21 @@ def test_any_change_ends_the_skipping_and_so_does_asking(playbook):
         assert not is_skipped(playbook)
     assert settles(playbook)
     assert not is_skipped(playbook, hourly=False)
+
+
+def meet_a_pause(playbook):
+    raise llm.Paused("No credit.")
+
+
+@pytest.mark.parametrize(
+    ("name", "unfinished"),
+    [("inbox", meet_a_pause), ("task groups", lambda playbook: {"tasks_grouped": 500})],
+)
+def test_a_pass_that_left_work_undone_is_not_skipped(playbook, monkeypatch, name, unfinished):
+    with monkeypatch.context() as patch:
+        patch.setitem(upkeep.STEPS, name, unfinished)
+        assert not settles(playbook)
+    assert settles(playbook)
 
 
 def test_transcripts_expire_during_a_skip_and_each_day_has_a_whole_pass(playbook, monkeypatch):

@@ -13,9 +13,10 @@ from django.utils import timezone
 from agents import llm, tasks
 from agents.jobs import worker
 from agents.jobs.kinds import KINDS, JobKind
-from playbooks import jobs
+from agents.models import ModelPause
+from playbooks import catalog, jobs
 from playbooks.models import Job, Playbook
-from tests.fixtures.playbooks import fresh
+from tests.fixtures.playbooks import ADMIN, fresh
 
 with_commits = pytest.mark.django_db(transaction=True)
 
@@ -188,6 +189,74 @@ def test_jobs_that_need_a_model_wait_and_hold_up_nothing(playbook, kind, setting
         worker.see_through(thinking)
     settings.ANTHROPIC_API_KEY = "set"
     assert worker.see_through(thinking).status == "done"
+
+
+@pytest.mark.parametrize(("left", "wait"), [(0, 5), (12, 12), (3600, 30)])
+def test_a_job_that_meets_a_pause_keeps_its_tries_and_looks_again_soon(playbook, kind, left, wait):
+    kind("think", raising(llm.Paused("No credit.", left)))
+    job, before = jobs.enqueue("think", playbook), timezone.now()
+    worker.drain()
+    assert (fresh(job).status, job.attempts, job.error) == ("queued", 0, "No credit.")
+    assert before <= job.run_after - timedelta(seconds=wait) <= timezone.now()
+
+
+@pytest.mark.parametrize(("is_paused", "order"), [(False, ["old", "new"]), (True, ["new", "old"])])
+def test_during_a_pause_the_job_that_was_just_tried_goes_last(playbook, kind, is_paused, order):
+    seen = []
+    kind("think", lambda job: seen.append(job.key))
+    old, _ = (jobs.enqueue("think", playbook, key) for key in ("old", "new"))
+    Job.objects.filter(pk=old.pk).update(run_after=timezone.now())
+    if is_paused:
+        ModelPause.objects.create(model="m", cause="Down.", until=timezone.now())
+    worker.drain()
+    assert seen == order
+
+
+def test_during_a_pause_a_later_kind_of_job_gets_its_turn(playbook, kind):
+    seen = []
+    for name in ("early", "late"):
+        kind(name, lambda job: seen.append(job.kind))
+    ModelPause.objects.create(model="m", cause="Down.", until=timezone.now() + timedelta(hours=1))
+    for number in range(30):  # The turns are drawn by lot. Always losing them is a one-in-a-billion chance.
+        jobs.enqueue("early", playbook, str(number))
+    jobs.enqueue("late", playbook)
+    worker.drain()
+    assert seen.index("late") < 30
+
+
+@with_commits
+@pytest.mark.parametrize(("dialect", "claimed"), [("hosted", 1), ("local", 0)])
+def test_a_busy_model_holds_up_another_only_if_they_share_a_server(
+    playbook, kind, settings, dialect, claimed
+):
+    settings.OPENAI_API_KEY, settings.FILMROOM_WORKER_THREADS = "set", 8
+    models = {"judge": "openai:one", "screen": "openai:other"}
+    limited = {"dialect": dialect, "parallel_calls": 1}
+    settings.FILMROOM_MODEL_PROPERTIES = dict.fromkeys(models.values(), limited)
+    catalog.configure(playbook, ADMIN, models=models)
+    started, release = threading.Event(), threading.Event()
+    kind("slow", lambda job: started.set() or (release.wait(30) and None), roles=("judge",), lane="learning")
+    kind("same", lambda job: None, roles=("judge",), lane="learning")
+    kind("other", lambda job: None, roles=("screen",), lane="learning")
+    for name in ("slow", "same", "other"):
+        jobs.enqueue(name, playbook)
+    with workers(1):
+        try:
+            assert started.wait(30)
+            assert (worker.drain(["same"]), worker.drain(["other"])) == (0, claimed)
+        finally:
+            release.set()
+
+
+def test_the_sweep_takes_up_a_lost_job_even_if_its_scheduling_fails(playbook, kind, monkeypatch):
+    monkeypatch.setattr(tasks, "close_old_connections", lambda: None)  # It would end the test's transaction.
+    monkeypatch.setattr(tasks, "wake", lambda: None)
+    monkeypatch.setattr(tasks.news, "schedule", lambda: 1 / 0)
+    kind("note", lambda job: None)
+    job = Job.objects.create(playbook=playbook, kind="note", status="running", attempts=1)
+    with pytest.raises(ZeroDivisionError):
+        tasks.sweep()
+    assert (fresh(job).status, job.crashes) == ("done", 1)
 
 
 def test_the_schedule_queues_upkeep_once_for_each_live_playbook_and_prunes(playbook, monkeypatch):
