@@ -3,6 +3,7 @@ from typing import Any, Literal
 
 from django.http import HttpRequest
 from ninja import Field, Query, Router, Schema
+from pydantic import ConfigDict
 
 from filmroom.api.base import P, Window, enter
 from filmroom.api.deltas import Confirmation, Published
@@ -33,13 +34,17 @@ class Rollback(Confirmation):
 
 
 class Promote(Schema):
+    model_config = ConfigDict(extra="forbid")  # A misspelt `share` would give the release to everyone.
+
     release: int = Field(ge=0, le=10**9)
     share: float | None = Field(None, description="Between 0 and 1, it starts a canary. 0 ends one.")
+    saw: str = Field("", description="The `state` that you read. If it is another by now, this is a 409.")
 
 
 class RolloutOut(Schema):
     production: int
     staging: int
+    state: str = Field(description="Production and its canary in words, to send back as `saw`.")
     candidate: int | None = None
     share: float = Field(0, description="Of production's conversations, those that get the candidate now.")
     status: Literal["none", "running", "halted"] = "none"
@@ -68,7 +73,7 @@ def roll_back(request: HttpRequest, slug: str, body: Rollback) -> dict[str, int]
 def promote(request: HttpRequest, slug: str, body: Promote) -> dict[str, Any]:
     """Serve a release, earlier or later, to production, or with `share` to a random part of it."""
     playbook, actor = enter(request, slug, "promote")
-    promotions.promote(playbook, body.release, actor, body.share)
+    promotions.promote(playbook, body.release, actor, body.share, saw=body.saw)
     return _rollout(playbook)
 
 
@@ -81,6 +86,7 @@ def get_rollout(request: HttpRequest, slug: str) -> dict[str, Any]:
 def _rollout(playbook: Playbook) -> dict[str, Any]:
     canary = canaries.check(playbook)
     answer: dict[str, Any] = {"production": playbook.production, "staging": playbook.release}
+    answer["state"] = promotions.describe_state(playbook)
     if canary is None:
         return answer
     results = canaries.results_of(canary)

@@ -17,7 +17,7 @@ def current_canary(playbook: Playbook) -> Canary | None:
 
 
 def describe_state(playbook: Playbook) -> str:
-    """A page sends this back as `saw`, so that nobody acts on a rollout that has moved since they read it."""
+    """A caller sends this back as `saw`, so that nobody acts on a rollout that has moved on since."""
     canary = current_canary(playbook)
     told = f"production is on release {playbook.production}"
     return f"{told}, and {canary} is {canary.status} at {canary.share * 100:g}%" if canary else told
@@ -39,7 +39,7 @@ def promote(
     if not playbook.staged:
         raise Conflict(f"Every approval in {playbook.slug} is live already. Turn on `staged` to promote.")
     if saw and saw != (state := describe_state(playbook)):
-        raise Conflict(f"This changed after you opened the page: {state}. Open it again.")
+        raise Conflict(f"This changed after you saw it: {state}. Look at it again.")
     if number:  # 0 stands for the empty playbook before the first release.
         releases.get_release(playbook, number)
     if 0 < share < 1:

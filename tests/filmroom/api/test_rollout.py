@@ -143,6 +143,22 @@ def test_reading_the_rollout_halts_a_harmful_canary(staged, api):
     api.get(f"documents/{staged.entries.latest('pk').key}?context_id={in_flight}", expect=404)
 
 
+def test_a_misspelt_share_promotes_nothing(staged, api):
+    assert api.post("promote", {"release": 2, "percent": 10}, expect=422)["detail"].startswith("percent: ")
+    assert api.get("rollout")["production"] == 1
+
+
+def test_a_promotion_that_names_what_it_saw_is_refused_once_that_has_moved(staged, api):
+    start = {"release": 2, "share": 0.5, "saw": api.get("rollout")["state"]}
+    running = api.post("promote", start)["state"]
+    staged.canaries.update(status="halted")
+    for late in (start, {"release": 2, "saw": running}):
+        assert "release 2 is halted" in api.post("promote", late, expect=409)["detail"]
+    rollout = api.get("rollout")
+    assert (rollout["production"], rollout["status"]) == (1, "halted")
+    assert api.post("promote", {"release": 2, "saw": rollout["state"]})["production"] == 2
+
+
 def test_without_citations_no_key_is_served_and_entries_are_still_counted(playbook, agent_api):
     rule = add_entry(playbook, OLD)
     document = add_entry(playbook, "Thirty days. " * 200, kind="document", summary="Returns")
