@@ -1,7 +1,6 @@
 """Showing Markdown that nobody vouches for, and naming an entry by its own words."""
 
 import re
-import textwrap
 from collections import Counter
 from collections.abc import Sequence
 from html import unescape
@@ -57,15 +56,10 @@ def headline(subject: Delta | Entry | Revision, length: int = 80) -> str:
             return wording.key
         wording = last
     if wording.summary or wording.kind == "code":
-        return _cut_at_word(wording.summary or wording.content, length)
+        return excerpt(wording.summary or wording.content, length, whole_words=True)
     first = next(iter(_paragraphs(wording.content[: length * 4])), wording.content)
-    return _cut_at_word(next(iter(sentences.split(first)), ""), length).removesuffix(".") or str(subject)
-
-
-def _cut_at_word(text: str, length: int) -> str:
-    """Unless that would lose much, as in a script without spaces."""
-    cut = textwrap.shorten(text[: length * 4], length, placeholder="…")
-    return cut if len(cut) > length * 0.75 else excerpt(text, length)
+    sentence = next(iter(sentences.split(first)), "")
+    return excerpt(sentence, length, whole_words=True).removesuffix(".") or str(subject)
 
 
 def subtitle(entry: Entry) -> str:

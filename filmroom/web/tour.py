@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.http import HttpRequest
+from django.utils.html import format_html
 
 from filmroom.sample.script import MODEL, TOUR_FIX
 from filmroom.web.pages import url
@@ -35,6 +36,7 @@ def _list_stops(playbook: Playbook) -> list[Stop]:
     if fix is None:  # The sample of version 0.1.0.
         return []
     is_live = _is_in_production(playbook, fix)
+    card = url("inbox", playbook, delta=fix.pk)
     stops = [
         Stop(
             "Why it fails",
@@ -43,8 +45,13 @@ def _list_stops(playbook: Playbook) -> list[Stop]:
         ),
         Stop(
             "Review a fix",
-            url("inbox", playbook, delta=fix.pk),
-            "Read the fix for pre-orders, and approve it. Customers do not get it yet.",
+            card,
+            # The inbox changes its card without drawing the tour again, so this must suit every card.
+            format_html(
+                "Each card proposes one change. The tour’s is "
+                '<a href="{}">the fix for pre-orders</a>. Once approved, it waits in staging.',
+                card,
+            ),
             is_done=not fix.is_undecided,
         ),
     ]
@@ -55,12 +62,12 @@ def _list_stops(playbook: Playbook) -> list[Stop]:
         Stop(
             "Promote",
             url("rollout", playbook),
-            "Your fix is in production." if is_live else "Customers get a fix once you promote it.",
+            "The fix is in production." if is_live else "Customers get a fix once an admin promotes it.",
             is_done=is_live,
         )
     )
     if measured := playbook.problems.exclude(confirmed_by=None).first():
-        hint = "No customer has met your fix yet. This earlier one was measured on half of the conversations."
+        hint = "No customer has met the new fix yet. This earlier one was measured on half of the runs."
         stops.append(Stop("What it changed", url("problem", playbook, measured.pk), hint))
     return stops
 

@@ -5,8 +5,7 @@
 
 from collections.abc import Iterable
 
-from django.db.models import OuterRef, QuerySet, Subquery, TextField, Value
-from django.db.models.functions import Coalesce, Left, NullIf
+from django.db.models import QuerySet
 
 from playbooks.insight.models import Placement
 from playbooks.models import Playbook, Run
@@ -18,13 +17,6 @@ CATCH_ALL = {"other": "Other tasks", "waiting": "Not grouped yet", REST: "Smalle
 def labels(playbook: Playbook, keys: Iterable[str]) -> dict[str, str]:
     known = {f"like:{pk}": label for pk, label in playbook.task_groups.values_list("pk", "label")} | CATCH_ALL
     return {key: key[4:] if key.startswith("tag:") else known.get(key, "A former group") for key in keys}
-
-
-def examples(playbook: Playbook) -> dict[str, str]:
-    """The title of the newest task in each group of like tasks, whose own label is only a few keywords."""
-    title = Coalesce(NullIf("run__title", Value("")), Left("run__task", 400), output_field=TextField())
-    newest = Placement.objects.filter(group=OuterRef("pk")).order_by("-pk").values(title=title)[:1]
-    return {f"like:{pk}": said or "" for pk, said in playbook.task_groups.values_list("pk", Subquery(newest))}
 
 
 def narrow(runs: QuerySet[Run], key: str) -> QuerySet[Run]:

@@ -5,20 +5,22 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+from django.contrib.postgres.expressions import ArraySubquery
 from django.db import transaction
-from django.db.models import QuerySet
-from django.db.models.functions import Left
+from django.db.models import OuterRef, QuerySet, TextField, Value
+from django.db.models.functions import Coalesce, Left, NullIf
 
 from playbooks.insight import clusters
 from playbooks.insight.models import Placement, Summary, TaskGroup
 from playbooks.models import Playbook, Run
-from playbooks.text import embeddings
+from playbooks.text import embeddings, excerpt
 from playbooks.text.embeddings import Vector
 
 EMBEDDED_AT_ONCE = 5000  # About a minute. An older backlog waits for the next upkeep, and the page says so.
 SAMPLE = 1500  # Clustering is quadratic.
 REGROUP_GROWTH, REGROUP_RUNS = 1.25, 5000
 CHUNK = 5000
+TITLE_CHOICES = 25
 
 
 def group_tasks(playbook: Playbook) -> int:
@@ -45,6 +47,24 @@ def forget(run: Run) -> None:
     # it, whose new rows would otherwise be left pointing at a deleted summary.
     for stored in Summary.objects.filter(playbook=run.playbook).select_for_update():
         stored.delete()
+
+
+def find_titles(playbook: Playbook) -> dict[str, str]:
+    """Names for the groups, by their keys in `groups`. A stored label is only a few keywords.
+
+    A name quotes the most typical of the group's first tasks, so it soon stops changing as runs arrive.
+    """
+    first = Placement.objects.filter(group=OuterRef("pk")).order_by("pk").values("pk")[:TITLE_CHOICES]
+    groups = list(playbook.task_groups.annotate(first=ArraySubquery(first)))
+    title = Coalesce(NullIf("run__title", Value("")), Left("run__task", 400), output_field=TextField())
+    choices = Placement.objects.filter(pk__in=[pk for group in groups for pk in group.first]).order_by("pk")
+    rows = list(choices.values_list("group_id", "vector", title))
+    titles = {}
+    for group in groups:
+        if own := [(vector, said) for pk, vector, said in rows if pk == group.pk and said]:
+            likeness = _unpack(vector for vector, _ in own) @ _unpack([group.centre])[0]
+            titles[f"like:{group.pk}"] = f"Like “{excerpt(own[likeness.argmax()][1], 90, whole_words=True)}”"
+    return titles
 
 
 def _place_new(playbook: Playbook, groups: list[TaskGroup]) -> int:

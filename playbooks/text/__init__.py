@@ -38,9 +38,13 @@ def terms(text: str) -> list[str]:
     return found
 
 
-def excerpt(text: str, length: int = 80) -> str:
+def excerpt(text: str, length: int = 80, *, whole_words: bool = False) -> str:
+    """`whole_words` cuts at a space, unless that would lose much, as in a script without spaces."""
     line = " ".join(text[: length * 4].split())
-    return line if len(line) <= length else line[: length - 1].rstrip() + "…"
+    if len(line) <= length:
+        return line
+    space = line.rfind(" ", 0, length)
+    return line[: space if whole_words and space >= length * 0.75 else length - 1].rstrip() + "…"
 
 
 def plural(count: int, one: str, many: str = "") -> str:

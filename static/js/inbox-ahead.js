@@ -54,7 +54,7 @@ const ahead = (() => {
 
   function show() {
     shown = ready;
-    $("#reject").close();
+    $("#reject")?.close();
     $("#ahead")?.remove();
     $("#card").before(ready.picture);
     point(shown.key);

@@ -131,7 +131,11 @@ document.addEventListener("change", ({ target }) => {
   }
 });
 for (const box of document.querySelectorAll("[data-shortcuts]")) box.checked = localStorage.shortcuts !== "off";
-document.querySelector(".top [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+// A row of tabs that is too wide opens with the current one in its middle.
+for (const tab of document.querySelectorAll(":is(.tabs, .tab-pages) > [aria-current]")) {
+  const [own, row] = [tab, tab.parentElement].map((each) => each.getBoundingClientRect());
+  tab.parentElement.scrollLeft += own.left - row.left - (row.width - own.width) / 2;
+}
 
 // A key presses the first visible control that names it in data-key.
 function press(key) {

@@ -1,6 +1,10 @@
 """Walks every route in routes.txt. A new route needs one line there."""
 
+import re
+from urllib.parse import urlsplit
+
 import pytest
+from bs4 import BeautifulSoup
 from django.http import QueryDict
 
 from tests.fixtures.walk import API, OWNED, PRIVATE, api_fields, listed_routes, served_paths
@@ -51,6 +55,32 @@ def test_each_caller_reaches_what_their_role_allows_and_no_more(world, who):
         if leaked or not (right and harmless):
             faults.append(f"{route}: {answer.status} {leaked=} {answer.writes} {answer.text[:100]!r}")
     assert not faults, "\n".join(faults)
+
+
+def offered_requests(html):
+    """The method and path of what a page's links, buttons and self-sending controls would ask for."""
+    ways = {"href": "GET", "hx-get": "GET", "hx-post": "POST"}
+    for control in BeautifulSoup(html, "html.parser").select("a[href], [hx-get], [hx-post]"):
+        senders = "button:not([type=button]):enabled, [data-submit]"
+        if control.name != "form" or control.select_one(senders):
+            yield from (
+                (way, urlsplit(control[name]).path) for name, way in ways.items() if control.get(name)
+            )
+
+
+@pytest.mark.parametrize("who", ["admin", "reviewer", "viewer"])
+@pytest.mark.slow
+def test_no_page_offers_a_control_that_would_be_refused(world, who):
+    refused = [route for route in PAGES if who not in ALLOWED[route.need]]
+    faults = {
+        f"{page} offers {route}"
+        for page in PAGES
+        if page.method == "GET" and page not in refused
+        for method, path in offered_requests(world.send(page, who).text)
+        for route in refused
+        if method == route.method and re.fullmatch(re.sub(r"<\w+>", "[^/]+", route.path), path)
+    }
+    assert not faults, "\n".join(sorted(faults))
 
 
 @pytest.mark.slow

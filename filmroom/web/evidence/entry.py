@@ -13,7 +13,7 @@ from filmroom.web.evidence import effects
 from filmroom.web.evidence.forms import EFFECT_TONES, HEADINGS, EntryRunsForm, OverruleForm
 from filmroom.web.pages import done, is_partial, paged_so_far, playbook_page, url
 from playbooks.actors import Actor
-from playbooks.insight import history, summary
+from playbooks.insight import history, placements, summary
 from playbooks.models import Entry, Kind, Playbook, Verdict
 from playbooks.problems import listing
 from playbooks.review import counters
@@ -27,7 +27,7 @@ def context(request: HttpRequest, entry: Entry) -> dict[str, Any]:
     """For evidence/entry.html."""
     playbook, entry_ids = entry.playbook, counters.with_merged_parts(entry)
     counts = history.judged(entry_ids)
-    groups = [
+    by_verdict = [
         {
             "verdict": verdict,
             "heading": heading,
@@ -39,9 +39,9 @@ def context(request: HttpRequest, entry: Entry) -> dict[str, Any]:
         if (rows := list(history.with_verdict(entry_ids, verdict)[: SHOWN + 1]))
     ]
     usage = summary.read(playbook, entry)
-    cells = usage.figures.row(entry)
+    cells, titles = usage.figures.row(entry), placements.find_titles(playbook)
     by_group = [
-        (label, cells[key], url("runs", playbook, entry=entry.key, group=key))
+        (titles.get(key, label), cells[key], url("runs", playbook, entry=entry.key, group=key))
         for key, label, _ in usage.figures.groups
         if key in cells
     ]
@@ -50,7 +50,7 @@ def context(request: HttpRequest, entry: Entry) -> dict[str, Any]:
     revision = entry.revision
     measured = revision and entry.effect.get("low") is not None and entry.effect_verdict in EFFECT_TONES
     shown = {
-        "groups": groups,
+        "groups": by_verdict,
         "verdicts": Verdict.values,
         "merged": len(entry_ids) - 1,
         "ignored": ignored,
@@ -80,7 +80,7 @@ def page(request: HttpRequest, playbook: Playbook, actor: Actor, key: str) -> Ht
 def overrule(request: HttpRequest, playbook: Playbook, actor: Actor, key: str) -> HttpResponse:
     form = OverruleForm.read(request.POST)
     row = form.overrule(record.get_run(playbook, form.cleaned_data["run"]), key, actor)
-    messages.success(request, f"{key} now counts as {row.verdict or 'not judged'} in that run.")
+    messages.success(request, f"The entry now counts as {row.verdict or 'not judged'} in that run.")
     # Reloading keeps the reader's place, and brings the counters, the table and the trend along.
     return HttpResponseClientRefresh() if is_partial(request) else done(request, url("entry", playbook, key))
 

@@ -11,7 +11,7 @@ from filmroom.web.evidence.forms import MEASURES, ORDERS, HeatMapForm
 from filmroom.web.markup import headline, subtitle
 from filmroom.web.pages import paged, playbook_page, url
 from playbooks.actors import Actor
-from playbooks.insight import groups, rankings, summary
+from playbooks.insight import placements, rankings, summary
 from playbooks.insight.summary import Cell, UsageSummary
 from playbooks.models import Playbook
 from playbooks.serving import search
@@ -39,13 +39,16 @@ def draw(request: HttpRequest, playbook: Playbook, usage: UsageSummary, rows: in
     entries = playbook.entries.live().worded().in_bulk(list(page))
     figures = summary.with_rows(usage, entries)
     runs = url("runs", playbook)
-    examples = {key: excerpt(title, 80) for key, title in groups.examples(playbook).items()}
+    titles = placements.find_titles(playbook)
     rows_of = {pk: figures.row(entries[pk]) for pk in page if pk in entries}
     # Imported runs were given no entry, and their groups would push the figures out of sight.
     shown = [group for group in figures.groups if any(group[0] in row for row in rows_of.values())]
     columns = [
         charts.Column(
-            excerpt(label, 40), plural(size, "run"), url("runs", playbook, group=key), examples.get(key, "")
+            titles.get(key) or excerpt(label, 40),
+            plural(size, "run"),
+            url("runs", playbook, group=key),
+            label if key in titles else "",
         )
         for key, label, size in shown
     ]
@@ -53,10 +56,10 @@ def draw(request: HttpRequest, playbook: Playbook, usage: UsageSummary, rows: in
     for pk, row in rows_of.items():
         entry = entries[pk]
         cells = [
-            _cell(row[key], measure, label, f"{runs}?{urlencode({'entry': entry.key, 'group': key})}")
+            _cell(row[key], measure, column.label, f"{runs}?{urlencode({'entry': entry.key, 'group': key})}")
             if key in row
             else None
-            for key, label, _ in shown
+            for (key, _, _), column in zip(shown, columns, strict=True)
         ]
         lines.append(
             charts.HeatRow(headline(entry, 100), cells, subtitle(entry), url("entry", playbook, entry.key))

@@ -11,7 +11,7 @@ from filmroom.web import versions
 from filmroom.web.experiments.forms import AskForm, MarkForm
 from filmroom.web.pages import done, is_partial, playbook_page, url
 from playbooks.actors import Actor
-from playbooks.models import Job, Playbook, Reflection, Run
+from playbooks.models import Entry, Job, Playbook, Reflection, Run
 
 
 @playbook_page(tab="experiments")
@@ -20,12 +20,14 @@ def page(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int | None 
         chosen = AskForm.read(request.GET).cleaned_data["delta"]
         return render(request, "experiments/playground.html", _choices(playbook, chosen))
     job = playground.get_try(playbook, pk)
-    run = playground.run_of(job)
+    run, result = playground.run_of(job), job.result or {}
     thinking = job.status in (Job.Status.QUEUED, Job.Status.RUNNING)
     learning = bool(run and run.status in (Run.Status.QUEUED, Run.Status.REFLECTING))
     context = {
         "job": job,
         "run": run,
+        "cited": _find_cited(job, result),
+        "cited_with_deltas": _find_cited(job, result.get("with_deltas", {})),
         "thinking": thinking,
         "learning": learning,
         "reflection": run and Reflection.objects.filter(run=run, version=run.version).first(),
@@ -35,6 +37,15 @@ def page(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int | None 
         return render(request, "experiments/try.html", context)
     context |= _choices(playbook, job.args.get("deltas", []))
     return render(request, "experiments/playground.html", context)
+
+
+def _find_cited(job: Job, answer: dict[str, Any]) -> list[Entry | None]:
+    """None stands for an entry that only a delta adds. A later release may give its key to another."""
+    if not (keys := answer.get("cited")):
+        return []
+    known = job.playbook.entries.filter(key__in=keys, changes__release__number__lte=job.result["release"])
+    entries = {entry.key: entry for entry in known.worded()}
+    return [entries.get(key) for key in keys]
 
 
 def _choices(playbook: Playbook, chosen: list[int]) -> dict[str, Any]:

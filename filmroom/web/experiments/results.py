@@ -35,6 +35,8 @@ def detail(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int) -> H
         "experiment": experiment,
         "summary": summary,
         "charts": charts_of(summary),
+        "has_learning_costs": any(arm["learning"]["calls"] for arm in summary["arms"]),
+        "has_request_costs": any(arm["count"] for arm in summary["arms"]),
         "seen": _state(experiment),
     }
     if is_partial(request):

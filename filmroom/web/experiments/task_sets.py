@@ -7,7 +7,7 @@ from django.shortcuts import render
 
 from agents.experiments.models import Split, Task, TaskSet
 from agents.experiments.tasks import task_sets
-from agents.experiments.tasks.graders import GRADERS, Grader
+from agents.experiments.tasks.graders import GRADERS, Grader, parse_grader
 from agents.experiments.tasks.task_files import TaskFile, read_tasks
 from filmroom.web.experiments.forms import (
     FileTasksForm,
@@ -119,7 +119,12 @@ def delete(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int) -> H
 @playbook_page("review", tab="experiments")
 def task_form(request: HttpRequest, playbook: Playbook, actor: Actor, pk: int, task: int) -> HttpResponse:
     task_set = _get(playbook, pk)
-    context = {"task_set": task_set, "task": task_sets.get_task(task_set, task), "splits": Split.values}
+    context = {
+        "task_set": task_set,
+        "task": task_sets.get_task(task_set, task),
+        "splits": Split.values,
+        "grading": GRADERS[parse_grader(task_set.grader).name],
+    }
     return render(request, "experiments/task_form.html", context)
 
 

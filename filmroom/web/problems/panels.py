@@ -22,7 +22,7 @@ def in_run(run: Run) -> dict[str, Any]:
     findings = run.reflection.findings.order_by("pk") if hasattr(run, "reflection") else None
     return {
         "problems": [(each, lines[each.pk]) for each in listing.listed(run.playbook).filter(pk__in=lines)],
-        "findings": findings.select_related("problem", "ignored_entry") if findings is not None else [],
+        "findings": [] if findings is None else findings.select_related("problem", "ignored_entry__revision"),
         "screening": Screening.objects.filter(run=run).exclude(model="").first(),
         "signals": [signals.LABELS[name] for name in signals.signals_of(run)],
     }

@@ -5,9 +5,9 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from agents.replays.reports import latest_of
 from filmroom.web.pages import done, paged, playbook_page, url
 from filmroom.web.releases.forms import PromoteForm, RolloutForm
+from filmroom.web.releases.reasons import add_reasons
 from filmroom.web.replays import panels
 from playbooks.actors import Actor
 from playbooks.models import Canary, Playbook
@@ -26,14 +26,8 @@ def overview(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResp
     elif new:  # 0 stands for the empty playbook before the first release.
         releases.get_release(playbook, new)
     page = paged(request, releases.reworded_between(playbook, old, new))
-    reasons = reports.find_reasons(playbook, old, new, list(page))
     page.object_list = releases.changes_between(playbook, old, new, only=list(page))
-    replayed = latest_of([each.change.delta_id or 0 for listed in reasons.values() for each in listed])
-    for change in page:
-        change.reasons = [
-            {**vars(each), "replay": replayed.get(each.change.delta_id or 0)}
-            for each in reasons.get(change.entry_id, [])
-        ]
+    add_reasons(playbook, page, old, new)
     halted = playbook.canaries.filter(status=Canary.Status.HALTED, release__gt=old, release__lte=new)
     earlier = playbook.promotions.filter(release__lt=old).order_by("-pk")
     context = {

@@ -7,6 +7,7 @@ from django.utils.http import content_disposition_header
 from filmroom.web.forms import ConfirmForm
 from filmroom.web.pages import done, paged, playbook_page, url
 from filmroom.web.releases.forms import CompareForm, DownloadForm, RollbackForm
+from filmroom.web.releases.reasons import add_reasons
 from playbooks.actors import Actor
 from playbooks.models import Playbook
 from playbooks.review import releases, reversals
@@ -26,9 +27,7 @@ def release(request: HttpRequest, playbook: Playbook, actor: Actor, number: int)
     release = releases.get_release(playbook, number)
     changes = release.changes.select_related("entry", "before", "after").order_by("pk")
     page = paged(request, changes)
-    reasons = reports.find_reasons(playbook, number - 1, number, [change.entry_id for change in page])
-    for change in page:
-        change.reasons = [each for each in reasons.get(change.entry_id, []) if each.problems]
+    add_reasons(playbook, page, number - 1, number, only_fixes=True)
     context = {
         "release": release,
         "page": page,

@@ -16,7 +16,7 @@ from filmroom.web.problems.panels import in_run
 from filmroom.web.runs import conversation, forms
 from filmroom.web.runs.forms import FeedbackForm, FilterForm, LessonForm, PlaceForm, RetryForm, VerdictForm
 from playbooks.actors import Actor
-from playbooks.insight import groups
+from playbooks.insight import groups, placements
 from playbooks.models import Evidence, Op, Playbook, Run, Transcript, Verdict
 from playbooks.problems import listing
 from playbooks.review import counters
@@ -47,7 +47,7 @@ def run_list(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResp
         "entry": entry,
         "part": forms.PARTS.get(verdict),
         "query": form.query(),
-        "group": groups.labels(playbook, [group])[group] if group else "",
+        "group": _name_group(playbook, group) if group else "",
         "problem": listing.get_problem(playbook, asked["problem"]) if "problem" in asked else None,
         "page": page,
         "outcomes": forms.OUTCOMES.items(),
@@ -58,6 +58,10 @@ def run_list(request: HttpRequest, playbook: Playbook, actor: Actor) -> HttpResp
         "linked": {name: value for name, value in asked.items() if name in FilterForm.LINKED},
     }
     return render(request, "runs/list.html", context)
+
+
+def _name_group(playbook: Playbook, key: str) -> str:
+    return placements.find_titles(playbook).get(key) or groups.labels(playbook, [key])[key]
 
 
 @playbook_page(tab="runs")

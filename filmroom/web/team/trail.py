@@ -5,6 +5,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.http import content_disposition_header
 
 from filmroom.web.pages import paged
+from filmroom.web.team import summaries
 from filmroom.web.team.forms import TrailForm
 from filmroom.web.team.scope import address, admin_page, show
 from playbooks.actors import Actor
@@ -25,12 +26,14 @@ COLUMNS = {
 def trail(request: HttpRequest, playbook: Playbook | None, actor: Actor) -> HttpResponse:
     events = _events(playbook)
     filters = TrailForm.read(request.GET).cleaned_data
+    page = paged(request, _filtered(events, **filters).values(*COLUMNS.values()))
+    summaries.add_pieces(page)
     return show(
         request,
         playbook,
         "team/audit.html",
         filters=filters,
-        page=paged(request, _filtered(events, **filters).values(*COLUMNS.values())),
+        page=page,
         actors=events.order_by("actor").values_list("actor", flat=True).distinct(),
         actions=events.order_by("action").values_list("action", flat=True).distinct(),
         download=address("audit_csv", playbook),

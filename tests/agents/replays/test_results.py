@@ -101,6 +101,15 @@ def test_a_success_that_the_curator_read_says_so(playbook, team, replay):
     assert report.replay.comparisons.get(moment__transcript=good.pk).was_read
 
 
+def test_its_page_says_that_a_run_waits_until_the_replay_has_ended(playbook, fix, model, web, run_jobs):
+    replay = lifecycle.replay_deltas(playbook, [fix.pk], REVIEWER)
+    run_jobs("replay")
+    page = f"/playbooks/support/replays/{replay.pk}/"
+    assert web.get(page).text.count(">Waiting<") == 3
+    web.post(f"{page}cancel/")
+    assert web.get(page).text.count(">No result<") == 3
+
+
 def test_editing_the_wording_outdates_the_result(api, fix, replay):
     done = replay(fix, samples=1).replay
     assert not api.get(f"replays/{done.pk}")["outdated"]

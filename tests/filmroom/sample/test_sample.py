@@ -2,6 +2,7 @@ from datetime import timedelta
 from random import Random
 
 import pytest
+from bs4 import BeautifulSoup
 from django.db.models import Sum
 from django.utils import timezone
 
@@ -103,6 +104,8 @@ def test_the_tour_takes_a_fix_to_production_and_the_sample_is_removed_whole(db):
     assert not any(stop.is_done for stop in stops)
 
     fix = playbook.deltas.get(detail__sample=script.TOUR_FIX)
+    hint = BeautifulSoup(admin.get(f"{P}/inbox/").text, "html.parser").select_one(".tour-note .tour-path")
+    assert hint.a["href"] == f"{P}/inbox/?delta={fix.pk}"  # The inbox may be showing any other card.
     admin.post(f"{P}/inbox/decide/", {"action": "approve", "deltas": f"{fix.pk}:1"})
     with pytest.raises(Conflict, match=r"^“A customer wants to return a book” .* was already approved"):
         decisions.approve(playbook, [fix.pk], REVIEWER)

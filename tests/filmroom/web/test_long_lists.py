@@ -71,7 +71,7 @@ def test_a_search_of_entries_combines_with_a_section_and_a_sort(playbook, web):
 
     def found(**query):
         page = BeautifulSoup(web.get(url("entries", playbook, **query)).content, "html.parser")
-        return [keys.index(link.text) for link in page.tbody(class_="key")]
+        return [keys.index(box["value"]) for box in page.tbody.select("[name=keys]")]
 
     assert found() == [0, 2, 3, 1]
     assert found(section="Orders") == [0, 2, 3]

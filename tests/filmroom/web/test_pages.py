@@ -90,6 +90,15 @@ def test_entries_are_found_by_their_section_named_by_their_words_and_downloaded(
     assert shown.main.find("b") is None
 
 
+def test_the_list_shows_an_entrys_key_only_to_someone_who_searched_for_it(web, playbook):
+    entry = add_entry(playbook, "refund(order)", kind="code")
+    for query, is_shown in (("", False), ("refund", False), (entry.key.upper(), True)):
+        page = BeautifulSoup(web.get(f"{P}/entries/", {"q": query}).text, "html.parser")
+        row = page.select_one(".entry-list .task")
+        assert (entry.key in row.text, row.a.text) == (is_shown, "refund(order)")
+        assert row.a["href"] == f"{P}/entries/{entry.key}/"
+
+
 def test_the_count_of_waiting_runs_opens_them_all(web, playbook):
     queued, reading, done = (report(playbook) for _ in range(3))
     for run, status in ((queued, "queued"), (reading, "reflecting"), (done, "reflected")):

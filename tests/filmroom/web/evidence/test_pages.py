@@ -6,7 +6,7 @@ from django.test.utils import CaptureQueriesContext
 from agents.jobs import measurements
 from filmroom.web.pages import url
 from playbooks import catalog
-from playbooks.insight import summary
+from playbooks.insight import placements, summary
 from playbooks.review import decisions
 from playbooks.runs import evidence
 from tests.fixtures.pages import signed_in
@@ -92,6 +92,18 @@ def test_a_cell_opens_exactly_its_runs(playbook, web):
     }
     said = words(opened["−1"].main)
     assert "Judged harmful: Check it" in said and "The Reflector: It was harmful here." in said
+
+
+def test_a_group_of_like_tasks_goes_by_a_typical_tasks_title_on_every_page(playbook, web):
+    entry = add_entry(playbook, "Check it.")
+    for thing in ("garden chair", "lamp", "lamp", "lamp", "lamp"):  # The first is not the typical one.
+        judged(playbook, entry, "helpful", f"Please refund my broken {thing}")
+    placements.group_tasks(playbook)
+    name = "Like “Please refund my broken lamp”"
+    column = read(web, url("evidence-map", playbook)).select_one(".heat-map thead a")
+    assert column.text == name
+    assert f"Tasks: {name}" in words(read(web, column["href"]).main)
+    assert read(web, url("entry", playbook, entry.key)).find("a", string=name)
 
 
 def test_an_entry_shows_the_runs_of_those_merged_into_it(playbook, web):

@@ -1,13 +1,14 @@
 import pytest
+from bs4 import BeautifulSoup
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from playwright.sync_api import expect
 
 from agents.experiments.models import TaskSet
 from playbooks import catalog
-from tests.fixtures.experiments import add_tasks, conduct, play_desk, tickets
+from tests.fixtures.experiments import add_tasks, begin, conduct, play_desk, tickets
 from tests.fixtures.pages import assert_accessible, signed_in
-from tests.fixtures.playbooks import ADMIN, propose, report
+from tests.fixtures.playbooks import ADMIN, add_entry, propose, report
 
 P = "/playbooks/support"
 
@@ -74,11 +75,11 @@ def test_a_wrong_answer_in_the_playground_becomes_a_lesson(playbook, desk, visit
     page = visit(f"{P}/playground/")
     page.get_by_label("Task").fill("Where is my parcel")
     page.keyboard.press("Control+Enter")
-    expect(page.get_by_text("The Generator is working")).to_be_visible()
+    expect(page.get_by_text("A model is answering")).to_be_visible()
     run_jobs("playground")
     page.get_by_label("What should it have said").fill("K4")
     page.get_by_role("button", name="Wrong").click()
-    expect(page.get_by_text("The Reflector is working")).to_be_visible()
+    expect(page.get_by_text("A model is reading the answer")).to_be_visible()
     run_jobs("reflect", "curate")
     expect(page.get_by_role("link", name="Review in the inbox")).to_be_visible()
     assert_accessible(page)
@@ -93,10 +94,11 @@ def test_the_playground_answers_with_and_without_pending_deltas(playbook, desk, 
     page.get_by_text("Also answer with pending deltas").click()
     page.get_by_label("answer K4").check()
     page.keyboard.press("Control+Enter")
-    expect(page.get_by_text("The Generator is working")).to_be_visible()
+    expect(page.get_by_text("A model is answering")).to_be_visible()
     run_jobs("playground")
     sides = page.locator(".side-by-side > section")
     expect(sides.locator("strong")).to_have_text(["general", "K4"])
+    expect(sides.last.locator(".cited li")).to_have_text(["A proposed entry"])
     expect(sides).to_contain_text(["cost $0.00", "cost $0.00"])
     assert_accessible(page)
     assert (playbook.deltas.pending().count(), playbook.releases.count(), playbook.copies.count()) == (
@@ -104,6 +106,21 @@ def test_the_playground_answers_with_and_without_pending_deltas(playbook, desk, 
         0,
         0,
     )
+
+
+def test_the_playground_names_what_was_cited_by_its_words(playbook, desk, web, run_jobs):
+    entry = add_entry(playbook, "When it is about a parcel: answer K4", summary="A parcel is lost")
+    address = web.post(f"{P}/playground/ask/", {"task": "Where is my parcel"}).url
+    run_jobs("playground")
+    link = BeautifulSoup(web.get(address).text, "html.parser").select_one(".cited a")
+    assert (link.text, link["href"]) == ("A parcel is lost", f"{P}/entries/{entry.key}/")
+
+
+def test_an_experiment_shows_no_table_of_costs_before_it_has_any(playbook, desk, web, run_jobs):
+    address = f"{P}/experiments/{begin(playbook, desk).pk}/"
+    assert "Cost of" not in web.get(address).text
+    run_jobs("experiment")
+    assert web.get(address).text.count("Cost of") == 2
 
 
 def test_ticked_runs_become_tasks(playbook, visit):

@@ -139,8 +139,9 @@ def test_a_runs_page_shows_its_faults_and_its_entry_counts_being_ignored(web, te
     team.fail(*faults, serve=True, id="one", task="Refund the kettle")
     report(playbook, serve=True, reflect=False)
     assert read(web, "runs/one/", "#problems .clamp") == [BLIND, "It was rude"]
-    told = f"Fault {BLIND}. Cause: the agent high confidence Line 1 The agent had {entry.key} and did not"
+    told = f"Fault {BLIND}. Cause: the agent high confidence Line 1 The agent had the entry"
     assert told in read(web, "runs/one/")[0]
+    assert "Check the order first" in read(web, "runs/one/", "p > a")
     assert read(web, f"entries/{entry.key}/", "#ignored a") == ["1 run", "Refund the kettle"]
     for query in (f"entry={entry.key}&verdict=ignored", f"problem={team.problems()[0].pk}"):
         assert read(web, f"runs/?{query}", ".task a") == ["Refund the kettle"]

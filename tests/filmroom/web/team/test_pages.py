@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
+from bs4 import BeautifulSoup
 from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
@@ -16,8 +17,9 @@ from filmroom.accounts.models import Invitation, Token
 from playbooks import audit, catalog
 from playbooks.actors import OPERATOR, Actor
 from playbooks.errors import Conflict
+from playbooks.runs import evidence
 from tests.fixtures.pages import PASSWORD, assert_accessible, read_form, signed_in
-from tests.fixtures.playbooks import ADMIN, add_entry
+from tests.fixtures.playbooks import ADMIN, add_entry, report
 
 PEOPLE = "/playbooks/support/settings/people/"
 RUNS = "/playbooks/support/runs/"
@@ -134,6 +136,25 @@ def test_a_site_token_reaches_the_ticked_playbooks_until_revoked(web, client):
     assert statuses() == [200, 404]
     web.post(f"/site/tokens/{Token.objects.get().pk}/revoke/")
     assert statuses() == [401, 401]
+
+
+def test_the_audit_trail_names_entries_and_problems_by_their_words(web, playbook):
+    add_entry(catalog.create_playbook("billing", ADMIN), "Another playbook's, with the same key.")
+    entry = add_entry(playbook, "Ask <b>first</b>.")
+    problem = playbook.problems.create(title="Refunds twice")
+    run = report(playbook, serve=True, id="first")
+    evidence.overrule(run, entry, "harmful", ADMIN)
+    audit.record(playbook, ADMIN, "problem", f"Merged problem 987654 into {problem}")
+    audit.record(playbook, ADMIN, "reject", f"Rejected one ({problem} is another matter)")
+    for path in ("/playbooks/support/settings/audit/", "/site/audit/"):
+        said = BeautifulSoup(web.get(path).text, "html.parser").select("td .prose")[:3]
+        assert [each.text for each in said] == [
+            f"Rejected one ({problem} is another matter)",
+            "Merged problem 987654 into “Refunds twice”",
+            "Judged “Ask <b>first</b>” harmful in run first",
+        ]
+        assert said[2].a["href"] == f"/playbooks/support/entries/{entry.key}/"
+        assert f"Judged {entry.key} harmful" in web.get(f"{path}csv/").text
 
 
 def test_the_audit_trail_filters_and_exports_text_as_text(web, playbook):
