@@ -52,6 +52,7 @@ class ImportPlan:
     collisions: list[str] = field(default_factory=list)
     matches: list[dict[str, Any]] = field(default_factory=list)  # For `Batch.matches`.
     renamed: list[int] = field(default_factory=list)  # Earlier batches that take this source's name.
+    unpinned: list[str] = field(default_factory=list)  # New rules, in a file whose others are all pinned.
     over_budget: str = ""  # A warning, if what it pins does not fit a context.
 
     @property
@@ -73,6 +74,7 @@ class ImportPlan:
             ("These keys belong to other entries here, so the file's get new ones", self.collisions),
             ("Changed, removed or rejected here but not in the file, so left as they are", self.kept),
             ("Changed both here and in the file, so left for a reviewer", disputed),
+            ("The file's earlier rules are pinned, but this import does not pin its new ones", self.unpinned),
         ]
         listed = [f"{text}: {_some(names)}." for text, names in told if names]
         return [*listed, self.over_budget] if self.over_budget else listed
@@ -140,6 +142,8 @@ class _Planner:
         self._skip_pending()
         if options.pin:
             self._check_budget()
+        else:
+            self._check_pins()
         if NO_SECTION not in plan.sections and any(delta.section == NO_SECTION for delta in plan.deltas):
             plan.sections.insert(0, NO_SECTION)
 
@@ -266,6 +270,14 @@ class _Planner:
                 self.plan.deltas.append(drafts.build(self.playbook, draft, entries))
                 if is_changed and not self.options.overwrite:
                     self.plan.disputed.append(self.plan.deltas[-1])
+
+    def _check_pins(self) -> None:
+        """A rule that was rewritten comes as a removal and a new rule, and would lose its pin unnoticed."""
+        earlier = [self.matcher.entries.get(key) for key in self.matcher.records]
+        pins = [entry.current.pinned for entry in earlier if entry and entry.revision_id]
+        if pins and all(pins):
+            new = [delta for delta in self.plan.deltas if delta.op == Op.ADD and not delta.pinned]
+            self.plan.unpinned = [excerpt(delta.content, 40) for delta in new]
 
     def _check_budget(self) -> None:
         deltas = [*self.plan.waiting, *self.plan.deltas]

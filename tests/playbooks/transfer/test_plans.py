@@ -271,6 +271,15 @@ def test_a_pin_that_a_person_took_off_stays_off_unless_the_file_may_win(playbook
     assert pins(playbook) == [True] * 3
 
 
+@pytest.mark.parametrize(("was_pinned", "pin"), [(True, False), (True, True), (False, False)])
+def test_a_new_rule_in_pinned_policy_is_warned_of_unless_it_is_pinned_too(playbook, was_pinned, pin):
+    load(playbook, RULES, pin=was_pinned)
+    rewritten = RULES.replace("Sign off.", "End with your first name.")
+    warnings = load(playbook, rewritten, approve=False, pin=pin).warnings
+    told = "The file's earlier rules are pinned, but this import does not pin its new ones: End with your"
+    assert [each[: len(told)] for each in warnings] == ([told] if was_pinned and not pin else [])
+
+
 def test_pinning_more_than_the_budget_is_warned_of(playbook):
     assert load(playbook, RULES, approve=False, pin=True).warnings == []
     catalog.configure(playbook, ADMIN, token_budget=10)
