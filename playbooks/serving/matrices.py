@@ -1,7 +1,6 @@
 """A release's vectors as matrices, with a row for each entry."""
 
 import threading
-import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,7 +15,6 @@ from playbooks.text.embeddings import Vector
 
 READ_AT_ONCE = 500  # Rows. A process keeps the memory of its largest result.
 FIRST_LOOK = 20
-MANY, LOOK_SECONDS = 500, 1  # While the worker has so many rows to go, its progress is read only this often.
 WAIT_SECONDS = 0.05  # For another thread's embedding: enough for a few texts.
 
 
@@ -37,7 +35,6 @@ class Matrices:
         self.rows = {entry.revision_id: row for row, entry in enumerate(entries)}
         self.missing = set(self.rows)
         self._unstored: int | None = None  # How many had no stored vector at the first look.
-        self._looked_at = 0.0
         self._reading, self._computing = threading.Lock(), threading.Lock()
         has_summaries = any(entry.summary for entry in entries)
         if earlier is None or not earlier.entries:
@@ -65,7 +62,7 @@ class Matrices:
                     with outages.optional_write():
                         jobs.enqueue("embed", playbook)
                 self._unstored = len(self.missing)
-            elif len(self.missing) < MANY or time.monotonic() - self._looked_at >= LOOK_SECONDS:
+            elif self.missing:
                 self._read(stop_at_gap=True)
         if self.missing and self._unstored <= inline and self._computing.acquire(timeout=WAIT_SECONDS):
             try:
@@ -78,7 +75,6 @@ class Matrices:
 
     def _read(self, *, stop_at_gap: bool) -> None:
         """The worker embeds in order of id, so while it does, a look at the first few shows how far it is."""
-        self._looked_at = time.monotonic()
         wanted, size = sorted(self.missing), FIRST_LOOK if stop_at_gap else READ_AT_ONCE
         while asked := wanted[:size]:
             stored = Revision.objects.filter(pk__in=asked, embedded_with=embeddings.model_name())

@@ -1,5 +1,3 @@
-import math
-
 import numpy as np
 from django.db import transaction
 
@@ -7,7 +5,7 @@ from playbooks import catalog
 from playbooks.models import Revision
 from playbooks.review import decisions, releases, similarity
 from playbooks.review.drafts import Draft
-from playbooks.serving import matrices, snapshots
+from playbooks.serving import snapshots
 from playbooks.serving.snapshots import Snapshot
 from playbooks.text import embeddings, keywords
 from tests.fixtures.playbooks import ADMIN, add_entry, fresh
@@ -84,21 +82,3 @@ def test_a_release_left_to_the_worker_is_never_embedded_by_a_request(playbook, d
     similarity.embed_missing(playbook)
     snapshot.matrices(inline=2)
     assert snapshot.is_embedded
-
-
-def test_while_the_worker_has_far_to_go_not_every_request_asks_how_far_it_is(
-    playbook, monkeypatch, django_assert_num_queries
-):
-    monkeypatch.setattr(matrices, "MANY", 3)
-    monkeypatch.setattr(matrices, "LOOK_SECONDS", math.inf)
-    for number in range(3):
-        add_entry(playbook, f"Lesson {number}.")
-    Revision.objects.update(embedded_with="")
-    snapshot = snapshots.current(fresh(playbook))
-    snapshot.matrices(inline=2)
-    similarity.embed_missing(playbook)
-
-    with django_assert_num_queries(0):
-        assert not snapshot.matrices(inline=2)[0].any()
-    monkeypatch.setattr(matrices, "LOOK_SECONDS", 0)
-    assert snapshot.matrices(inline=2)[0].any(axis=1).all()
