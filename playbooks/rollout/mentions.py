@@ -23,6 +23,7 @@ _BRACKETED = re.compile(r"\[[^\[\]\n]{1,400}\]")
 @dataclass(frozen=True)
 class Mention:
     key: str  # Of the entry whose text it is.
+    title: str
     named: list[str]
     awaits_promotion: bool  # The newest release is free of it, but customers still get an earlier one.
 
@@ -54,7 +55,8 @@ def find_served(playbook: Playbook) -> list[Mention]:
     for snapshot in (snapshots.current(playbook), *(snapshots.at(playbook, number) for number in earlier)):
         texts = {entry.key: f"{entry.summary}\n{entry.content}" for entry in snapshot.entries}
         for key, named in find_keys(playbook, texts).items():
-            found.setdefault(key, Mention(key, named, awaits_promotion=snapshot.number in earlier))
+            title = excerpt(texts[key].strip().partition("\n")[0], 60, whole_words=True)
+            found.setdefault(key, Mention(key, title, named, awaits_promotion=snapshot.number in earlier))
     return list(found.values())
 
 

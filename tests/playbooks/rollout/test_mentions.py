@@ -39,7 +39,8 @@ def test_turning_citations_off_names_the_entries_and_changes_no_word(playbook, a
 
     assert warning.endswith("until you reword them: err-00013.")
     page = web.get("/playbooks/support/settings/").content.decode()
-    assert 'href="/playbooks/support/entries/err-00013/">err-00013</a> mentions err-00012' in page
+    assert 'href="/playbooks/support/entries/err-00013/">Look the order up first, see err-00012.</a>' in page
+    assert 'mentions <span class="key">err-00012</span>' in page
     assert "first, see err-00012." in api.post("context", {"task": "Refund order 7"})["text"]
     assert api.patch("", {"citations": True})["warnings"] == []
 
@@ -54,11 +55,12 @@ def test_an_import_names_them_before_and_after_it_is_approved(playbook, api):
 
 
 def test_a_rewording_counts_only_once_no_customer_gets_the_old_text(playbook):
-    key = add_entry(playbook, "See [err-00012].").key
+    text = "See [err-00012]."
+    key = add_entry(playbook, text).key
     catalog.configure(playbook, ADMIN, citations=False, staged=True)
-    assert mentions.find_served(playbook) == [Mention(key, ["err-00012"], awaits_promotion=False)]
+    assert mentions.find_served(playbook) == [Mention(key, text, ["err-00012"], awaits_promotion=False)]
     decisions.change_now(playbook, Draft("revise", [key], content="Never refund twice."), ADMIN)
-    waiting = [Mention(key, ["err-00012"], awaits_promotion=True)]
+    waiting = [Mention(key, text, ["err-00012"], awaits_promotion=True)]
     assert mentions.find_served(playbook) == waiting
     promotions.promote(playbook, 2, ADMIN)
     assert mentions.find_served(playbook) == []
