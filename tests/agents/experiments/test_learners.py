@@ -68,7 +68,8 @@ def test_it_resumes_without_asking_anything_twice(playbook, tasks, model, run_jo
     run_jobs("experiment")
     calls = len(model.requests)
     whole = conduct(playbook, tasks, arms=["problems"], reuse=False)
-    assert calls == len(model.requests) - calls + 1
+    assert len(model.asked("check")) == 1  # It showed that the model rejects only that request.
+    assert calls == len(model.requests) - calls + 2
     assert by_problems(fresh(stopped))["accuracy"] == by_problems(whole)["accuracy"] == pytest.approx(1 / 3)
 
 
