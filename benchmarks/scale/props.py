@@ -45,7 +45,7 @@ def add() -> dict[str, Any]:
     everywhere, usual, other = playbook.entries.order_by("pk").values_list("key", flat=True)[:3]
     delta = playbook.deltas.pending().filter(op=Op.ADD).earliest("pk")
     done = {"status": Job.Status.DONE, "finished_at": timezone.now()}
-    answer = {"answer": "Done", "cited": [usual], "model": "none"}
+    answer = {"answer": "Done", "cited": [usual], "model": "none", "release": playbook.release}
     values = {
         "everywhere": everywhere,
         "key": usual,
