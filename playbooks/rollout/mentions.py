@@ -7,9 +7,9 @@ from typing import TypeVar
 
 from playbooks.formats import Outline
 from playbooks.models import Playbook
-from playbooks.runs.evidence import possible_keys
+from playbooks.runs.evidence import BRACKETED, possible_keys
 from playbooks.serving import snapshots, stages
-from playbooks.text import excerpt
+from playbooks.text import excerpt, list_some
 
 Name = TypeVar("Name")
 
@@ -17,7 +17,6 @@ MOST_NAMED = 20
 _MAY_HOLD_A_KEY = re.compile(r"\[|-\d")  # Much quicker than finding the keys, and most texts have none.
 # Imported and copied entries also point to entries that this playbook never had.
 _FOREIGN_KEY = re.compile(r"(?<![\w-])[a-z]{2,12}-0\d{4}(?![\w-])", re.ASCII)
-_BRACKETED = re.compile(r"\[[^\[\]\n]{1,400}\]")
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ def find_keys(
     keys.discard("")
     found = {}
     for name, own in words.items():
-        foreign = _FOREIGN_KEY.findall(" ".join(_BRACKETED.findall(texts[name])))
+        foreign = _FOREIGN_KEY.findall(" ".join(BRACKETED.findall(texts[name])))
         if named := (own & keys).union(foreign):
             found[name] = sorted(named)
     return found
@@ -78,8 +77,7 @@ def warn_of_file(playbook: Playbook, outline: Outline) -> list[str]:
 def _warn(names: Sequence[str]) -> list[str]:
     if not names:
         return []
-    more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
     return [
         "Citations are off, but the agent will read, and may repeat, the keys that these entries mention "
-        f"until you reword them: {', '.join(names[:MOST_NAMED])}{more}."
+        f"until you reword them: {list_some(names, MOST_NAMED)}."
     ]

@@ -14,7 +14,7 @@ from playbooks.review import counters
 from playbooks.traces.messages import Message
 
 _GIVEN = ("revision_id", "served", "withheld", "withhold_rate", "cited")
-_BRACKETED = re.compile(r"\[([^\[\]\n]{1,400})\]")
+BRACKETED = re.compile(r"\[([^\[\]\n]{1,400})\]")
 _BARE_KEY = re.compile(r"(?<![\w-])[\w-]{1,100}-\d{1,12}(?![\w-])", re.ASCII)
 
 
@@ -28,7 +28,7 @@ def get_entry(playbook: Playbook, key: str) -> Entry:
 
 def possible_keys(text: str) -> set[str]:
     """The words that look like keys, or stand in square brackets."""
-    bracketed = (word for inside in _BRACKETED.findall(text) for word in re.split(r"[\s,;]+", inside))
+    bracketed = (word for inside in BRACKETED.findall(text) for word in re.split(r"[\s,;]+", inside))
     return {*_BARE_KEY.findall(text), *bracketed}
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import unicodedata
+from collections.abc import Sequence
 
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, kana and Han
@@ -45,6 +46,10 @@ def excerpt(text: str, length: int = 80, *, whole_words: bool = False) -> str:
         return line
     space = line.rfind(" ", 0, length)
     return line[: space if whole_words and space >= length * 0.75 else length - 1].rstrip() + "…"
+
+
+def list_some(names: Sequence[str], most: int = 10) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def plural(count: int, one: str, many: str = "") -> str:

@@ -17,7 +17,7 @@ from playbooks.models import COUNTERS, Delta, Op, Origin, Playbook, Revision, St
 from playbooks.rendering import NO_SECTION
 from playbooks.review import drafts
 from playbooks.review.drafts import Draft
-from playbooks.text import count_tokens, diffs, digest, excerpt, plural
+from playbooks.text import count_tokens, diffs, digest, excerpt, list_some, plural
 from playbooks.transfer import matching, provenance, sources
 from playbooks.transfer.matching import Match, Matcher
 from playbooks.transfer.provenance import FIELDS, History, Record, Rule
@@ -76,7 +76,7 @@ class ImportPlan:
             ("Changed both here and in the file, so left for a reviewer", disputed),
             ("The file's earlier rules are pinned, but this import does not pin its new ones", self.unpinned),
         ]
-        listed = [f"{text}: {_some(names)}." for text, names in told if names]
+        listed = [f"{text}: {list_some(names)}." for text, names in told if names]
         return [*listed, self.over_budget] if self.over_budget else listed
 
     def __str__(self) -> str:
@@ -327,7 +327,3 @@ def _revision_of(match: Match) -> int | None:
         return match.base.pk
     fitting = Q(digest=match.base.digest) | Q(delta__in=[match.base.delta_id])
     return match.entry.revisions.filter(fitting).order_by("pk").values_list("pk", flat=True).first()
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:10]) + (f" and {len(names) - 10:,} more" if len(names) > 10 else "")

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from playbooks.errors import Invalid
+from playbooks.text import list_some
 from playbooks.text.files import unwrap_json
 from playbooks.traces.content import as_text, pick
 from playbooks.traces.otel import events
@@ -88,8 +89,7 @@ def explain_no_run(spans: Iterable[Span]) -> str:
     for span in spans:
         found.update(span["attributes"], span.get("others", ()), (event["name"] for event in span["events"]))
     names = sorted({_NUMBER.sub(".N", name)[:100] for name in found if name})
-    more = f" and {len(names) - MAX_NAMES:,} more" if len(names) > MAX_NAMES else ""
-    had = f"It has only {', '.join(names[:MAX_NAMES])}{more}." if names else "Its spans have no attributes."
+    had = f"It has only {list_some(names, MAX_NAMES)}." if names else "Its spans have no attributes."
     return (
         f"It holds no model call with its messages. {had} Turn on content capture in the tracer, "
         "and send its logs too if it writes messages as log records."
